@@ -1,0 +1,48 @@
+"""`opt` for AMD GPU kernels, with passes written in Python.
+
+module = wavepass.load("kernel.mir")
+wavepass.run(module, "wmma-sched")
+print(module)
+"""
+
+from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
+from wavepass.events import Channel, Event, logger_into
+from wavepass.extensions import Command, Constraint, Context, Format, Pass, option
+from wavepass.files import load, parse, write
+from wavepass.hookspecs import hookimpl
+from wavepass.jobs import Result, Settings, run_file
+from wavepass.pipeline import describe, parse_pipeline
+from wavepass.plugins import Registry
+from wavepass.runner import Runner, Stage, check, run
+
+__all__ = [
+    "Channel",
+    "Command",
+    "Constraint",
+    "Context",
+    "Diagnostic",
+    "Event",
+    "Format",
+    "InputError",
+    "Pass",
+    "PluginError",
+    "Registry",
+    "Result",
+    "Runner",
+    "Settings",
+    "Stage",
+    "UsageError",
+    "VerificationError",
+    "WavepassError",
+    "check",
+    "describe",
+    "hookimpl",
+    "load",
+    "logger_into",
+    "option",
+    "parse",
+    "parse_pipeline",
+    "run",
+    "run_file",
+    "write",
+]

@@ -1,0 +1,3 @@
+from wavepass.cli import main
+
+raise SystemExit(main())

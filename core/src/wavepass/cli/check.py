@@ -1,0 +1,36 @@
+"""`wavepass check`."""
+
+import sys
+from collections.abc import Sequence
+
+from wavepass.cli.arguments import Parser
+from wavepass.errors import WavepassError
+from wavepass.files import load
+from wavepass.jobs import explain
+from wavepass.plugins import Registry
+from wavepass.runner import Runner
+
+
+def main(argv: Sequence[str], registry: Registry) -> int:
+    parser = Parser("check", "Run each format's verifier and every installed constraint.")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
+    parser.add_argument("--mcpu", "-mcpu", metavar="NAME", help="the processor, if the file does not name it")
+    parser.add_argument("--format", choices=list(registry.formats), help="the format, if the suffix does not show it")
+    parser.add_argument("--only-function", action="append", default=[], metavar="NAME", help="check this function only")
+    args = parser.parse_intermixed_args(argv)
+    if args.mcpu:
+        registry.target(args.mcpu)
+    runner = Runner(registry=registry, mcpu=args.mcpu, only_functions=args.only_function)
+    return max(_check(file, args.format, runner) for file in args.files)
+
+
+def _check(file: str, format: str | None, runner: Runner) -> int:
+    try:
+        module = load(file, format, registry=runner.registry)
+        findings = runner.check(module)
+    except WavepassError as error:
+        print(explain(error), file=sys.stderr)
+        return error.exit_status
+    for finding in findings:
+        print(finding.render(module.file), file=sys.stderr)
+    return int(any(finding.severity == "error" for finding in findings))

@@ -1,0 +1,53 @@
+"""Loading the plugins and choosing a subcommand."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from wavepass.cli.arguments import Parser
+from wavepass.errors import PluginError, UsageError, WavepassError
+from wavepass.jobs import explain
+from wavepass.plugins import Registry, listing
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except WavepassError as error:
+        print(explain(error), file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    chosen, rest = Parser("", "", add_help=False).parse_known_args(argv)
+    registry = Registry.discover(chosen.plugin, chosen.disable_plugin)
+    for problem in registry.problems:
+        print(f"wavepass: warning: {problem}", file=sys.stderr)
+    if rest[:1] in (["-h"], ["--help"]):
+        print("usage: wavepass COMMAND [ARGUMENT...]\n\n`opt` for AMD GPU kernels, with passes written in Python.\n")
+        print(*(f"  {command.name:10}{command.help}" for command in registry.commands.values()), sep="\n")
+        return 0
+    if rest[:1] == ["--version"]:
+        from importlib.metadata import version
+
+        print("wavepass", version("wavepass-core"))
+        return 0
+    if not rest or rest[0] not in registry.commands:
+        cause = f"unknown command '{rest[0]}'" if rest else "no command given"
+        raise UsageError(f"{cause}; installed commands: {listing(registry.commands)}")
+    arguments = list(argv)
+    arguments.remove(name := rest[0])
+    try:
+        return registry.commands[name].main(arguments, registry)
+    except (WavepassError, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise PluginError(f"'{name}' of plugin '{registry.owner('commands', name)}' crashed: {error!r}") from error

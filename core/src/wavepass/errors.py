@@ -1,0 +1,64 @@
+"""What can go wrong, and the exit status each kind earns."""
+
+from typing import ClassVar, Literal
+
+import attrs
+
+
+@attrs.frozen
+class Diagnostic:
+    """One finding of a verifier or a constraint.
+
+    `code` and `function` identify a fault across a pass, since lines move. `notes` are further (line, text) pairs,
+    such as the steps of a path.
+    """
+
+    message: str
+    line: int = 0
+    function: str = ""
+    code: str = ""
+    severity: Literal["error", "warning"] = "error"
+    notes: tuple[tuple[int, str], ...] = ()
+    constraint: str = ""
+
+    def render(self, file: str) -> str:
+        tag = f" [{self.constraint}]" if self.constraint else ""
+        lines = [f"{location(file, self.line)}: {self.severity}: {self.message}{tag}"]
+        return "\n".join(lines + [f"{location(file, line)}: note: {text}" for line, text in self.notes])
+
+
+def location(file: str, line: int) -> str:
+    return f"{file}:{line}" if line else file
+
+
+class WavepassError(Exception):
+    """A failure that the user can act on; its text is the whole report."""
+
+    exit_status: ClassVar[int] = 1
+
+    def __init__(self, message: str, line: int = 0, file: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.line = line
+        self.file = file
+
+    def __str__(self) -> str:
+        return f"{location(self.file or 'wavepass', self.line)}: error: {self.message}"
+
+
+class InputError(WavepassError):
+    """A file cannot be read, or cannot be given to a pass. Readers and passes may leave `file` to the caller."""
+
+
+class UsageError(WavepassError):
+    """A pipeline, an option or a flag is wrong."""
+
+    exit_status = 2
+
+
+class VerificationError(WavepassError):
+    """A pass made a valid module invalid."""
+
+
+class PluginError(WavepassError):
+    """A plugin crashed; `__cause__` holds its exception."""

@@ -1,0 +1,65 @@
+"""Debug channels: each decision of a pass is one structlog event, named after its channel."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import attrs
+
+SCHEMA = 1
+
+Event = dict[str, Any]
+
+
+class Logger(Protocol):
+    """The part of a structlog logger that wavepass uses."""
+
+    def bind(self, **fields: Any) -> "Logger": ...
+
+    def debug(self, event: str, /, **fields: Any) -> Any: ...
+
+
+@attrs.frozen
+class Channel:
+    """Call it to record a step. It is false when nobody listens, so test it before computing costly fields."""
+
+    name: str
+    logger: Logger | None = None
+
+    def __bool__(self) -> bool:
+        return self.logger is not None
+
+    def __call__(self, step: str, /, **fields: object) -> None:
+        if self.logger is not None:
+            self.logger.debug(self.name, step=step, **fields)
+
+
+def logger_into(sink: Callable[[Event], object]) -> Logger:
+    """A structlog logger that hands each event to `sink`, whatever the host has configured."""
+    import structlog
+
+    def deliver(_logger: object, _method: str, event: Any) -> Any:
+        sink({"event": event.pop("event"), "step": event.pop("step"), **event})
+        raise structlog.DropEvent
+
+    logger: Logger = structlog.BoundLogger(structlog.ReturnLogger(), [deliver], {})
+    return logger
+
+
+def as_json(event: Event) -> str:
+    import json
+
+    return json.dumps(event, default=str)
+
+
+def as_text(event: Event) -> str:
+    """One line for people: `file:line: [channel] step key=value ...`."""
+    import json
+
+    def show(value: object) -> str:
+        is_word = isinstance(value, str) and value.isprintable() and value and " " not in value
+        return str(value) if is_word else json.dumps(value, default=str, separators=(",", ":"))
+
+    implied = ("event", "step", "schema", "file", "line", "pass", "pass_index")
+    where = ":".join(str(event[key]) for key in ("file", "line") if event.get(key))
+    fields = (f"{key}={show(value)}" for key, value in event.items() if key not in implied)
+    return " ".join([f"{where}: [{event['event']}]", str(event.get("step", "")), *fields])

@@ -1,0 +1,88 @@
+"""The kinds of thing a plugin can contribute: passes, constraints, formats and commands."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import attrs
+
+from wavepass.errors import Diagnostic
+from wavepass.events import Channel, Logger
+from wavepass.ir import Module
+from wavepass.targets import Target
+
+if TYPE_CHECKING:
+    from wavepass.plugins import Registry
+
+
+@attrs.frozen
+class Context:
+    """What a pass or a constraint knows beside the function it is given."""
+
+    module: Module[Any]
+    target: Target | None = None
+    """None when neither the file nor the user names a processor."""
+    facts: Mapping[str, Any] = attrs.Factory(dict)
+    """What an earlier level knew of this function and its own text does not say, such as `cluster_dims`."""
+    logger: Logger | None = None
+    listening: Collection[str] | None = None
+    """The channels that are on; None for all of them."""
+
+    def channel(self, name: str) -> Channel:
+        is_on = self.listening is None or name in self.listening
+        return Channel(name, self.logger if is_on else None)
+
+
+@attrs.frozen
+class Pass:
+    """A transformation. Subclass it with `@attrs.frozen`; the fields are its options.
+
+    Valid code in, valid code out: the runner verifies, times and prints between passes. A pass that cannot show a
+    change to be legal leaves the code alone and says why on one of its channels.
+    """
+
+    name: ClassVar[str]
+    format: ClassVar[str]
+    channels: ClassVar[tuple[str, ...]] = ()
+    aliases: ClassVar[tuple[str, ...]] = ()
+
+    def run(self, function: Any, context: Context) -> None:
+        """Change `function`, a function of this pass's format, in place."""
+        raise NotImplementedError
+
+
+def option(default: Any, help: str = "", *, flag: str | None = None, minimum: int | None = None) -> Any:
+    """Declare an option with help text, a lower bound, or an LLVM `flag` (without its dash) that also sets it."""
+    validator = None if minimum is None else attrs.validators.optional(attrs.validators.ge(minimum))
+    return attrs.field(default=default, validator=validator, metadata={"help": help, "flag": flag})
+
+
+@attrs.frozen
+class Constraint:
+    """A named check of one function, run by `wavepass check` and after every pass that changed something."""
+
+    name: str
+    format: str
+    check: Callable[[Any, Context], Iterable[Diagnostic]]
+
+
+@attrs.frozen
+class Format:
+    """A kind of file. `read` gets text with LF line ends and a final newline, and raises `InputError`."""
+
+    name: str
+    title: str
+    suffixes: tuple[str, ...]
+    read: Callable[[str], Module[Any]]
+    verify: Callable[[Any, Context], Iterable[Diagnostic]]
+    """Checks one function, as a constraint does."""
+    signature: str = r"(?!)"
+    """A pattern for a line that only this format has. It names the cause when a file is of the wrong format."""
+
+
+@attrs.frozen
+class Command:
+    """A subcommand of `wavepass`. `main` gets the arguments after its name and returns the exit status."""
+
+    name: str
+    help: str
+    main: Callable[[Sequence[str], "Registry"], int]

@@ -1,0 +1,89 @@
+"""Natural loops and their nesting."""
+
+from collections.abc import Iterator
+from typing import Generic
+
+import attrs
+
+from wavepass.ir.dominators import Dominators
+from wavepass.ir.flow import ControlFlow
+from wavepass.ir.nodes import BlockT
+
+
+@attrs.define(eq=False, repr=False)
+class Loop(Generic[BlockT]):
+    header: BlockT
+    latches: list[BlockT]
+    flow: ControlFlow[BlockT]
+    blocks: dict[BlockT, None] = attrs.Factory(dict)
+    """An ordered set: the header first, then reverse postorder. Subloops are included."""
+    parent: "Loop[BlockT] | None" = None
+    children: "list[Loop[BlockT]]" = attrs.Factory(list)
+    depth: int = 1
+
+    def __contains__(self, block: BlockT) -> bool:
+        return block in self.blocks
+
+    @property
+    def entering(self) -> list[BlockT]:
+        """The blocks outside that branch to the header."""
+        return [block for block in self.flow.predecessors[self.header] if block not in self]
+
+    @property
+    def exits(self) -> list[tuple[BlockT, BlockT]]:
+        """The edges that leave the loop."""
+        return [(block, to) for block in self.blocks for to in self.flow.successors[block] if to not in self]
+
+    def __repr__(self) -> str:
+        return f"<loop {self.header.name}>"
+
+
+class Loops(Generic[BlockT]):
+    """A function's natural loops. Iteration gives parents before children; cycles with two entries are not loops."""
+
+    def __init__(self, flow: ControlFlow[BlockT], dominators: Dominators[BlockT] | None = None) -> None:
+        dominators = dominators or Dominators(flow)
+        self._innermost: dict[BlockT, Loop[BlockT]] = {}
+        self._loops: list[Loop[BlockT]] = []
+        for header in reversed(flow.order):
+            if latches := [block for block in flow.predecessors[header] if dominators.dominates(header, block)]:
+                self._loops.append(Loop(header, latches, flow))
+                self._claim_body(self._loops[-1], dominators)
+        self._loops.reverse()
+        for loop in self._loops:
+            if loop.parent:
+                loop.depth = loop.parent.depth + 1
+                loop.parent.children.append(loop)
+        for block in flow.order:
+            around = self._innermost.get(block)
+            while around:
+                around.blocks[block] = None
+                around = around.parent
+
+    def __iter__(self) -> Iterator[Loop[BlockT]]:
+        return iter(self._loops)
+
+    def __len__(self) -> int:
+        return len(self._loops)
+
+    def innermost(self, block: BlockT) -> Loop[BlockT] | None:
+        return self._innermost.get(block)
+
+    def _claim_body(self, loop: Loop[BlockT], dominators: Dominators[BlockT]) -> None:
+        """Walk back from the latches. Inner loops are already built, and are stepped over whole."""
+        self._innermost[loop.header] = loop
+        pending = list(loop.latches)
+        while pending:
+            block = pending.pop()
+            if not dominators.dominates(loop.header, block):
+                continue
+            inner = self._innermost.get(block)
+            if inner is None:
+                self._innermost[block] = loop
+                pending += loop.flow.predecessors[block]
+                continue
+            while inner.parent:
+                inner = inner.parent
+            if inner is not loop:
+                inner.parent = loop
+                pending += loop.flow.predecessors[inner.header]

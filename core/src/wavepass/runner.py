@@ -1,0 +1,176 @@
+"""Running passes over a module, and verifying between them."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import attrs
+
+from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
+from wavepass.events import SCHEMA, Logger
+from wavepass.extensions import Constraint, Context, Pass
+from wavepass.ir import Function, Module
+from wavepass.pipeline import describe, parse_pipeline
+from wavepass.plugins import Registry, listing
+from wavepass.targets import Target
+
+
+@attrs.frozen
+class Stage:
+    """One pass's turn, with the module's text before and after it."""
+
+    pipeline_text: str
+    index: int
+    changed: bool
+    seconds: float
+    before: str
+    after: str
+
+
+@attrs.frozen(kw_only=True)
+class Runner:
+    """The settings of a run. It holds no state, so one runner serves any number of modules."""
+
+    registry: Registry = attrs.Factory(Registry.discover)
+    mcpu: str | None = None
+    """Overrides the processor that the file names."""
+    logger: Logger | None = None
+    """A structlog logger for the events. Without one, every channel is off."""
+    channels: Collection[str] | None = None
+    only_functions: Collection[str] = ()
+    verify: bool = True
+    facts: Mapping[str, Mapping[str, Any]] = attrs.Factory(dict)
+    """`Context.facts`, by function name."""
+    on_stage: Callable[[Stage], object] | None = None
+    """Called after each pass, before its result is verified."""
+
+    def run(self, module: Module[Any], passes: Sequence[Pass]) -> None:
+        """Change `module` in place. A pass that fails leaves it as that pass found it."""
+        for pass_ in passes:
+            if pass_.format != module.format:
+                cause = f"pass '{pass_.name}' works on {pass_.format} files, and this one is {module.format}"
+                raise UsageError(cause, file=module.file)
+        names = {function.name for function in module.functions}
+        if self.only_functions and names.isdisjoint(self.only_functions):
+            raise UsageError(f"no function '{min(self.only_functions)}'; it has: {listing(names)}", file=module.file)
+        for index, pass_ in enumerate(passes):
+            self.run_pass(module, pass_, index)
+
+    def run_pass(self, module: Module[Any], pass_: Pass, index: int) -> bool:
+        """Run the pass at `index` of a pipeline, and say whether it changed anything."""
+        before = module.render()
+        self.registry.notify("wavepass_before_pass", pass_=pass_, index=index, module=module)
+        try:
+            seconds = self._transform(module, pass_, index)
+            after = module.render()
+            changed = after != before
+            self.registry.notify(
+                "wavepass_after_pass", pass_=pass_, index=index, module=module, changed=changed, seconds=seconds
+            )
+            if self.on_stage:
+                self.on_stage(Stage(describe(pass_), index, changed, seconds, before, after))
+            if changed:
+                self._accept(module, pass_, before, after)
+        except WavepassError:
+            _overwrite(module, self._read(before, module))
+            raise
+        return changed
+
+    def check(self, module: Module[Any]) -> list[Diagnostic]:
+        """The findings of the format's verifier and of every constraint that applies."""
+        verifier = Constraint("verifier", module.format, self.registry.formats[module.format].verify)
+        constraints = [known for known in self.registry.constraints.values() if known.format == module.format]
+        findings: list[Diagnostic] = []
+        for function in self._selected(module):
+            context = self._context(module, function)
+            for constraint in (verifier, *constraints):
+                kind, name = ("formats", module.format) if constraint is verifier else ("constraints", constraint.name)
+                with self._blame(kind, name, module, function):
+                    findings += (
+                        attrs.evolve(finding, function=finding.function or function.name, constraint=constraint.name)
+                        for finding in constraint.check(function, context)
+                    )
+        return findings
+
+    def _transform(self, module: Module[Any], pass_: Pass, index: int) -> float:
+        start = time.perf_counter()
+        for function in self._selected(module):
+            context = self._context(module, function)
+            if self.logger is not None:
+                fields = {"schema": SCHEMA, "file": module.file, "pass": pass_.name, "pass_index": index}
+                context = attrs.evolve(context, logger=self.logger.bind(**fields, function=function.name))
+            with self._blame("passes", pass_.name, module, function):
+                pass_.run(function, context)
+        return time.perf_counter() - start
+
+    def _accept(self, module: Module[Any], pass_: Pass, before: str, after: str) -> None:
+        """Read the result back: the verifier then judges what would be written, and line numbers are fresh."""
+        try:
+            _overwrite(module, self._read(after, module))
+        except InputError as error:
+            if self.verify:
+                raise _broke(pass_, Diagnostic(error.message, error.line, constraint="reader"), module) from None
+        if self.verify and (faults := self._faults(module)):
+            inherited = Counter(map(_identity, self._faults(self._read(before, module))))
+            for fault in faults:
+                inherited[_identity(fault)] -= 1
+                if inherited[_identity(fault)] < 0:
+                    raise _broke(pass_, fault, module)
+
+    def _faults(self, module: Module[Any]) -> list[Diagnostic]:
+        return [finding for finding in self.check(module) if finding.severity == "error"]
+
+    def _read(self, text: str, like: Module[Any]) -> Module[Any]:
+        module = self.registry.formats[like.format].read(text)
+        module.file, module.source = like.file, like.source
+        return module
+
+    def _selected(self, module: Module[Any]) -> list[Function[Any]]:
+        return [each for each in module.functions if not self.only_functions or each.name in self.only_functions]
+
+    def _context(self, module: Module[Any], function: Function[Any]) -> Context:
+        if self.mcpu:
+            target: Target | None = self.registry.target(self.mcpu)
+        else:
+            cpu = function.cpu or module.cpu
+            target = (self.registry.targets.get(cpu) or Target(cpu)) if cpu else None
+        return Context(module, target, self.facts.get(function.name, {}), listening=self.channels)
+
+    @contextmanager
+    def _blame(self, kind: str, name: str, module: Module[Any], function: Function[Any]) -> Iterator[None]:
+        try:
+            yield
+        except WavepassError as error:
+            error.file = error.file or module.file
+            raise
+        except Exception as error:
+            cause = f"'{name}' of plugin '{self.registry.owner(kind, name)}' crashed on '{function.name}': {error!r}"
+            raise PluginError(cause, function.line, module.file) from error
+
+
+def run(module: Module[Any], pipeline: str | Sequence[Pass], **settings: Any) -> Module[Any]:
+    """Run a pipeline over `module`, in place, and return it. `settings` are the fields of `Runner`."""
+    runner = Runner(**settings)
+    runner.run(module, parse_pipeline(pipeline, runner.registry) if isinstance(pipeline, str) else pipeline)
+    return module
+
+
+def check(module: Module[Any], **settings: Any) -> list[Diagnostic]:
+    """Run the verifier and the constraints over `module`. `settings` are the fields of `Runner`."""
+    return Runner(**settings).check(module)
+
+
+def _identity(fault: Diagnostic) -> tuple[str, str, str]:
+    return fault.constraint, fault.function, fault.code
+
+
+def _broke(pass_: Pass, fault: Diagnostic, module: Module[Any]) -> VerificationError:
+    where = f" at line {fault.line} of its output" if fault.line else ""
+    return VerificationError(f"pass '{pass_.name}' failed {fault.constraint}{where}: {fault.message}", file=module.file)
+
+
+def _overwrite(module: Module[Any], fresh: Module[Any]) -> None:
+    for field in attrs.fields(type(module)):
+        setattr(module, field.name, getattr(fresh, field.name))

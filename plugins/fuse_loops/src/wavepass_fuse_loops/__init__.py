@@ -1,0 +1,1 @@
+"""Fuse sibling loops and their tail loops in LLVM IR."""

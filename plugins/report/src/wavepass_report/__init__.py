@@ -1,0 +1,1 @@
+"""Read wavepass event logs and write HTML reports."""

@@ -1,0 +1,1 @@
+"""Run wavepass pipelines inside LLVM and Triton."""

@@ -1,0 +1,1 @@
+"""Schedule LDS loads against WMMA instructions in gfx1250 MIR."""
