@@ -10,7 +10,7 @@ from wavepass.events import Channel, Event, logger_into
 from wavepass.extensions import Command, Constraint, Context, Format, Pass, option
 from wavepass.files import load, parse, write
 from wavepass.hookspecs import hookimpl
-from wavepass.jobs import Result, Settings, run_file
+from wavepass.jobs import Result, Settings, run_file, run_files
 from wavepass.pipeline import describe, parse_pipeline
 from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage, check, run
@@ -44,5 +44,6 @@ __all__ = [
     "parse_pipeline",
     "run",
     "run_file",
+    "run_files",
     "write",
 ]

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import attrs
 
 SCHEMA = 1
+_MOST_ITEMS_SHOWN = 64
 
 Event = dict[str, Any]
 
@@ -51,15 +52,25 @@ def as_json(event: Event) -> str:
     return json.dumps(event, default=str)
 
 
+def plain(event: Event) -> Event:
+    """A copy as the log would hold it, which its pass can no longer change and which any process can receive."""
+    import json
+
+    copy: Event = json.loads(as_json(event))
+    return copy
+
+
 def as_text(event: Event) -> str:
     """One line for people: `file:line: [channel] step key=value ...`."""
     import json
 
     def show(value: object) -> str:
+        if isinstance(value, list | tuple) and len(value) > _MOST_ITEMS_SHOWN:
+            return f"[{len(value)} items]"
         is_word = isinstance(value, str) and value.isprintable() and value and " " not in value
         return str(value) if is_word else json.dumps(value, default=str, separators=(",", ":"))
 
     implied = ("event", "step", "schema", "file", "line", "pass", "pass_index")
     where = ":".join(str(event[key]) for key in ("file", "line") if event.get(key))
     fields = (f"{key}={show(value)}" for key, value in event.items() if key not in implied)
-    return " ".join([f"{where}: [{event['event']}]", str(event.get("step", "")), *fields])
+    return " ".join([f"{where or 'wavepass'}: [{event['event']}]", str(event.get("step", "")), *fields])

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
 from wavepass.errors import InputError, UsageError, WavepassError
@@ -25,21 +24,33 @@ _BINARY_FILES = {
 
 def load(path: str | os.PathLike[str], format: str | None = None, *, registry: Registry | None = None) -> Module[Any]:
     """Read a file, or standard input for `-`. The format comes from `format`, else from the suffix."""
-    registry = registry or Registry.discover()
+    return decode(read_bytes(path), os.fspath(path), format, registry or Registry.discover())
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
     is_stdin = os.fspath(path) == "-"
-    file = "<stdin>" if is_stdin else os.fspath(path)
     try:
         with open(sys.stdin.fileno() if is_stdin else path, "rb", closefd=not is_stdin) as stream:
-            data = stream.read(MAX_BYTES + 1)
+            # A pipe has no size, so it is read up to the limit.
+            if os.fstat(stream.fileno()).st_size <= MAX_BYTES and len(data := stream.read(MAX_BYTES + 1)) <= MAX_BYTES:
+                return data
     except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}", file=file) from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB", file=file)
+        raise InputError(f"cannot read it: {error.strerror}", file=shown_name(path)) from None
+    raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB", file=shown_name(path))
+
+
+def shown_name(path: str | os.PathLike[str]) -> str:
+    return "<stdin>" if os.fspath(path) == "-" else os.fspath(path)
+
+
+def decode(data: bytes, path: str, format: str | None, registry: Registry) -> Module[Any]:
+    """The module in `data`, which was read from `path`."""
+    file = shown_name(path)
     for magic, cause in _BINARY_FILES.items():
         if data.startswith(magic):
             raise InputError(cause, file=file)
-    if format is None and not is_stdin:
-        format = format_of(Path(path), registry)
+    if format is None and path != "-":
+        format = format_of(path, registry)
         if format is None:
             suffixes = listing(suffix for known in registry.formats.values() for suffix in known.suffixes)
             raise UsageError(f"the suffix is none of {suffixes}; give --format {'|'.join(registry.formats)}", file=file)
@@ -55,17 +66,15 @@ def parse(
     if (nul := clean.find("\0")) >= 0:
         raise InputError("this is not UTF-8 text: it holds a NUL byte", clean.count("\n", 0, nul) + 1, file)
     reader = _choose_format(clean, format, registry, file)
-    try:
+    with registry.blame("formats", reader.name, file):
         module = reader.read(clean)
-    except WavepassError as error:
-        error.file = error.file or file
-        raise
     module.file, module.source = file, text
     return module
 
 
-def format_of(path: Path, registry: Registry) -> str | None:
-    return next((known.name for known in registry.formats.values() if path.suffix.lower() in known.suffixes), None)
+def format_of(path: str | os.PathLike[str], registry: Registry) -> str | None:
+    suffix = os.path.splitext(path)[1].lower()
+    return next((known.name for known in registry.formats.values() if suffix in known.suffixes), None)
 
 
 def write(content: str | bytes, path: str | os.PathLike[str]) -> None:
@@ -76,23 +85,33 @@ def write(content: str | bytes, path: str | os.PathLike[str]) -> None:
         sys.stdout.buffer.flush()
         return
     try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe must not be replaced
-            Path(path).write_bytes(data)
+        if is_stream(path):
+            with open(path, "ab") as stream:
+                stream.write(data)
         else:
-            _replace(Path(path).resolve(), data)
+            _replace(os.path.realpath(path), data)
     except OSError as error:
         raise WavepassError(f"cannot write it: {error.strerror}", file=os.fspath(path)) from None
 
 
-def _replace(path: Path, data: bytes) -> None:
-    scratch = path.with_name(f".wavepass-{os.urandom(8).hex()}")
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a device or a pipe, which must be written to and never replaced."""
+    if os.fspath(path) in ("-", "/dev/stdout", "/dev/stderr"):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def _replace(path: str, data: bytes) -> None:
+    scratch = os.path.join(os.path.dirname(path), f".wavepass-{os.urandom(8).hex()}")
     try:
-        scratch.write_bytes(data)
-        if path.exists():
-            scratch.chmod(path.stat().st_mode)
-        scratch.replace(path)
+        with open(scratch, "xb") as stream:
+            stream.write(data)
+        if os.path.exists(path):
+            os.chmod(scratch, os.stat(path).st_mode)
+        os.replace(scratch, path)
     finally:
-        scratch.unlink(missing_ok=True)
+        if os.path.exists(scratch):
+            os.unlink(scratch)
 
 
 def _choose_format(text: str, name: str | None, registry: Registry, file: str) -> Format:

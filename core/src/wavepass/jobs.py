@@ -1,16 +1,21 @@
-"""One file through one pipeline, as plain data that can be sent to another process."""
+"""Files through a pipeline, as plain data that can be sent to another process."""
 
-import traceback
-from collections.abc import Mapping
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Self
 
 import attrs
 
 from wavepass.errors import PluginError, WavepassError
-from wavepass.events import Event, logger_into
-from wavepass.files import load
+from wavepass.events import Event, logger_into, plain
+from wavepass.files import decode, read_bytes
 from wavepass.pipeline import parse_pipeline
 from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 
 @attrs.frozen(kw_only=True)
@@ -31,10 +36,14 @@ class Settings:
     """The channels to record; None for all of them."""
     keep_stages: bool = False
     """Whether to keep the text before and after each pass."""
+    mixed: bool = False
+    """Give a file only the passes of its format, and do not mind if it lacks `only_functions`."""
 
 
 @attrs.define
 class Result:
+    """What became of one file."""
+
     file: str
     text: str | None = None
     """The output; None if the file failed."""
@@ -43,38 +52,107 @@ class Result:
     events: list[Event] = attrs.Factory(list)
     stages: list[Stage] = attrs.Factory(list)
 
+    def fail(self, error: WavepassError) -> Self:
+        self.text, self.error, self.exit_status = None, explain(error), error.exit_status
+        return self
 
-def run_file(file: str, settings: Settings, registry: Registry | None = None) -> Result:
+
+def run_file(file: str | os.PathLike[str], settings: Settings, registry: Registry | None = None) -> Result:
     """Run a pipeline over one file. A failure is in the result, with the events that led up to it."""
+    return next(run_files([file], settings, registry=registry))
+
+
+def run_files(
+    files: Iterable[str | os.PathLike[str]],
+    settings: Settings,
+    executor: "Executor | None" = None,
+    *,
+    registry: Registry | None = None,
+    ahead: int = 256,
+) -> Iterator[Result]:
+    """Run a pipeline over many files, and yield the results in order. A bad file fails alone.
+
+    Files are read here and sent to `executor`, at most `ahead` at a time, so its workers need wavepass and the
+    plugins but no shared disk. A `registry` cannot leave this process; without one, each job discovers its own.
+    """
+    paths = (os.fspath(file) for file in files)
+    if executor is None:
+        for file in paths:
+            data = _read(file)
+            yield data if isinstance(data, Result) else _run(file, data, settings, registry)
+        return
+    pending: deque[tuple[str, Result | Future[Result]]] = deque()
+    try:
+        for file in paths:
+            data = _read(file)
+            job = data if isinstance(data, Result) else executor.submit(_run, file, data, settings, registry)
+            pending.append((file, job))
+            if len(pending) >= ahead:
+                yield _collect(*pending.popleft())
+        while pending:
+            yield _collect(*pending.popleft())
+    finally:
+        for _, job in pending:
+            if not isinstance(job, Result):
+                job.cancel()
+
+
+def explain(error: WavepassError) -> str:
+    """The error's one line, after the plugin's traceback if a plugin crashed."""
+    if isinstance(error, PluginError) and error.__cause__:
+        import traceback
+
+        return "".join(traceback.format_exception(error.__cause__)) + str(error)
+    return str(error)
+
+
+def _read(file: str) -> bytes | Result:
+    try:
+        return read_bytes(file)
+    except WavepassError as error:
+        return Result(file).fail(error)
+
+
+def _collect(file: str, job: "Result | Future[Result]") -> Result:
+    from concurrent.futures import BrokenExecutor
+
+    try:
+        return job if isinstance(job, Result) else job.result()
+    except BrokenExecutor:
+        raise  # Every job in flight gets this, so it says nothing about this file.
+    except Exception as error:
+        return Result(file).fail(WavepassError(f"its worker failed: {error!r}", file=file))
+
+
+def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) -> Result:
     result = Result(file)
 
-    def record(stage: Stage) -> None:
+    def record_stage(stage: Stage) -> None:
         result.stages.append(stage if settings.keep_stages else attrs.evolve(stage, before="", after=""))
 
     try:
         registry = registry or Registry.discover(settings.plugin_files, settings.disabled_plugins)
         passes = parse_pipeline(settings.pipeline, registry, settings.flags)
-        module = load(file, settings.format, registry=registry)
+        module = decode(data, file, settings.format, registry)
         is_logging = settings.channels is None or settings.channels
         runner = Runner(
             registry=registry,
             mcpu=settings.mcpu,
-            logger=logger_into(result.events.append) if is_logging else None,
+            logger=logger_into(lambda event: result.events.append(plain(event))) if is_logging else None,
             channels=settings.channels,
             only_functions=settings.only_functions,
             verify=settings.verify,
-            on_stage=record,
+            on_stage=record_stage,
         )
-        runner.run(module, passes)
+        if settings.mixed:
+            for index, pass_ in enumerate(passes):
+                if pass_.format == module.format:
+                    runner.run_pass(module, pass_, index)
+        else:
+            runner.run(module, passes)
         if settings.drop_comments:
             module.drop_comments()
         result.text = str(module)
     except WavepassError as error:
-        result.error, result.exit_status = explain(error), error.exit_status
+        result.fail(error)
     return result
-
-
-def explain(error: WavepassError) -> str:
-    """The error's one line, after the plugin's traceback if a plugin crashed."""
-    crash = error.__cause__ if isinstance(error, PluginError) else None
-    return "".join(traceback.format_exception(crash) if crash else []) + str(error)

@@ -1,20 +1,19 @@
-"""Finding plugins, and the registry of what they contribute."""
+"""The registry of what plugins contribute."""
 
-import importlib.util
 import os
-import sys
-from collections.abc import Callable, Iterable
-from functools import partial
-from importlib.metadata import entry_points
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Self
 
+import attrs
 import pluggy
 
-from wavepass import builtin, hookspecs
+from wavepass import builtin, discovery, hookspecs
 from wavepass.errors import PluginError, UsageError, WavepassError
 from wavepass.extensions import Command, Constraint, Format, Pass
+from wavepass.ir import Function
+from wavepass.options import options_of
 from wavepass.targets import Target
 
 
@@ -39,13 +38,7 @@ class Registry:
     def discover(cls, files: Iterable[str | os.PathLike[str]] = (), disabled: Iterable[str] = ()) -> Self:
         """Load the installed plugins, in name order, then the one-file plugins in `files`."""
         registry = cls()
-        loaders: list[tuple[str, Callable[[], object]]] = [
-            (entry.name, entry.load) for entry in sorted(entry_points(group="wavepass"), key=lambda entry: entry.name)
-        ]
-        for path in map(Path, files):
-            if not path.is_file():
-                raise UsageError(f"the plugin file '{path}' does not exist")
-            loaders.append((path.name, partial(_import_file, path)))
+        loaders = discovery.installed() + discovery.in_files(files)
         blocked = {_canonical(name) for name in disabled}
         if unknown := blocked - {_canonical(name) for name, _ in loaders}:
             raise UsageError(f"unknown plugin '{min(unknown)}'; installed: {listing(name for name, _ in loaders)}")
@@ -54,8 +47,7 @@ class Registry:
                 try:
                     registry.register(load(), name)
                 except (Exception, SystemExit) as error:
-                    cause = error.message if isinstance(error, WavepassError) else f"{type(error).__name__}: {error}"
-                    registry.problems.append(f"plugin '{name}' is not loaded: {cause}")
+                    registry.problems.append(f"plugin '{name}' is not loaded: {discovery.why_not_loaded(error)}")
         return registry
 
     def register(self, plugin: object, name: str) -> None:
@@ -63,7 +55,7 @@ class Registry:
         alone = pluggy.PluginManager("wavepass")
         alone.add_hookspecs(hookspecs)
         alone.register(plugin, name)
-        alone.check_pending()
+        _check_hooks(plugin, alone)
         tables: dict[str, dict[str, Any]] = {
             "passes": self.passes,
             "constraints": self.constraints,
@@ -74,8 +66,8 @@ class Registry:
         offered = [
             (kind, item) for kind in tables for items in getattr(alone.hook, f"wavepass_{kind}")() for item in items
         ]
-        if isinstance(plugin, ModuleType) and not alone.get_hookcallers(plugin):
-            offered = [("passes", item) for item in _passes_defined_in(plugin)]
+        if isinstance(plugin, ModuleType) and not alone.hook.wavepass_passes.get_hookimpls():
+            offered += [("passes", item) for item in _passes_defined_in(plugin)]
         claims: dict[tuple[str, str], Any] = {}
         for kind, item in offered:
             if kind == "passes":
@@ -84,6 +76,8 @@ class Registry:
                 if owner := self._owners.get((kind, key), name if (kind, key) in claims else None):
                     raise PluginError(f"the name '{key}' is already taken by plugin '{owner}'")
                 claims[kind, key] = item
+        if self._manager.has_plugin(name):
+            raise PluginError("another plugin has the same name")
         self._manager.register(plugin, name)
         for (kind, key), item in claims.items():
             tables[kind][key] = item
@@ -92,6 +86,19 @@ class Registry:
     def owner(self, kind: str, name: str) -> str:
         """The plugin that contributed `name` to the table `kind`, such as "passes"."""
         return self._owners.get((kind, name), "unregistered")
+
+    @contextmanager
+    def blame(self, kind: str, name: str, file: str, function: Function[Any] | None = None) -> Iterator[None]:
+        """Run a plugin's code: its errors get the file's name, and its crashes the plugin's."""
+        try:
+            yield
+        except WavepassError as error:
+            error.file = error.file or file
+            raise
+        except (Exception, SystemExit) as error:
+            where = f" on '{function.name}'" if function else ""
+            cause = f"'{name}' of plugin '{self.owner(kind, name)}' crashed{where}: {error!r}"
+            raise PluginError(cause, function.line if function else 0, file) from error
 
     def notify(self, hook: str, **arguments: object) -> None:
         """Call an observing hook, one plugin at a time so that a crash has a name."""
@@ -119,26 +126,33 @@ def _canonical(plugin: str) -> str:
     return plugin.replace("-", "_").removeprefix("wavepass_").removesuffix(".py")
 
 
-def _import_file(path: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"wavepass_plugin_{path.stem}", path)
-    if spec is None or spec.loader is None:
-        raise PluginError("it is not a Python file")
-    module = importlib.util.module_from_spec(spec)
-    # attrs and typing look a class's module up by name.
-    sys.modules[spec.name] = module
-    spec.loader.exec_module(module)
-    return module
-
-
 def _passes_defined_in(module: ModuleType) -> list[type[Pass]]:
-    """A plugin without hooks contributes the passes it defines."""
+    """Without `wavepass_passes`, a plugin contributes the passes it defines, apart from their nameless bases."""
     classes = [item for item in vars(module).values() if isinstance(item, type) and issubclass(item, Pass)]
-    return [item for item in classes if item.__module__ == module.__name__ and item is not Pass]
+    own = [item for item in dict.fromkeys(classes) if item.__module__ == module.__name__]
+    bases = {base for item in own for base in item.__mro__[1:]}
+    return [item for item in own if hasattr(item, "name") or item not in bases]
+
+
+def _check_hooks(plugin: object, manager: pluggy.PluginManager) -> None:
+    manager.check_pending()
+    for name in dir(hookspecs):
+        if name.startswith("wavepass_") and hasattr(plugin, name) and not getattr(manager.hook, name).get_hookimpls():
+            raise PluginError(f"{name} needs the decorator @wavepass.hookimpl")
 
 
 def _check_pass(item: object) -> None:
+    """Refuse now, by name, what would otherwise fail obscurely in a later command."""
     if not (isinstance(item, type) and issubclass(item, Pass)):
         raise PluginError(f"{item!r} is not a subclass of wavepass.Pass")
     for attribute in ("name", "format"):
         if not isinstance(getattr(item, attribute, None), str):
             raise PluginError(f"{item.__name__} needs a class attribute '{attribute}', without a type annotation")
+    for attribute in ("channels", "aliases"):
+        if not isinstance(getattr(item, attribute), tuple | list):
+            raise PluginError(f"'{attribute}' of {item.__name__} must be a tuple, without a type annotation")
+    fields = attrs.fields_dict(item)
+    for name, hint in item.__annotations__.items():
+        if name not in fields and "ClassVar" not in str(hint):
+            raise PluginError(f"{item.__name__} needs the decorator @attrs.frozen for its option '{name}'")
+    options_of(item)

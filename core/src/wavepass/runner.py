@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import attrs
@@ -15,6 +15,8 @@ from wavepass.ir import Function, Module
 from wavepass.pipeline import describe, parse_pipeline
 from wavepass.plugins import Registry, listing
 from wavepass.targets import Target
+
+_VERIFIER = "verifier"
 
 
 @attrs.frozen
@@ -52,11 +54,15 @@ class Runner:
             if pass_.format != module.format:
                 cause = f"pass '{pass_.name}' works on {pass_.format} files, and this one is {module.format}"
                 raise UsageError(cause, file=module.file)
-        names = {function.name for function in module.functions}
-        if self.only_functions and names.isdisjoint(self.only_functions):
-            raise UsageError(f"no function '{min(self.only_functions)}'; it has: {listing(names)}", file=module.file)
+        self.require_functions(module)
         for index, pass_ in enumerate(passes):
             self.run_pass(module, pass_, index)
+
+    def require_functions(self, module: Module[Any]) -> None:
+        """Refuse a name in `only_functions` that the module lacks: it is a typing slip."""
+        names = {function.name for function in module.functions}
+        if missing := set(self.only_functions) - names:
+            raise UsageError(f"no function '{min(missing)}'; it has: {listing(names)}", file=module.file)
 
     def run_pass(self, module: Module[Any], pass_: Pass, index: int) -> bool:
         """Run the pass at `index` of a pipeline, and say whether it changed anything."""
@@ -64,7 +70,8 @@ class Runner:
         self.registry.notify("wavepass_before_pass", pass_=pass_, index=index, module=module)
         try:
             seconds = self._transform(module, pass_, index)
-            after = module.render()
+            with self._blame("passes", pass_.name, module):
+                after = module.render()
             changed = after != before
             self.registry.notify(
                 "wavepass_after_pass", pass_=pass_, index=index, module=module, changed=changed, seconds=seconds
@@ -73,26 +80,22 @@ class Runner:
                 self.on_stage(Stage(describe(pass_), index, changed, seconds, before, after))
             if changed:
                 self._accept(module, pass_, before, after)
-        except WavepassError:
+        except WavepassError as error:
             _overwrite(module, self._read(before, module))
+            if isinstance(error, PluginError):
+                self._refuse_invalid_input(module, pass_, error)
             raise
         return changed
 
     def check(self, module: Module[Any]) -> list[Diagnostic]:
         """The findings of the format's verifier and of every constraint that applies."""
-        verifier = Constraint("verifier", module.format, self.registry.formats[module.format].verify)
         constraints = [known for known in self.registry.constraints.values() if known.format == module.format]
-        findings: list[Diagnostic] = []
-        for function in self._selected(module):
-            context = self._context(module, function)
-            for constraint in (verifier, *constraints):
-                kind, name = ("formats", module.format) if constraint is verifier else ("constraints", constraint.name)
-                with self._blame(kind, name, module, function):
-                    findings += (
-                        attrs.evolve(finding, function=finding.function or function.name, constraint=constraint.name)
-                        for finding in constraint.check(function, context)
-                    )
-        return findings
+        return [
+            finding
+            for function in self._selected(module)
+            for constraint in (self._verifier(module), *constraints)
+            for finding in self._apply(constraint, module, function)
+        ]
 
     def _transform(self, module: Module[Any], pass_: Pass, index: int) -> float:
         start = time.perf_counter()
@@ -109,21 +112,42 @@ class Runner:
         """Read the result back: the verifier then judges what would be written, and line numbers are fresh."""
         try:
             _overwrite(module, self._read(after, module))
+            faults = self._faults(module) if self.verify else []
         except InputError as error:
-            if self.verify:
-                raise _broke(pass_, Diagnostic(error.message, error.line, constraint="reader"), module) from None
-        if self.verify and (faults := self._faults(module)):
+            faults = [Diagnostic(error.message, error.line, constraint="reader")] if self.verify else []
+        if faults:
             inherited = Counter(map(_identity, self._faults(self._read(before, module))))
             for fault in faults:
                 inherited[_identity(fault)] -= 1
                 if inherited[_identity(fault)] < 0:
                     raise _broke(pass_, fault, module)
 
+    def _refuse_invalid_input(self, module: Module[Any], pass_: Pass, crash: PluginError) -> None:
+        """A pass may assume valid code, so its crash in a function that does not verify is the input's fault."""
+        for function in module.functions:
+            if function.line == crash.line:
+                for fault in self._apply(self._verifier(module), module, function):
+                    if fault.severity == "error":
+                        cause = f"{fault.message}; pass '{pass_.name}' needs valid code"
+                        raise InputError(cause, fault.line, module.file) from None
+
+    def _verifier(self, module: Module[Any]) -> Constraint:
+        return Constraint(_VERIFIER, module.format, self.registry.formats[module.format].verify)
+
+    def _apply(self, constraint: Constraint, module: Module[Any], function: Function[Any]) -> list[Diagnostic]:
+        kind, name = ("formats", module.format) if constraint.name == _VERIFIER else ("constraints", constraint.name)
+        with self._blame(kind, name, module, function):
+            return [
+                attrs.evolve(finding, function=finding.function or function.name, constraint=constraint.name)
+                for finding in constraint.check(function, self._context(module, function)) or ()
+            ]
+
     def _faults(self, module: Module[Any]) -> list[Diagnostic]:
         return [finding for finding in self.check(module) if finding.severity == "error"]
 
     def _read(self, text: str, like: Module[Any]) -> Module[Any]:
-        module = self.registry.formats[like.format].read(text)
+        with self._blame("formats", like.format, like):
+            module = self.registry.formats[like.format].read(text)
         module.file, module.source = like.file, like.source
         return module
 
@@ -138,16 +162,10 @@ class Runner:
             target = (self.registry.targets.get(cpu) or Target(cpu)) if cpu else None
         return Context(module, target, self.facts.get(function.name, {}), listening=self.channels)
 
-    @contextmanager
-    def _blame(self, kind: str, name: str, module: Module[Any], function: Function[Any]) -> Iterator[None]:
-        try:
-            yield
-        except WavepassError as error:
-            error.file = error.file or module.file
-            raise
-        except Exception as error:
-            cause = f"'{name}' of plugin '{self.registry.owner(kind, name)}' crashed on '{function.name}': {error!r}"
-            raise PluginError(cause, function.line, module.file) from error
+    def _blame(
+        self, kind: str, name: str, module: Module[Any], function: Function[Any] | None = None
+    ) -> AbstractContextManager[None]:
+        return self.registry.blame(kind, name, module.file, function)
 
 
 def run(module: Module[Any], pipeline: str | Sequence[Pass], **settings: Any) -> Module[Any]:

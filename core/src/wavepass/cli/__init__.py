@@ -1,8 +1,9 @@
 """The `wavepass` command, and the pieces from which a plugin builds a subcommand."""
 
 from wavepass.cli.arguments import Parser, PipelineParser
+from wavepass.cli.batch import Batch
 from wavepass.cli.dispatch import main
 from wavepass.cli.output import show_events, show_stages
 from wavepass.events import as_json, as_text
 
-__all__ = ["Parser", "PipelineParser", "as_json", "as_text", "main", "show_events", "show_stages"]
+__all__ = ["Batch", "Parser", "PipelineParser", "as_json", "as_text", "main", "show_events", "show_stages"]

@@ -2,11 +2,13 @@
 
 import argparse
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
 from wavepass.errors import UsageError
 from wavepass.jobs import Settings
-from wavepass.pipeline import options_of, parse_pipeline
+from wavepass.options import options_of
+from wavepass.pipeline import parse_pipeline
 from wavepass.plugins import Registry, listing
 from wavepass.targets import cpu_of_triple
 
@@ -15,7 +17,14 @@ class Parser(argparse.ArgumentParser):
     """A subcommand's parser: it knows the plugin flags, and reports bad usage in one line."""
 
     def __init__(self, command: str, description: str, *, add_help: bool = True) -> None:
-        super().__init__(f"wavepass {command}".strip(), description=description, allow_abbrev=False, add_help=add_help)
+        super().__init__(
+            f"wavepass {command}".strip(),
+            description=description,
+            allow_abbrev=False,
+            add_help=add_help,
+            # Left to find the width, argparse imports shutil and three compression libraries on every run.
+            formatter_class=partial(argparse.HelpFormatter, width=100),
+        )
         self.add_argument("--plugin", action="append", default=[], metavar="FILE.py", help="load a one-file plugin")
         self.add_argument("--disable-plugin", action="append", default=[], metavar="NAME", help="leave a plugin out")
 
@@ -28,7 +37,7 @@ class PipelineParser(Parser):
 
     def __init__(self, command: str, description: str, registry: Registry) -> None:
         super().__init__(command, description)
-        self._registry = registry
+        self.registry = registry
         add = self.add_argument
         add("-p", "-passes", "--passes", default="", metavar="PIPELINE", help="such as 'a,b<key=value;key=value>'")
         add("--mcpu", "-mcpu", metavar="NAME", help="the processor, if the file does not name it")
@@ -46,13 +55,14 @@ class PipelineParser(Parser):
         """Parse `argv`, and refuse a bad pipeline, processor or channel before any file is read."""
         rest, flags = self._take_llvm_flags(argv)
         args = self.parse_intermixed_args(rest)
-        parse_pipeline(args.passes, self._registry, flags)
+        parse_pipeline(args.passes, self.registry, flags)
         if args.mcpu:
-            self._registry.target(args.mcpu)
+            self.registry.target(args.mcpu)
         channels = frozenset(name.strip() for names in args.debug_only for name in names.split(",") if name.strip())
-        known = {name for pass_type in self._registry.passes.values() for name in pass_type.channels}
+        known = {name for pass_type in self.registry.passes.values() for name in pass_type.channels}
         if unknown := channels - known:
             raise UsageError(f"unknown channel '{min(unknown)}'; installed channels: {listing(known)}")
+        args.debug_only = channels
         return args, Settings(
             pipeline=args.passes,
             flags=flags,
@@ -71,7 +81,7 @@ class PipelineParser(Parser):
         """Split off the flags that passes declare. argparse would let a bare boolean swallow the file after it."""
         declared = {
             option.flag: option
-            for pass_type in self._registry.passes.values()
+            for pass_type in self.registry.passes.values()
             for option in options_of(pass_type).values()
             if option.flag
         }

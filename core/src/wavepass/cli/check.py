@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from wavepass.cli.arguments import Parser
+from wavepass.cli.inputs import find_inputs, names_many
 from wavepass.errors import WavepassError
 from wavepass.files import load
 from wavepass.jobs import explain
@@ -13,7 +14,7 @@ from wavepass.runner import Runner
 
 def main(argv: Sequence[str], registry: Registry) -> int:
     parser = Parser("check", "Run each format's verifier and every installed constraint.")
-    parser.add_argument("files", nargs="+", metavar="FILE", help="- is standard input")
+    parser.add_argument("files", nargs="+", metavar="FILE|DIR", help="- is standard input")
     parser.add_argument("--mcpu", "-mcpu", metavar="NAME", help="the processor, if the file does not name it")
     parser.add_argument("--format", choices=list(registry.formats), help="the format, if the suffix does not show it")
     parser.add_argument("--only-function", action="append", default=[], metavar="NAME", help="check this function only")
@@ -21,12 +22,15 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     if args.mcpu:
         registry.target(args.mcpu)
     runner = Runner(registry=registry, mcpu=args.mcpu, only_functions=args.only_function)
-    return max(_check(file, args.format, runner) for file in args.files)
+    many = names_many(args.files)
+    return max(_check(file, args.format, runner, many) for file in find_inputs(args.files, args.format, registry))
 
 
-def _check(file: str, format: str | None, runner: Runner) -> int:
+def _check(file: str, format: str | None, runner: Runner, many: bool) -> int:
     try:
         module = load(file, format, registry=runner.registry)
+        if not many:
+            runner.require_functions(module)
         findings = runner.check(module)
     except WavepassError as error:
         print(explain(error), file=sys.stderr)

@@ -11,10 +11,18 @@ from wavepass.runner import Stage
 
 def show_events(args: argparse.Namespace, events: Sequence[Event]) -> None:
     """Honour `--debug-only` and `--log`."""
-    if args.debug_only:
-        sys.stderr.writelines(f"{as_text(event)}\n" for event in events)
+    print_events(args, events)
+    write_log(args, events)
+
+
+def print_events(args: argparse.Namespace, events: Sequence[Event]) -> None:
+    sys.stderr.writelines(f"{as_text(event)}\n" for event in events if event["event"] in args.debug_only)
+
+
+def write_log(args: argparse.Namespace, events: Sequence[Event]) -> None:
     if args.log:
-        write("".join(f"{as_json(event)}\n" for event in events), args.log)
+        chosen = (event for event in events if not args.debug_only or event["event"] in args.debug_only)
+        write("".join(f"{as_json(event)}\n" for event in chosen), args.log)
 
 
 def show_stages(args: argparse.Namespace, file: str, stages: Sequence[Stage]) -> None:

@@ -7,7 +7,7 @@ import attrs
 
 from wavepass.cli.arguments import Parser
 from wavepass.extensions import Pass
-from wavepass.pipeline import options_of, spell
+from wavepass.options import options_of, spell
 from wavepass.plugins import Registry
 
 
@@ -31,7 +31,8 @@ def _show(pass_type: type[Pass], plugin: str) -> None:
         if names:
             print(f"  {title}: {', '.join(names)}")
     for option in options_of(pass_type).values():
-        default = {None: "unset", attrs.NOTHING: "required"}.get(option.default) or spell(option.default)
+        default = "required" if option.default is attrs.NOTHING else spell(option.default)
+        default = "unset" if option.default in (None, "") else default
         about = [option.help, option.expected, f"also -{option.flag}" if option.flag else ""]
         print(f"    {f'{option.name}={default}':28} {'; '.join(filter(None, about))}")
     print()

@@ -5,9 +5,13 @@ from typing import Generic
 
 import attrs
 
+from wavepass.errors import InputError
 from wavepass.ir.dominators import Dominators
 from wavepass.ir.flow import ControlFlow
 from wavepass.ir.nodes import BlockT
+
+MAX_DEPTH = 200
+"""Each loop lists the blocks of its subloops, so the cost of a nest grows with the square of its depth."""
 
 
 @attrs.define(eq=False, repr=False)
@@ -45,6 +49,7 @@ class Loops(Generic[BlockT]):
         dominators = dominators or Dominators(flow)
         self._innermost: dict[BlockT, Loop[BlockT]] = {}
         self._loops: list[Loop[BlockT]] = []
+        self._height: dict[Loop[BlockT], int] = {}
         for header in reversed(flow.order):
             if latches := [block for block in flow.predecessors[header] if dominators.dominates(header, block)]:
                 self._loops.append(Loop(header, latches, flow))
@@ -72,6 +77,7 @@ class Loops(Generic[BlockT]):
     def _claim_body(self, loop: Loop[BlockT], dominators: Dominators[BlockT]) -> None:
         """Walk back from the latches. Inner loops are already built, and are stepped over whole."""
         self._innermost[loop.header] = loop
+        self._height[loop] = 1
         pending = list(loop.latches)
         while pending:
             block = pending.pop()
@@ -87,3 +93,6 @@ class Loops(Generic[BlockT]):
             if inner is not loop:
                 inner.parent = loop
                 pending += loop.flow.predecessors[inner.header]
+                self._height[loop] = max(self._height[loop], self._height[inner] + 1)
+        if self._height[loop] > MAX_DEPTH:
+            raise InputError(f"loops are nested over the limit of {MAX_DEPTH} deep", loop.header.line)
