@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 MEMBERS := core $(wildcard plugins/*)
+SOURCES := $(addsuffix /src,$(MEMBERS))
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/llvm/bin:$(PATH)
 
@@ -15,21 +16,26 @@ test: setup
 lint: .venv/developer
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict $(addsuffix /src,$(MEMBERS))
+	$(BIN)/mypy --strict $(SOURCES)
 
 bench: setup
 	$(BIN)/python benchmarks/schedules.py
 	$(BIN)/python benchmarks/tool_speed.py
+	$(BIN)/python benchmarks/large_kernel.py
 
-dist: .venv/developer
-	$(BIN)/uv build --quiet --all-packages --wheel --out-dir dist
+dist: $(BIN)/uv
+	$(BIN)/uv build --quiet --clear --all-packages --wheel --build-constraints constraints.txt --out-dir dist
 
 setup: .venv/developer .tools/llvm/installed
 
 .venv/installed: constraints.txt $(addsuffix /pyproject.toml,$(MEMBERS))
 	$(PYTHON) -m venv .venv
 	$(PIP) $(addprefix -e ./,$(MEMBERS))
+	@$(BIN)/python -m compileall -q $(SOURCES)
 	@touch $@
+
+$(BIN)/uv: | .venv/installed
+	$(PIP) uv
 
 .venv/developer: .venv/installed requirements-dev.txt
 	$(PIP) -r requirements-dev.txt

@@ -1,0 +1,96 @@
+"""`wavepass log`: filter the events that `--log` wrote, and summarise the refusals among them."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+from wavepass import Event, InputError, Registry, write
+from wavepass.cli import Parser, as_json, as_text
+from wavepass_report.refusals import causes, subject
+
+_KNOWN_SCHEMAS = (1,)
+_REQUIRED_FIELDS = ("event", "step", "pass")
+_FIELD_OF_FILTER = {"channel": "event", "pass": "pass", "function": "function", "step": "step", "reason": "reason"}
+_PLACES_SHOWN = 5
+
+
+def main(argv: Sequence[str], registry: Registry) -> int:
+    parser = Parser("log", "Print the events of a log that match every filter, then why loops were refused.")
+    parser.add_argument("files", nargs="+", metavar="EVENTS.jsonl", help="- is standard input")
+    for name in _FIELD_OF_FILTER:
+        parser.add_argument(f"--{name}", action="append", default=[], metavar="NAME,...", help=f"keep this {name}")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--summary", action="store_true", help="print only the summary of refusals")
+    form.add_argument("--json", action="store_true", help="print only the events, as JSON Lines")
+    args = parser.parse_intermixed_args(argv)
+    filters = {name: _names(getattr(args, name)) for name in _FIELD_OF_FILTER if getattr(args, name)}
+    if "pass" in filters:
+        filters["pass"] |= {registry.passes[alias].name for alias in filters["pass"] if alias in registry.passes}
+
+    events = [event for file in args.files for event in read_log(file)]
+    chosen = _choose(events, filters)
+    if args.json:
+        lines = list(map(as_json, chosen))
+    elif args.summary:
+        lines = list(_summary(chosen)) or ["Nothing was refused."]
+    else:
+        summary = list(_summary(chosen))
+        lines = [*map(as_text, chosen), *([""] if summary else []), *summary]
+    write("".join(f"{line}\n" for line in lines).encode("utf-8", "backslashreplace"), "-")
+    return 0
+
+
+def read_log(file: str) -> list[Event]:
+    is_stdin = file == "-"
+    name = "<stdin>" if is_stdin else file
+    try:
+        source = sys.stdin.fileno() if is_stdin else file
+        with open(source, encoding="utf-8-sig", errors="replace", closefd=not is_stdin) as stream:
+            return [_record(text, number, name) for number, text in enumerate(stream, 1) if text.strip()]
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}", file=name) from None
+
+
+def _record(text: str, line: int, file: str) -> Event:
+    try:
+        event = json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError("this line is not JSON; give a UTF-8 log as `--log` writes it", line, file) from None
+    if not isinstance(event, dict) or "schema" not in event:
+        raise InputError("this is no wavepass event: it has no 'schema'", line, file)
+    if event["schema"] not in _KNOWN_SCHEMAS:
+        cause = f"the log has schema {event['schema']!r}, and this wavepass reads up to {max(_KNOWN_SCHEMAS)}"
+        raise InputError(cause, line, file)
+    for field in _REQUIRED_FIELDS:
+        if field not in event:
+            raise InputError(f"this event has no '{field}'", line, file)
+    return event
+
+
+def _names(arguments: Sequence[str]) -> set[str]:
+    """A function's own name may hold a comma, so each argument also stands whole."""
+    return {*arguments, *(name.strip() for argument in arguments for name in argument.split(","))}
+
+
+def _choose(events: list[Event], filters: Mapping[str, set[str]]) -> list[Event]:
+    """Apply the filters in turn. The one that leaves nothing is told what it could have been."""
+    for name, wanted in filters.items():
+        field = _FIELD_OF_FILTER[name]
+        present = {str(event[field]) for event in events if field in event}
+        if not present & wanted:
+            print(
+                f"wavepass: no event matches --{name}; found: {', '.join(sorted(present)) or 'none'}", file=sys.stderr
+            )
+            return []
+        events = [event for event in events if field in event and str(event[field]) in wanted]
+    return events
+
+
+def _summary(events: Sequence[Event]) -> Iterator[str]:
+    for cause in causes(events):
+        yield f"{cause.pass_name} refused {len(cause.events)}: {cause.reason}"
+        for event in cause.events[:_PLACES_SHOWN]:
+            where = ":".join(str(event[field]) for field in ("file", "line") if event.get(field))
+            yield f"  {where}: {subject(event)}"
+        if len(cause.events) > _PLACES_SHOWN:
+            yield f"  and {len(cause.events) - _PLACES_SHOWN} more; see --reason {cause.reason}"
