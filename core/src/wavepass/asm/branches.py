@@ -1,0 +1,139 @@
+"""Where branches go, and which instructions must stay together.
+
+A long branch reads the program counter, adds the distance to a label and jumps there:
+
+    s_getpc_b64 s[4:5]; s_add_i32 s6, label, 4; s_add_u32 s4, s4, s6; s_addc_u32 s5, s5, 0; s_setpc_b64 s[4:5]
+
+In disassembly a distance may be a number, which the address in each line's comment turns into a place.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import cached_property
+
+from wavepass.asm.nodes import Instruction
+from wavepass.asm.opcodes import Flow
+from wavepass.asm.scanner import Item, Label
+from wavepass.asm.symbols import NAME, signed
+
+_LONGEST_SEQUENCE = 24
+_ADDRESS = re.compile(r"// ([0-9A-Fa-f]{8,16}):")
+_ARITHMETIC = re.compile(r"s_(add|sub)_(co|nc)_|s_abs_i32|s_sext_i32_i16")
+_DISTANCE = re.compile(rf"\(*\s*({NAME})")
+_NUMBERED_LABEL = re.compile(r"(\d+)([bf])")
+_SKIPS = {"NEXT": 1, "SKIP_1": 2, "SKIP_2": 3, "SKIP_3": 4, "SKIP_4": 5}
+
+
+class Linker:
+    """Sets `target` and `is_pinned` on the instructions of a list."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.items = items
+        self.unlabelled: dict[Instruction, str] = {}
+        """The instructions that a numeric branch goes to, each with a name for its block."""
+        self.numeric: set[Instruction] = set()
+        self._numbered: dict[str, list[int]] = {}
+        self._labels = {item.name for item in items if isinstance(item, Label)}
+        for index, item in enumerate(items):
+            if isinstance(item, Label) and item.name.isdigit():
+                self._numbered.setdefault(item.name, []).append(index)
+                item.name = f"{item.name}@{index}"
+
+    def link(self) -> "Linker":
+        pinned = 0
+        for index, item in enumerate(self.items):
+            if isinstance(item, Label):
+                continue
+            opcode = item.opcode
+            if pinned:
+                item.is_pinned, pinned = True, pinned - 1
+            if opcode == "s_clause":
+                pinned = max(pinned, ((item.symbols.evaluate(item.arguments) or 0) & 63) + 1)
+            elif opcode == "s_delay_alu":
+                pinned = max(pinned, 1 + sum(count for name, count in _SKIPS.items() if name in item.arguments))
+            elif opcode == "s_get_pc_i64":
+                self._long_branch(item, index)
+            elif opcode == "s_add_pc_i64":
+                self._add_pc(item, index)
+            elif opcode.startswith(("s_branch", "s_cbranch_")):
+                self._short_branch(item, index)
+        return self
+
+    def _short_branch(self, branch: Instruction, index: int) -> None:
+        name = branch.arguments.strip('"')
+        words = None if name in self._labels and not name.isdigit() else branch.symbols.evaluate(name)
+        if words is not None:
+            self._by_distance(branch, branch, 4 + 4 * signed(words, 16))
+        elif numbered := _NUMBERED_LABEL.fullmatch(name):
+            places = self._numbered.get(numbered[1], [])
+            nearest = bisect_left(places, index) - (numbered[2] == "b")
+            branch.target = f"{numbered[1]}@{places[nearest]}" if 0 <= nearest < len(places) else name
+        elif name in self._labels or (re.fullmatch(NAME, name) and name != "."):
+            branch.target = name
+        else:
+            self.numeric.add(branch)
+
+    def _add_pc(self, jump: Instruction, index: int) -> None:
+        distance = jump.symbols.evaluate(jump.arguments.removeprefix("lit64"))
+        if distance is None:
+            jump.target = self._label_in(jump.arguments)
+        else:
+            encoding = jump.text.rpartition(":")[2].partition("<")[0].split()
+            self._by_distance(jump, jump, 4 * len(encoding) + signed(distance, 32))
+
+    def _long_branch(self, start: Instruction, index: int) -> None:
+        """TensileLite's form for either direction has a branch inside it, and two jumps."""
+        address, scratch = set(start.writes), set[str]()
+        sequence: list[Instruction] = []
+        label, distance, inner = None, None, None
+        for item in self.items[index + 1 : index + _LONGEST_SEQUENCE]:
+            if isinstance(item, Label):
+                if item.name == inner:
+                    inner = None
+                elif not item.name.startswith((".Lpost", ".Ltmp")):
+                    return
+                continue
+            sequence.append(item)
+            if _ARITHMETIC.match(item.opcode):
+                scratch.update(item.writes)
+                for operand in item.operands[1:]:
+                    label = label or self._label_in(operand.text)
+                if distance is None:
+                    distance = _distance(item)
+            elif item.opcode == "s_set_pc_i64" and set(item.reads) == address and address <= scratch:
+                if label:
+                    item.target = label
+                elif distance is not None:
+                    self._by_distance(item, start, 4 + distance)
+            elif item.flow is Flow.BRANCH and not address & scratch:
+                inner = item.arguments
+            elif item.flow is not Flow.NEXT or item.is_opaque or (address | scratch - {"scc"}) & set(item.writes):
+                return
+            # The sums are relative to where they stand, even when they make the address of data.
+            if item.flow is Flow.JUMP or address & set(item.writes):
+                for member in sequence:
+                    member.is_pinned = True
+            if item.flow is Flow.JUMP and inner is None:
+                return
+
+    def _label_in(self, expression: str) -> str | None:
+        found = _DISTANCE.match(expression)
+        return found[1] if found and found[1] in self._labels else None
+
+    def _by_distance(self, branch: Instruction, origin: Instruction, distance: int) -> None:
+        self.numeric.add(branch)
+        if address := _ADDRESS.search(origin.text):
+            place = int(address[1], 16) + distance
+            if place in self._addresses:
+                branch.target = self.unlabelled.setdefault(self._addresses[place], f"%{place:#x}")
+
+    @cached_property
+    def _addresses(self) -> dict[int, Instruction]:
+        instructions = (item for item in self.items if isinstance(item, Instruction))
+        return {int(found[1], 16): item for item in instructions if (found := _ADDRESS.search(item.text))}
+
+
+def _distance(addition: Instruction) -> int | None:
+    values = [operand.value for operand in addition.operands if operand.value is not None]
+    return signed(-sum(values) if "sub" in addition.opcode else sum(values), 32) if values else None

@@ -1,0 +1,78 @@
+"""Inserting code."""
+
+import copy
+from collections.abc import Mapping
+
+import attrs
+
+from wavepass.asm.branches import Linker
+from wavepass.asm.nodes import Block, Function, Instruction
+from wavepass.asm.reader import blocks_of
+from wavepass.asm.scanner import Item, Label, Scanner
+
+
+@attrs.frozen
+class Point:
+    """The place above `block.instructions[index]`, below its comments and directives; or the block's end."""
+
+    block: Block
+    index: int
+
+    @property
+    def neighbour(self) -> Instruction | None:
+        """The instruction below it, else the one above."""
+        instructions = self.block.instructions
+        return instructions[min(self.index, len(instructions) - 1)] if instructions else None
+
+    @property
+    def line(self) -> int:
+        return self.neighbour.line if self.neighbour else self.block.line
+
+    @property
+    def is_open(self) -> bool:
+        """Whether code may be inserted here."""
+        if self.index < len(self.block.instructions):
+            return not self.block.instructions[self.index].is_pinned
+        return self.neighbour is not None and self.block.terminator is None and not self.block.ends_in_macro
+
+
+def insert(function: Function, code: Mapping[Point, str]) -> None:
+    """Insert lines of assembly, which may hold labels and branches, at open points, all in one walk.
+
+    The function gets new blocks and the old ones are untouched, so putting them back undoes the change.
+    New instructions have the line number 0.
+    """
+    changed: dict[Block, dict[int, str]] = {}
+    for point, text in code.items():
+        if not point.is_open or function.has_fixed_offsets:
+            raise ValueError(f"no code may be inserted at line {point.line}")
+        changed.setdefault(point.block, {})[point.index] = text.removesuffix("\n") + "\n"
+    blocks: list[Block] = []
+    for block in function.blocks:
+        blocks += _rebuilt(block, changed[block]) if block in changed else [block]
+    function.blocks = blocks
+
+
+def _rebuilt(block: Block, code: Mapping[int, str]) -> list[Block]:
+    items: list[Item] = [Label(block.name, block.header, block.line, "")]
+    trailer = ""
+    for index, instruction in enumerate([*block.instructions, None]):
+        if index in code:
+            context = instruction or block.instructions[-1]
+            leading = instruction.leading if instruction else ""
+            scanner = Scanner(context.symbols, context.vgpr_msb, items=[context]).scan(code[index])
+            new = scanner.items[1:]
+            Linker(new).link()
+            for item in new:
+                item.line, item.leading, leading = 0, leading + item.leading, ""
+            items += new
+            if instruction:
+                instruction = copy.copy(instruction)
+                instruction.leading = leading + scanner.trailer
+            else:
+                trailer = scanner.trailer
+        if instruction:
+            items.append(instruction)
+    blocks = blocks_of(items, {item.name for item in items if isinstance(item, Label)}, {})
+    blocks[-1].trailer, blocks[-1].ends_in_macro = trailer + block.trailer, block.ends_in_macro
+    return blocks

@@ -1,0 +1,71 @@
+"""What a file says about launching a kernel, in its descriptor, its metadata and its name."""
+
+import re
+from collections.abc import Mapping
+
+import attrs
+
+Fields = dict[str, str]
+
+_KEY = re.compile(r"(\s*(?:-\s+)?)(\.?[\w.]+):(.*)")
+_NUMBER = re.compile(r"0x[0-9a-fA-F]{1,9}|\d{1,10}")
+
+
+@attrs.frozen(kw_only=True)
+class Kernel:
+    """Each field is None where the file does not say."""
+
+    is_declared: bool = False
+    """The file has a descriptor or metadata for the function."""
+    vgprs: int | None = None
+    sgprs: int | None = None
+    scratch_bytes: int | None = None
+    workgroup_size: int | None = None
+    """In threads."""
+    workgroup_dims: tuple[int, ...] | None = None
+    cluster_dims: tuple[int, ...] | None = None
+
+
+def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, metadata: Fields | None) -> Kernel:
+    def numbers(key: str) -> tuple[int, ...]:
+        words = _NUMBER.findall((metadata or {}).get(key, ""))
+        return tuple(int(word, 16 if "x" in word else 10) for word in words)
+
+    def number(key: str, directive: str) -> int | None:
+        declared = (descriptor or {}).get(f".amdhsa_{directive}")
+        return next(iter(numbers(key)), None) if declared is None else declared
+
+    # TensileLite's kernel names carry their launch parameters.
+    cluster = re.search(r"_CD(\d{1,4})_(\d{1,4})(?:_|$)", name)
+    workgroup = re.search(r"_WG(\d{1,4})_(\d{1,4})_(\d{1,4})(?:_|$)", name)
+    named_size = int(workgroup[1]) * int(workgroup[2]) * int(workgroup[3]) if workgroup else None
+    return Kernel(
+        is_declared=descriptor is not None or metadata is not None,
+        vgprs=next(iter(numbers(".vgpr_count")), number(".vgpr_count", "next_free_vgpr")),
+        sgprs=number(".sgpr_count", "next_free_sgpr"),
+        scratch_bytes=number(".private_segment_fixed_size", "private_segment_fixed_size"),
+        workgroup_size=next(iter(numbers(".max_flat_workgroup_size")), named_size),
+        workgroup_dims=numbers(".reqd_workgroup_size") or None,
+        cluster_dims=numbers(".cluster_dims") or ((int(cluster[1]), int(cluster[2]), 1) if cluster else None),
+    )
+
+
+def read_metadata(yaml: str) -> dict[str, Fields]:
+    """The keys of each entry of `amdhsa.kernels`, by kernel name. A value is its text, nested lines included."""
+    entries: list[dict[str, list[str]]] = []
+    column, value = None, list[str]()
+    for line in yaml.partition("amdhsa.kernels:")[2].split("\n")[1:]:
+        line = line.partition("#")[0]
+        key = _KEY.match(line)
+        if key and column is None:
+            column = len(key[1])
+        if key and len(key[1]) == column:
+            if "-" in key[1] or not entries:
+                entries.append({})
+            value = entries[-1][key[2]] = [key[3]]
+        elif key and not key[1]:
+            break
+        elif line.strip() not in ("...", "---"):
+            value.append(line)
+    kernels = [{key: " ".join(lines).strip(" \t'\"") for key, lines in entry.items()} for entry in entries]
+    return {fields.get(".symbol", fields.get(".name", "")).removesuffix(".kd"): fields for fields in kernels}

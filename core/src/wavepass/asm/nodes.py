@@ -1,0 +1,122 @@
+"""The nodes of an assembly file."""
+
+from typing import ClassVar
+
+import attrs
+
+from wavepass import ir
+from wavepass.asm.kernel import Kernel
+from wavepass.asm.opcodes import Flow, Opcode
+from wavepass.asm.operands import Decoded, Operand, decode
+from wavepass.asm.symbols import Symbols
+from wavepass.targets import Unit
+
+
+@attrs.define(eq=False, repr=False)
+class Instruction(ir.Instruction):
+    """One instruction as the assembler sees it. Of those that a macro expands to, the first holds the macro's text."""
+
+    _opcode: Opcode = attrs.field(kw_only=True)
+    arguments: str = ""
+    """The operands' text, without comments."""
+    symbols: Symbols = attrs.Factory(Symbols)
+    vgpr_msb: int = 0
+    """The mode of the last `s_set_vgpr_msb` above."""
+    target: str | None = None
+    """The name of the block it goes to, for a short or a long branch; None if that is not known."""
+    is_pinned: bool = False
+    """Nothing may be inserted above it: it is inside a macro, a clause, a long branch or an `s_delay_alu`'s reach."""
+    _decoded: Decoded | None = attrs.field(default=None, init=False)
+
+    @property
+    def opcode(self) -> str:
+        """Lower case, in LLVM's newest spelling (`s_add_co_u32` for `s_add_u32`), without `_e32` or `_e64`."""
+        return self._opcode.name
+
+    @property
+    def flow(self) -> Flow:
+        return self._opcode.flow
+
+    @property
+    def unit(self) -> Unit:
+        return self._opcode.unit
+
+    @property
+    def is_opaque(self) -> bool:
+        """It is not understood, so it may read and write more than `reads` and `writes` say."""
+        return self._opcode.is_opaque
+
+    @property
+    def operands(self) -> tuple[Operand, ...]:
+        return (self._decoded or self._decode()).operands
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """With the registers it does not name, such as `scc` and `exec_lo`."""
+        return (self._decoded or self._decode()).reads
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self._decoded or self._decode()).writes
+
+    def _decode(self) -> Decoded:
+        self._decoded = decode(self._opcode, self.arguments, self.symbols, self.vgpr_msb)
+        return self._decoded
+
+    def __repr__(self) -> str:
+        return f"<{self.line}: {self.opcode} {self.arguments}>"
+
+
+@attrs.define(eq=False, repr=False)
+class Block(ir.Block[Instruction]):
+    """Starts at a label or below a branch. A block without a label has a name that starts with `%`."""
+
+    ends_in_macro: bool = False
+    """The label that ends it comes from the same macro as its last instruction."""
+
+    @property
+    def terminator(self) -> Instruction | None:
+        """The branch, jump or end that closes it."""
+        last = self.instructions[-1] if self.instructions else None
+        return last if last and last.flow not in (Flow.NEXT, Flow.CALL) else None
+
+    @property
+    def falls_through(self) -> bool:
+        return self.terminator is None or self.terminator.flow is Flow.BRANCH
+
+
+@attrs.define(eq=False, repr=False)
+class Function(ir.Function[Block]):
+    kernel: Kernel = attrs.Factory(Kernel)
+    is_section: bool = False
+    """Code with no function label above it: a piece of a kernel, which may name labels and symbols from elsewhere."""
+    has_fixed_offsets: bool = False
+    """A branch is given as a number, so no code may move."""
+
+    def edges(self) -> dict[Block, list[Block]]:
+        """The next block comes before the branch's target. A target outside the function has no edge."""
+        named = {block.name: block for block in self.blocks}
+        edges: dict[Block, list[Block]] = {}
+        for index, block in enumerate(self.blocks):
+            edges[block] = self.blocks[index + 1 : index + 2] if block.falls_through else []
+            if (last := block.terminator) and last.target in named:
+                edges[block].append(named[last.target])
+        return edges
+
+
+@attrs.define(eq=False, repr=False)
+class Module(ir.Module[Function]):
+    format: ClassVar[str] = "asm"
+
+    labels: set[str] = attrs.Factory(set)
+    has_includes: bool = False
+    """It has an `.include`, which is not followed, so an unknown name may be defined there."""
+    _next_label: dict[str, int] = attrs.Factory(dict)
+
+    def fresh_label(self, prefix: str) -> str:
+        """`prefix` and a number that no label of the file has."""
+        number = self._next_label.get(prefix, 0)
+        while f"{prefix}{number}" in self.labels:
+            number += 1
+        self._next_label[prefix] = number + 1
+        return f"{prefix}{number}"
