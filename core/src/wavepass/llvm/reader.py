@@ -1,0 +1,221 @@
+"""Reading LLVM IR. The reader finds where each item starts and ends; operands are decoded when a pass asks."""
+
+import re
+
+from wavepass.errors import InputError
+from wavepass.llvm.nodes import HEAD, TERMINATORS, Block, Function, Instruction, Module
+from wavepass.llvm.operands import OPCODES, Operand, split_type
+from wavepass.llvm.symbols import Symbols
+from wavepass.llvm.syntax import GROUP, NAME, bare, bracketed, canonical, code_of, integer, split
+from wavepass.targets import cpu_of_triple
+
+_BLANK = r"(?:[ \t]*+(?:;.*+)?+\n)*+"
+_CONTINUED = r"(?<=,)\s*+|\n\s*+(?=[\[,]|(?:to|unwind) label\s|cleanup\s|catch\s|filter\s)"
+_REST = rf'(?:[^][()<>{{}}";\n]++|{bracketed(12)}|"[^"]*+"|{_CONTINUED})*+(?:;.*+)?+(?:\n|(?=}}))'
+
+_SKIP = re.compile(_BLANK)
+_REST_OF_ITEM = re.compile(_REST)
+_BODY_ITEM = re.compile(
+    rf"({_BLANK})(?:[ \t]*+({NAME}):(?:[ \t]*+(?:;.*+)?+\n)?+|{HEAD}|[ \t]*+}}[ \t]*+(?:;.*+)?+\n?)"
+)
+_ENTITY = re.compile(
+    rf"[ \t]*+(?:([@%!$^]{NAME}|attributes\s+#\d+|target\s+\w+|source_filename)\s*=|"
+    r"(define|declare|module|uselistorder|uselistorder_bb)\b)"
+)
+_SIGNATURE = re.compile(rf'((?:[^@";]++|"[^"]*+"|;.*+)*+)(@{NAME})\s*+({GROUP})')
+_OPENING = re.compile(r'((?:[^{}";]++|"[^"]*+"|;.*+)*+)\{(?:[ \t]*+(?:;.*+)?+\n)?+')
+_PARAMETER_NAME = re.compile(rf"%{NAME}$")
+_REFERENCE = re.compile(rf'[@!";](?:(?<=@){NAME}|(?<=!)\d++|(?<=")[^"]*+"|(?<=;).*+)')
+_YIELDS_NOTHING = TERMINATORS | {"store", "fence"}
+_RARE_OPCODES = TERMINATORS | {"va_arg", "landingpad", "catchpad", "cleanuppad"}
+
+
+def read(text: str) -> Module:
+    return _Reader(text).module()
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.position = 0
+        self.symbols = Symbols(has_block_addresses="blockaddress" in text or "uselistorder" in text)
+        self._counted = (0, 1)
+        self._next_number = 0
+
+    def module(self) -> Module:
+        module, text, printed = Module(symbols=self.symbols), self.text, 0
+        while (start := self._skip_blank()) < len(text):
+            if not (entity := _ENTITY.match(text, start)):
+                raise self._error("expected a definition, a declaration, a global or metadata", start)
+            self.position = entity.end()
+            if entity[2] == "define":
+                module.parts += text[printed:start], self._function(start)
+                printed = self.position
+            elif entity[2] == "declare":
+                signature = self._signature(start)
+                self.symbols.signatures[bare(canonical(signature[2]))] = code_of(f"{signature[1]} {self._rest(start)}")
+            else:
+                self._record(entity[1] or "", self._rest(start))
+        module.parts.append(text[printed:])
+        self._check_references()
+        module.cpu = cpu_of_triple(self.symbols.triple)
+        for function in module.functions:
+            function.cpu = function.attributes.get("target-cpu") or None
+        return module
+
+    def _record(self, name: str, value: str) -> None:
+        symbols = self.symbols
+        if name.startswith("!"):
+            symbols.metadata[name] = value
+        elif name.startswith("@"):
+            symbols.globals[canonical(name)] = value
+        elif name.startswith("%"):
+            symbols.layout.types[canonical(name)] = code_of(value).strip().removeprefix("type").strip()
+        elif name.startswith("attributes"):
+            symbols.groups[name.split()[1]] = code_of(value)
+        elif name.endswith("triple"):
+            symbols.triple = code_of(value).strip('" \t\n')
+        elif name.endswith("datalayout"):
+            symbols.layout.text = code_of(value).strip('" \t\n') or symbols.layout.text
+
+    def _function(self, start: int) -> Function:
+        signature = self._signature(start)
+        name = bare(canonical(signature[2]))
+        if not (opening := _OPENING.match(self.text, self.position)):
+            raise self._error(f"the function '{name}' has no body", start)
+        if name in self.symbols.defined:
+            raise self._error(f"the function '{name}' is defined twice", start)
+        self.position = opening.end()
+        self.symbols.signatures[name] = code_of(f"{signature[1]} {opening[1]}")
+        self.symbols.defined.add(name)
+        function = Function(name, self.text[start : self.position], line=self._line(start), symbols=self.symbols)
+        self._next_number = 0
+        try:
+            function.arguments = tuple(
+                self._argument(each) for each in split(code_of(signature[3][1:-1])) if each != "..."
+            )
+        except ValueError:
+            raise self._error(f"cannot read the parameters of '{name}'", start) from None
+        self._body(function)
+        _check_blocks(function)
+        return function
+
+    def _argument(self, text: str) -> Operand:
+        type, attributes, rest = split_type(text)
+        name = _PARAMETER_NAME.search(rest)
+        attributes = f"{attributes} {rest[: name.start()] if name else rest}".strip()
+        return Operand(type, self._define(canonical(name[0]) if name else ""), attributes)
+
+    def _body(self, function: Function) -> None:
+        text, position, line = self.text, self.position, self._line(self.position)
+        match_item, match_rest = _BODY_ITEM.match, _REST_OF_ITEM.match
+        block: Block | None = None
+        while item := match_item(text, position):
+            leading, label, name, opcode = item.groups()
+            start, position = item.end(1), item.end()
+            if leading:
+                line += leading.count("\n")
+            if opcode is None and label is None:
+                function.trailer, self.position = item[0], position
+                return
+            if label is not None:
+                block = Block(self._define(canonical("%" + label))[1:], item[0], line=line)
+                function.blocks.append(block)
+                line += text.count("\n", start, position)
+                continue
+            if not (rest := match_rest(text, position)):
+                raise InputError("a bracket or a quote is not closed", line)
+            source = text[start : rest.end()]
+            instruction = Instruction(source, line, leading, "", opcode, position - start)
+            position = rest.end()
+            if opcode.startswith("uselistorder") and function.blocks:
+                function.blocks[-1].trailer += str(instruction)
+            else:
+                if block is None:
+                    block = Block(self._define("")[1:], line=line)
+                    function.blocks.append(block)
+                if name or _yields_unnamed_value(instruction):
+                    instruction.name = self._define(canonical(name or ""))
+                block.instructions.append(instruction)
+                if opcode in TERMINATORS:
+                    block = None
+            line += source.count("\n")
+        self.position = position
+        if self._skip_blank() == len(text):
+            raise self._error(f"the file ends inside the function '{function.name}'", len(text) - 1)
+        raise self._error("expected an instruction, a label or '}'", self.position)
+
+    def _define(self, name: str) -> str:
+        """Follow LLVM's numbering: what has no name takes the number after the last."""
+        name = name or f"%{self._next_number}"
+        if name[1:].isdecimal():
+            self._next_number = (integer(name[1:]) or 0) + 1
+        return name
+
+    def _signature(self, start: int) -> re.Match[str]:
+        signature = _SIGNATURE.match(self.text, self.position)
+        if not signature or not signature[3].startswith("("):
+            raise self._error("cannot read the function's name and parameters", start)
+        self.position = signature.end()
+        return signature
+
+    def _rest(self, start: int) -> str:
+        if not (rest := _REST_OF_ITEM.match(self.text, self.position)):
+            raise self._error("a bracket or a quote is not closed", start)
+        self.position = rest.end()
+        return rest[0].strip()
+
+    def _skip_blank(self) -> int:
+        blank = _SKIP.match(self.text, self.position)
+        assert blank
+        self.position = blank.end()
+        return self.position
+
+    def _check_references(self) -> None:
+        """A file cut between two items shows only in what it mentions and no longer defines."""
+        symbols = self.symbols
+
+        def is_missing(token: str) -> bool:
+            if token[0] == "!":
+                return token not in symbols.metadata
+            if token[0] != "@" or token.startswith("@llvm."):  # intrinsics need no declaration
+                return False
+            return canonical(token) not in symbols.globals and bare(canonical(token)) not in symbols.signatures
+
+        if missing := set(filter(is_missing, set(_REFERENCE.findall(self.text)))):
+            first = next(token for token in _REFERENCE.finditer(self.text) if token[0] in missing)
+            raise self._error(f"{first[0]!r} is used but not defined; is the file cut short?", first.start())
+
+    def _line(self, position: int) -> int:
+        counted, line = self._counted if self._counted[0] <= position else (0, 1)
+        self._counted = (position, line + self.text.count("\n", counted, position))
+        return self._counted[1]
+
+    def _error(self, cause: str, position: int) -> InputError:
+        return InputError(cause, self._line(position))
+
+
+def _yields_unnamed_value(instruction: Instruction) -> bool:
+    opcode = instruction.opcode
+    if opcode in _YIELDS_NOTHING or opcode[0] == "#" or (opcode == "call" and " call void " in instruction.text):
+        return False
+    if opcode not in OPCODES and opcode not in _RARE_OPCODES and not instruction.uses:
+        raise InputError(f"'{opcode}' is not an instruction", instruction.line)
+    return instruction.is_understood and instruction.type != "void"
+
+
+def _check_blocks(function: Function) -> None:
+    if not function.blocks:
+        raise InputError(f"the function '{function.name}' has no blocks", function.line)
+    labels = set()
+    for block in function.blocks:
+        if block.label in labels:
+            raise InputError(f"the block {block.label!r} is defined twice", block.line)
+        labels.add(block.label)
+    for block in function.blocks:
+        # An unknown opcode may be a terminator of a later LLVM.
+        if not block.instructions or block.terminator.opcode in OPCODES - TERMINATORS:
+            raise InputError(f"the block {block.label!r} does not end in a terminator", block.line)
+        for label in block.terminator.targets:
+            if label not in labels:
+                raise InputError(f"a branch to {label!r}, which is not a block", block.terminator.line)
