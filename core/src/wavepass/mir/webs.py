@@ -1,0 +1,81 @@
+"""Giving each web of a register a name of its own.
+
+LLVM demands that a virtual register's definitions and uses form one connected web. Copying code, as peeling does,
+breaks that: a temporary of the copy has nothing to do with the original's.
+"""
+
+from collections.abc import Collection, Hashable
+
+from wavepass.ir import ControlFlow
+from wavepass.mir.instruction import Instruction
+from wavepass.mir.nodes import Block, Function
+from wavepass.mir.registers import Registers
+
+
+class _Webs:
+    """Union-find over definitions and block entries."""
+
+    def __init__(self) -> None:
+        self._parent: dict[Hashable, Hashable] = {}
+
+    def find(self, item: Hashable) -> Hashable:
+        while (parent := self._parent.get(item, item)) != item:
+            self._parent[item] = self._parent.get(parent, parent)
+            item = parent
+        return item
+
+    def join(self, first: Hashable, second: Hashable) -> None:
+        self._parent[self.find(first)] = self.find(second)
+
+
+def split_webs(function: Function, registers: Registers, names: Collection[str]) -> dict[str, str]:
+    """Rename all but the first web of each of `names`. Returns the old name of each new register."""
+    webs = _Webs()
+    at_exit: dict[Block, dict[str, Hashable]] = {}
+    mentions: list[tuple[Block, int, dict[str, Hashable]]] = []
+    exposed: list[tuple[Block, str]] = []
+    for block in function.blocks:
+        current = at_exit[block] = {}
+        for index, instruction in enumerate(block.instructions):
+            touched = {}
+            for name, continues in _accesses(instruction, names).items():
+                if not continues:
+                    current[name] = (instruction, name)
+                elif name not in current:
+                    current[name] = (block, name)
+                    exposed.append((block, name))
+                touched[name] = current[name]
+            if touched:
+                mentions.append((block, index, touched))
+    flow = ControlFlow.of(function)
+    while exposed:
+        block, name = exposed.pop()
+        for before in flow.predecessors[block]:
+            if name not in at_exit[before]:
+                at_exit[before][name] = (before, name)
+                exposed.append((before, name))
+            webs.join(at_exit[before][name], (block, name))
+
+    named: dict[Hashable, str] = {}
+    origins: dict[str, str] = {}
+    taken: set[str] = set()
+    for block, index, touched in mentions:
+        for name, web in touched.items():
+            if (root := webs.find(web)) not in named:
+                named[root] = registers.new(name) if name in taken else name
+                origins[named[root]] = name
+                taken.add(name)
+        renames = {name: named[webs.find(web)] for name, web in touched.items()}
+        block.instructions[index] = block.instructions[index].renamed(renames)
+    return {new: old for new, old in origins.items() if new != old}
+
+
+def _accesses(instruction: Instruction, names: Collection[str]) -> dict[str, bool]:
+    """For each of `names` that it touches, whether it needs the register's earlier value."""
+    accesses: dict[str, bool] = {}
+    if not instruction.is_debug:
+        for operand in instruction.operands:
+            if operand.register in names and (operand.is_def or "undef" not in operand.flags):
+                continues = "undef" not in operand.flags and (not operand.is_def or bool(operand.subregister))
+                accesses[operand.register] = accesses.get(operand.register, False) or continues
+    return accesses
