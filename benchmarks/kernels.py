@@ -1,0 +1,130 @@
+"""Generate the kernels of the scheduling benchmark: `kernels.py SET FOLDER [TEXT]`.
+
+`corpus` is the yardstick's own list. `variants` are other tiles, types and warp counts. `holdout` is a further list
+that no heuristic was tuned on.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import triton
+import triton.language as tl
+
+sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
+
+import make_corpus as corpus
+from make_corpus import BF16, F16, FP8, MX, attention, gemm, mx_gemm
+
+
+@triton.jit
+def persistent_gemm(a_ptr, b_ptr, c_ptr, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """Each program walks over many tiles, so the K loop is nested in another."""
+    tiles_across = N // BN
+    for tile in range(tl.program_id(0), (M // BM) * tiles_across, tl.num_programs(0)):
+        rows = tile // tiles_across * BM + tl.arange(0, BM)
+        cols = tile % tiles_across * BN + tl.arange(0, BN)
+        acc = tl.zeros((BM, BN), tl.float32)
+        for first in range(0, K, BK):
+            ks = first + tl.arange(0, BK)
+            a = tl.load(a_ptr + rows[:, None] * K + ks[None, :])
+            acc = tl.dot(a, tl.load(b_ptr + cols[None, :] * K + ks[:, None]), acc)
+        tl.store(c_ptr + rows[:, None] * N + cols[None, :], acc.to(c_ptr.dtype.element_ty))
+
+
+@triton.jit
+def masked_gemm(a_ptr, b_ptr, c_ptr, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    """C = A @ B with B row-major and every edge masked."""
+    rows = tl.program_id(0) * BM + tl.arange(0, BM)
+    cols = tl.program_id(1) * BN + tl.arange(0, BN)
+    acc = tl.zeros((BM, BN), tl.float32)
+    for first in range(0, K, BK):
+        ks = first + tl.arange(0, BK)
+        a = tl.load(a_ptr + rows[:, None] * K + ks[None, :], (rows[:, None] < M) & (ks[None, :] < K), 0.0)
+        b = tl.load(b_ptr + ks[:, None] * N + cols[None, :], (ks[:, None] < K) & (cols[None, :] < N), 0.0)
+        acc = tl.dot(a, b, acc)
+    inside = (rows[:, None] < M) & (cols[None, :] < N)
+    tl.store(c_ptr + rows[:, None] * N + cols[None, :], acc.to(c_ptr.dtype.element_ty), inside)
+
+
+I8 = ["i8", "i8", "i32"]
+QKVO = ["fp16"] * 4
+
+
+def tiled(name, kernel, types, tile, warps, stages):
+    return corpus.tiled(
+        f"{name}_{'x'.join(map(str, tile))}_w{warps}_s{stages}", "gfx1250", kernel, types, tile, warps, stages
+    )
+
+
+def tdm(dtype, tile, warps, slots, *cluster):
+    return corpus.tdm(f"tdm_{dtype}_{'x'.join(map(str, tile))}_w{warps}_s{slots}", dtype, tile, warps, slots, *cluster)
+
+
+SETS = {
+    "corpus": [case for case in corpus.CASES if case.arch == "gfx1250"],
+    "variants": [
+        tiled("persistent_f16", persistent_gemm, F16, (128, 128, 64), 4, 2),
+        tiled("persistent_bf16", persistent_gemm, BF16, (128, 64, 64), 8, 2),
+        tiled("gemm_f16", gemm, F16, (128, 64, 32), 4, 2),
+        tiled("gemm_f16", gemm, F16, (64, 128, 128), 4, 3),
+        tiled("gemm_f16", gemm, F16, (128, 128, 32), 4, 1),
+        tiled("gemm_f16", gemm, F16, (64, 64, 64), 4, 2),
+        tiled("gemm_bf16", gemm, BF16, (256, 128, 64), 8, 2),
+        tiled("gemm_bf16", gemm, BF16, (128, 128, 64), 8, 2),
+        tiled("gemm_bf16", gemm, BF16, (128, 256, 64), 4, 2),
+        tiled("gemm_fp8", gemm, FP8, (128, 128, 128), 4, 2),
+        tiled("gemm_fp8", gemm, FP8, (128, 128, 64), 8, 2),
+        tiled("masked_f16", masked_gemm, F16, (128, 128, 64), 4, 2),
+        tiled("mx_gemm", mx_gemm, MX, (64, 128, 256), 4, 2),
+        tiled("attention", attention, QKVO, (64, 64, 64), 4, 2),
+        tiled("attention", attention, QKVO, (128, 32, 128), 8, 1),
+        tdm("fp16", (128, 256, 64), 4, 2),
+        tdm("bf16", (128, 128, 128), 4, 3),
+        tdm("fp16", (256, 128, 64), 8, 2),
+        tdm("fp16", (64, 64, 64), 2, 2),
+        tdm("bf16", (64, 128, 64), 4, 2),
+        tdm("bf16", (256, 256, 64), 8, 2),
+        tdm("fp16", (128, 128, 32), 4, 2),
+    ],
+    "holdout": [
+        tiled("persistent_f16", persistent_gemm, F16, (64, 128, 64), 4, 3),
+        tiled("gemm_f16", gemm, F16, (128, 64, 64), 2, 2),
+        tiled("gemm_bf16", gemm, BF16, (128, 256, 32), 8, 3),
+        tiled("gemm_bf16", gemm, BF16, (64, 128, 64), 4, 1),
+        tiled("gemm_fp8", gemm, FP8, (256, 128, 128), 8, 2),
+        tiled("gemm_i8", gemm, I8, (128, 128, 64), 4, 2),
+        tiled("mx_gemm", mx_gemm, MX, (128, 128, 128), 4, 2),
+        tiled("attention", attention, QKVO, (128, 64, 64), 4, 2),
+        tdm("fp16", (128, 64, 128), 4, 2),
+        tdm("bf16", (128, 128, 64), 8, 3),
+        tdm("fp16", (128, 128, 64), 2, 2),
+        tdm("bf16", (256, 128, 128), 4, 2),
+    ],
+}
+
+
+def write(case, folder):
+    kernel = corpus.compile_case(case)
+    ir = corpus.neutral_paths(kernel.asm["llir"])
+    with tempfile.TemporaryDirectory() as scratch:
+        mir = corpus.mir_before_scheduler(ir, case.arch, Path(scratch))
+    for suffix, text in {"ll": ir, "s": corpus.neutral_paths(kernel.asm["amdgcn"]), "mir": mir}.items():
+        (folder / f"{case.name}.{suffix}").write_text(text)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", choices=SETS)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("only", nargs="?", default="")
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    for case in SETS[args.set]:
+        if args.only in case.name and not (args.folder / f"{case.name}.mir").exists():
+            write(case, args.folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""One trip of the loop as it will run, with some work deferred to the next trip.
+
+    trip t:   [deferred work of trip t-1]  barrier  loads of trip t  [the rest of trip t]  branch
+
+Deferring the last WMMAs gives the matrix pipe something to do during the barrier and the first loads. Only
+register-only nodes are deferred, so memory is touched exactly as before. A block is a kernel with nothing deferred.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from wavepass_wmma_sched.graph import Edge, Graph
+
+
+class Kernel:
+    def __init__(self, graph: Graph, deferred: Collection[int] = (), extra_edges: Iterable[Edge] = ()) -> None:
+        self.graph = graph
+        self.stage = stage = [int(index in deferred) for index in range(graph.size)]
+        self.predecessors: list[list[int]] = [[] for _ in graph.nodes]
+        self.successors: list[list[tuple[int, int]]] = [[] for _ in graph.nodes]
+        """With the latency of each edge."""
+        self.carried: list[tuple[int, int, int]] = []
+        """Source, target and latency of the edges that cross the back edge."""
+        for source, target, distance, latency, _ in (*graph.edges, *extra_edges):
+            trips = distance + stage[target] - stage[source]
+            if trips == 0:
+                self.predecessors[target].append(source)
+                self.successors[source].append((target, latency))
+            elif trips == 1:
+                self.carried.append((source, target, latency))
+
+    def heights(self, order: Sequence[int]) -> list[int]:
+        """The longest path from each node to the end of the next trip. `order` says how pipes are shared."""
+        graph, timing = self.graph, self.graph.timing
+        queue_rate = max(1, timing.lds // timing.in_flight)
+        position = {node: index for index, node in enumerate(order)}
+        next_in_pipe: dict[int, tuple[int, int]] = {}
+        carried = list(self.carried)
+        for members, is_matrix in ((graph.wmmas, True), (graph.lds_loads, False)):
+            chain = sorted(members, key=position.__getitem__)
+            for node, following in zip(chain, [*chain[1:], None], strict=False):
+                cycles = graph.operations[node].latency if is_matrix else queue_rate
+                if following is None:
+                    carried.append((node, chain[0], cycles))
+                else:
+                    next_in_pipe[node] = following, cycles
+        heights = [0] * graph.size
+        for trip in range(2 if graph.is_loop else 1):
+            later, heights = heights, [0] * graph.size
+            for source, target, latency in carried if trip else ():
+                heights[source] = max(heights[source], later[target] + latency)
+            # Nothing of the next trip can start before the branch.
+            floor = max(later, default=0)
+            heights = [max(height, floor) for height in heights]
+            for node in reversed(order):
+                height = heights[node]
+                for target, latency in self.successors[node]:
+                    if heights[target] + latency > height:
+                        height = heights[target] + latency
+                if link := next_in_pipe.get(node):
+                    height = max(height, heights[link[0]] + link[1])
+                heights[node] = height
+        return heights
+
+
+def deferral(graph: Graph, wmmas: Collection[int], *, with_feeders: bool) -> frozenset[int] | None:
+    """`wmmas` and all that must follow them in a trip; None if some of that cannot move.
+
+    `with_feeders` adds the register-only nodes that nothing else needs.
+    """
+    deferred = set(wmmas)
+    within_trip = [edge for edge in graph.edges if not edge.distance]
+    for source, target, *_ in sorted(within_trip):
+        if source in deferred:
+            deferred.add(target)
+    if not all(graph.movable[node] for node in deferred):
+        return None
+    if with_feeders:
+        needed_by: dict[int, list[int]] = {}
+        for source, target, *_ in within_trip:
+            needed_by.setdefault(source, []).append(target)
+        matrix = set(graph.wmmas)
+        for node in sorted(needed_by, reverse=True):
+            if graph.movable[node] and node not in matrix and deferred.issuperset(needed_by[node]):
+                deferred.add(node)
+    return frozenset(deferred)

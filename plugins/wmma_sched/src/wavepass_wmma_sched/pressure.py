@@ -1,0 +1,118 @@
+"""Counting live VGPRs while a kernel is scheduled, and an order that keeps the count low."""
+
+from collections.abc import Sequence
+
+from wavepass.targets import Unit
+from wavepass_wmma_sched.kernel import Kernel
+
+
+class LiveRanges:
+    """A kernel's values, cut at the back edge into ranges that start and end within one trip."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        graph, stage = kernel.graph, kernel.stage
+        self.sizes: list[int] = []
+        self.readers: list[list[int]] = []
+        self.read_by: list[list[int]] = [[] for _ in graph.nodes]
+        self.defined = [0] * graph.size
+        self.at_entry = 0
+        for value in graph.values:
+            size, shift = len(value.words), stage[value.definition]
+            this_trip = [node for node, trips in value.uses if trips + stage[node] - shift == 0]
+            next_trip = [node for node, trips in value.uses if trips + stage[node] - shift > 0]
+            if this_trip or next_trip:
+                self.defined[value.definition] += size
+                self.at_entry += size if next_trip else 0
+                readers = list(dict.fromkeys(next_trip or this_trip))
+                for node in readers:
+                    self.read_by[node].append(len(self.sizes))
+                self.sizes.append(size)
+                self.readers.append(readers)
+
+    def profile(self, order: Sequence[int]) -> list[int]:
+        """The VGPRs that are live after each node, the resident ones aside."""
+        counter, live = Counter(self), []
+        for node in order:
+            counter.take(node)
+            live.append(counter.live)
+        return live
+
+
+class Counter:
+    def __init__(self, ranges: LiveRanges) -> None:
+        self.ranges = ranges
+        self.live = ranges.at_entry
+        self.growth = list(ranges.defined)
+        """By how much each node would change `live` if it came next."""
+        self.taken = [False] * len(self.growth)
+        self.freed_by_others: list[int] = []
+        """Nodes whose growth has fallen since the caller last emptied this."""
+        self._unread = [len(readers) for readers in ranges.readers]
+        for size, readers in zip(ranges.sizes, ranges.readers, strict=True):
+            if len(readers) == 1:
+                self.growth[readers[0]] -= size
+
+    def take(self, node: int) -> list[int]:
+        """Account for `node`, and return the ranges it ends."""
+        self.live += self.growth[node]
+        self.taken[node] = True
+        ended = []
+        for index in self.ranges.read_by[node]:
+            self._unread[index] -= 1
+            if self._unread[index] == 0:
+                ended.append(index)
+            elif self._unread[index] == 1:
+                last = next(reader for reader in self.ranges.readers[index] if not self.taken[reader])
+                self.growth[last] -= self.ranges.sizes[index]
+                self.freed_by_others.append(last)
+        return ended
+
+
+def frugal_order(kernel: Kernel, ranges: LiveRanges, wmma_order: Sequence[int]) -> list[int]:
+    """Compute each thing just before a WMMA needs it, and free registers as soon as possible."""
+    graph = kernel.graph
+    urgency = _urgency(kernel, wmma_order)
+    counter = Counter(ranges)
+    taken, waiting = counter.taken, [len(sources) for sources in kernel.predecessors]
+    order: list[int] = []
+    branch = graph.size - 1
+
+    def take(node: int) -> None:
+        candidates = [node]
+        while candidates:
+            each = candidates.pop()
+            is_free_lunch = counter.growth[each] < 0 and graph.operations[each].unit is not Unit.MATRIX
+            if not taken[each] and not waiting[each] and (each == node or (is_free_lunch and each != branch)):
+                order.append(each)
+                counter.take(each)
+                for target, _ in kernel.successors[each]:
+                    waiting[target] -= 1
+                    if not waiting[target]:
+                        candidates.append(target)
+                candidates += counter.freed_by_others
+                counter.freed_by_others.clear()
+
+    late = [node for node in range(graph.size) if kernel.stage[node]]
+    early_wmmas = [node for node in wmma_order if not kernel.stage[node]]
+    for goal in [*(node for node in wmma_order if kernel.stage[node]), *late, *early_wmmas, *range(graph.size)]:
+        stack = [goal]
+        while stack:
+            node = stack[-1]
+            if taken[node] or not waiting[node]:
+                take(stack.pop())
+            else:
+                missing = [source for source in kernel.predecessors[node] if not taken[source]]
+                stack += sorted(missing, key=urgency.__getitem__, reverse=True)
+    return order
+
+
+def _urgency(kernel: Kernel, wmma_order: Sequence[int]) -> list[tuple[int, int, int]]:
+    """Sort keys: barriers before the loads they guard, and loads by the first WMMA that needs them."""
+    graph = kernel.graph
+    first_use = [graph.size] * graph.size
+    for rank, node in enumerate(wmma_order):
+        first_use[node] = rank
+    for source, target in graph.data_flow:
+        first_use[source] = min(first_use[source], first_use[target])
+    is_barrier = [not graph.movable[node] and not graph.nodes[node].effects.writes for node in range(graph.size)]
+    return [(not is_barrier[node], first_use[node], node) for node in range(graph.size)]

@@ -1,0 +1,150 @@
+"""Turning a schedule into blocks.
+
+With work deferred, the first trip is peeled, since it has none to catch up on, and each exit finishes what is owed:
+
+    peeled trip  ->  loop  ->  drain  ->  exit
+         `----------------------^
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+import attrs
+
+from wavepass.mir import Block, Instruction
+from wavepass_wmma_sched.dual_issue import may_pair
+from wavepass_wmma_sched.regions import Gate
+from wavepass_wmma_sched.schedule import Schedule
+
+_INSTRUCTION_NUMBER = re.compile(r" debug-instr-number \d+,|,? debug-instr-number \d+")
+
+
+class Rewriter:
+    """Builds the new blocks without touching the function, so that they can be checked first."""
+
+    def __init__(self, schedule: Schedule, following: Mapping[Block, Block], fresh_names: Iterator[str]) -> None:
+        self.schedule, self.graph = schedule, schedule.kernel.graph
+        self.region = self.graph.region
+        self.fresh_names = fresh_names
+        self.following = following
+        self.indent = re.split(
+            r"\S", next(node for node in self.graph.nodes if node.instructions).instructions[0].text
+        )[0]
+        self.code = self._with_flags_repaired()
+        self.peeled: list[Block] = []
+        """Entered in place of the header; empty if nothing is deferred."""
+        self.drains: list[Block] = []
+        self._drain_names: dict[tuple[Block, tuple[int, ...]], str] = {}
+        self.replacements = dict(zip(self.region.blocks, self._trip(is_first=False), strict=True))
+        if schedule.deferred:
+            self._peel()
+
+    def _with_flags_repaired(self) -> list[list[Instruction]]:
+        """Each node's instructions, with `undef` on whichever piece of a register is now written first."""
+        stage, nodes = self.schedule.kernel.stage, self.graph.nodes
+        time = {node: (stage[node], index) for index, node in enumerate(self.schedule.order)}
+        code = [[each.without_kills() for each in node.instructions] for node in nodes]
+        groups: list[tuple[str, list[tuple[int, int]]]] = []
+        open_groups: dict[str, list[tuple[int, int]]] = {}
+        for index, node in enumerate(nodes):
+            for offset, instruction in enumerate(node.instructions):
+                for operand in instruction.operands:
+                    if operand.is_def and operand.subregister and "undef" in operand.flags:
+                        open_groups[operand.register] = [(index, offset)]
+                        groups.append((operand.register, open_groups[operand.register]))
+                    elif operand.is_def and operand.register in open_groups:
+                        open_groups[operand.register].append((index, offset))
+        for register, members in groups:
+            first = min(members, key=lambda member: (time[member[0]], member[1]))
+            for (index, offset), is_undef in ((members[0], False), (first, True)) if first != members[0] else ():
+                code[index][offset] = code[index][offset].with_undef(register, is_undef)
+        return code
+
+    def _trip(self, *, is_first: bool) -> list[Block]:
+        blocks: list[Block] = []
+        body: list[int] = []
+        for node in self.schedule.order:
+            if not (is_first and self.schedule.kernel.stage[node]):
+                body.append(node)
+            if gate := self.graph.nodes[node].gate:
+                group = [attrs.evolve(gate.block, instructions=self._pinned(body))]
+                for side in gate.side_blocks:
+                    group.append(attrs.evolve(side, instructions=[each.without_kills() for each in side.instructions]))
+                self._route(gate, group, self._owed(node, is_first=is_first))
+                blocks += group
+                body = []
+        return blocks
+
+    def _pinned(self, nodes: Sequence[int]) -> list[Instruction]:
+        """A scheduling barrier after each node, except between two that may issue as one."""
+        code: list[Instruction] = []
+        is_second_half = False
+        for node, following in pairwise([*nodes, None]):
+            assert node is not None
+            code += self.code[node]
+            is_second_half = not is_second_half and following is not None and may_pair(self.schedule, node, following)
+            if following is not None and not is_second_half and not self._is_pin(node) and not self._is_pin(following):
+                code.append(Instruction(f"{self.indent}SCHED_BARRIER 0\n"))
+        return code
+
+    def _is_pin(self, node: int) -> bool:
+        return any(each.text.split()[:2] == ["SCHED_BARRIER", "0"] for each in self.code[node][:1])
+
+    def _owed(self, gate: int, *, is_first: bool) -> tuple[int, ...]:
+        """What the input would have run before leaving through `gate`, and this trip has not, oldest first."""
+        order, stage = self.schedule.order, self.schedule.kernel.stage
+        later = order[order.index(gate) + 1 :]
+        still_in_kernel = [node for node in later if (not is_first if stage[node] else node < gate)]
+        return (*still_in_kernel, *(node for node in self.schedule.deferred if node < gate))
+
+    def _route(self, gate: Gate, group: Sequence[Block], owed: tuple[int, ...]) -> None:
+        """Send the exits of a gate through drains. Blocks will move apart, so falling through becomes a branch."""
+        for old, new in zip((gate.block, *gate.side_blocks), group, strict=True):
+            following = self.following.get(old)
+            if (
+                (owed or self.schedule.deferred)
+                and following
+                and old.falls_through
+                and following in self._successors(old)
+            ):
+                new.instructions.append(self._branch(following.name))
+            if owed:
+                new.retarget({to.name: self._drain(to, owed) for source, to in gate.exits if source is old})
+
+    def _successors(self, block: Block) -> Sequence[Block]:
+        assert self.region.loop is not None
+        return self.region.loop.flow.successors[block]
+
+    def _drain(self, target: Block, owed: tuple[int, ...]) -> str:
+        if (target, owed) not in self._drain_names:
+            self._drain_names[target, owed] = name = next(self.fresh_names)
+            header = f"{self._label(name)}{self.indent}successors: %{target.name}(0x80000000)\n"
+            if target.live_ins:
+                header += f"{self.indent}liveins: {', '.join(target.live_ins)}\n"
+            code = [*_copies(self._pinned(owed)), self._branch(target.name)]
+            self.drains.append(Block(name, header + "\n", code, "\n"))
+        return self._drain_names[target, owed]
+
+    def _peel(self) -> None:
+        self.peeled = self._trip(is_first=True)
+        names = {block.name: next(self.fresh_names) for block in self.peeled}
+        within_trip = {old: new for old, new in names.items() if old != self.region.header.name}
+        for block in self.peeled:
+            block.retarget(within_trip)
+            block.name, block.line, block.trailer = names[block.name], 0, "\n"
+            lists = re.findall(r"(?m)^[ \t]*(?:successors|liveins):.*\n", block.header)
+            block.header = "".join([self._label(block.name), *lists, "\n"])
+            block.instructions = _copies(block.instructions)
+
+    def _label(self, name: str) -> str:
+        return f"{self.region.header.header.partition('bb.')[0]}{name}:\n"
+
+    def _branch(self, name: str) -> Instruction:
+        return Instruction(f"{self.indent}S_BRANCH %{name}\n")
+
+
+def _copies(code: Sequence[Instruction]) -> list[Instruction]:
+    """Debug values and instruction numbers stay with the original: LLVM wants each number once."""
+    kept = (instruction for instruction in code if not instruction.is_debug)
+    return [Instruction(_INSTRUCTION_NUMBER.sub("", each.text), each.line) for each in kept]
