@@ -1,0 +1,91 @@
+"""What a back end does, and how its tools are run: always in a child process, since LLVM aborts on bad input."""
+
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import attrs
+
+from wavepass import WavepassError, write
+
+_DIAGNOSIS = re.compile(r"error:|ERROR:|Bad machine code|Assertion")
+_PLACE = re.compile(r":(\d+):\d+: ")
+_WARNING = re.compile(r"\bwarning: (.*)")
+_UNKNOWN_NAME = re.compile(r"('.*') is not a recognized (processor|feature)")
+
+
+class ToolError(WavepassError):
+    """One of LLVM's tools is missing, or failed."""
+
+
+class NoMirRoute(ToolError):
+    """A back end cannot stop at MIR for this processor."""
+
+
+@attrs.frozen
+class Machine:
+    """What code is generated for."""
+
+    cpu: str
+    features: str = ""
+    fp_fusion: bool = False
+
+
+class Backend(Protocol):
+    """An LLVM. MIR is taken, and given back, just before the machine scheduler."""
+
+    @property
+    def machine(self) -> Machine: ...
+
+    def ir_to_asm(self, ir: str) -> str: ...
+
+    def ir_to_mir(self, ir: str) -> str: ...
+
+    def mir_to_asm(self, mir: str) -> str: ...
+
+    def asm_to_hsaco(self, asm: str) -> bytes: ...
+
+
+@attrs.frozen
+class Tool:
+    """A program that reads the file `input` and writes the file `output`, in a folder of its own."""
+
+    title: str
+    command: Sequence[str]
+    advice: str
+    environment: Mapping[str, str] | None = None
+
+    def run(self, content: str | bytes, warn: Callable[[str], object]) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:
+            write(content, Path(folder, "input"))
+            try:
+                done = subprocess.run(self.command, cwd=folder, env=self.environment, capture_output=True, check=False)
+            except OSError as error:
+                raise ToolError(f"cannot start {self.title}: {error.strerror}") from None
+            said, output = done.stderr.decode(errors="replace"), Path(folder, "output")
+            if unknown := _UNKNOWN_NAME.search(said):  # LLVM would go on, and generate code for something else
+                raise ToolError(f"{self.title} does not know the {unknown[2]} {unknown[1]}; {self.advice}")
+            if done.returncode or not output.exists():
+                raise self._failure(done.returncode, said)
+            for warning in dict.fromkeys(_WARNING.findall(said)):
+                warn(f"{self.title}: {warning}")
+            return output.read_bytes()
+
+    def _failure(self, status: int, said: str) -> ToolError:
+        """The first diagnosis is the cause; what follows is its consequences, or a stack dump."""
+        ending = f"crashed ({signal.strsignal(-status)})" if status < 0 else "failed"
+        lines = said.strip().splitlines() or [f"exit status {status}"]
+        diagnosis = next(filter(_DIAGNOSIS.search, lines), lines[0])
+        if "Broken " in diagnosis:  # the IR verifier has spoken first
+            diagnosis = " ".join(lines[:2])
+        place = _PLACE.search(diagnosis)
+        cause = diagnosis.rpartition("error: ")[2].strip()[:400]
+        return ToolError(f"{self.title} {ending}: {cause}; {self.advice}", int(place[1]) if place else 0)
+
+
+def as_text(output: bytes) -> str:
+    return output.decode(errors="surrogateescape")

@@ -1,0 +1,101 @@
+"""One module on its way from LLVM IR to a code object, meeting each pass at its own level."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import TypeVar
+
+import attrs
+
+from wavepass import Pass, Runner, UsageError, WavepassError, parse, write
+from wavepass_toolchain.backend import Backend, NoMirRoute, ToolError
+from wavepass_toolchain.repairs import lacks_prologue
+
+LEVELS = ("ll", "mir", "asm")
+_SUFFIXES = {"ll": ".ll", "mir": ".mir", "asm": ".s"}
+
+Output = TypeVar("Output")
+
+
+def check_order(passes: Sequence[Pass]) -> None:
+    """Order comes from the pipeline's text alone, so the text must follow the compiler."""
+    for pass_ in passes:
+        if pass_.format not in LEVELS:
+            raise UsageError(f"pass '{pass_.name}' works on {pass_.format} files, which are no stage of compilation")
+    for first, second in pairwise(passes):
+        if LEVELS.index(first.format) > LEVELS.index(second.format):
+            cause = f"'{second.name}' works on {second.format}, so it must come before '{first.name}' ({first.format})"
+            raise UsageError(f"{cause}; the levels run in the order {', '.join(LEVELS)}")
+
+
+@attrs.define
+class Build:
+    passes: Sequence[Pass]
+    runner: Runner
+    backend: Backend
+    warn: Callable[[str], object]
+    stem: str
+    keep: Path | None = None
+    """A folder for each level's text, before and after its passes."""
+    sources: dict[str, str] = attrs.Factory(dict)
+    """The file that a level was read from, if it was."""
+    changed: dict[str, list[str]] = attrs.Factory(dict)
+    """By level, the passes that changed something."""
+
+    def run_passes(self, level: str, text: str) -> str:
+        self._save(level, "in", text)
+        self.changed[level] = []
+        if turns := [(index, pass_) for index, pass_ in enumerate(self.passes) if pass_.format == level]:
+            module = parse(text, level, file=self._name(level, "in"), registry=self.runner.registry)
+            self.changed[level] = [pass_.name for index, pass_ in turns if self.runner.run_pass(module, pass_, index)]
+            text = module.render()
+        self._save(level, "out", text)
+        return text
+
+    def to_mir(self, ir: str) -> str:
+        return self.run_passes("mir", self._lower("ll", self.backend.ir_to_mir, ir))
+
+    def through_mir(self, ir: str) -> str | None:
+        """Assembly by way of the MIR passes. None if they change nothing: the direct route is then the better."""
+        names = [pass_.name for pass_ in self.passes if pass_.format == "mir"]
+        if not names:
+            return None
+        try:
+            mir = self.to_mir(ir)
+        except NoMirRoute as error:
+            self.warn(f"{', '.join(names)} did not run: {error.message}")
+            return None
+        return self.to_asm("mir", mir) if self.changed["mir"] else None
+
+    def to_asm(self, level: str, text: str) -> str:
+        asm = self._lower(level, self.backend.ir_to_asm if level == "ll" else self.backend.mir_to_asm, text)
+        cpu = self.backend.machine.cpu
+        if kernels := lacks_prologue(asm, cpu):
+            cause = f"this LLVM does not emit the entry prologue that {cpu} needs, so {', '.join(kernels)} is unfit"
+            self.warn(f"{cause} to run; use --backend triton or a newer LLVM")
+        return asm
+
+    def to_hsaco(self, asm: str) -> bytes:
+        return self._lower("asm", self.backend.asm_to_hsaco, asm)
+
+    def _lower(self, level: str, step: Callable[[str], Output], text: str) -> Output:
+        try:
+            return step(text)
+        except ToolError as error:
+            error.file = self._name(level, "out" if self.changed.get(level) else "in")
+            raise
+
+    def _name(self, level: str, side: str) -> str:
+        """What messages and events call a text. Unless it is kept, or the source, there is no such file."""
+        if side == "in" and level in self.sources:
+            return self.sources[level]
+        return str(Path(self.keep or "", f"{self.stem}.{side}{_SUFFIXES[level]}"))
+
+    def _save(self, level: str, side: str, text: str) -> None:
+        if self.keep is None or (side == "in" and level in self.sources):
+            return
+        try:
+            self.keep.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise WavepassError(f"cannot make this folder: {error.strerror}", file=str(self.keep)) from None
+        write(text, self._name(level, side))

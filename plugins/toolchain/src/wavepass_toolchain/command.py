@@ -1,0 +1,122 @@
+"""`wavepass compile`."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import wavepass
+from wavepass import Event, InputError, Registry, Runner, Stage, UsageError
+from wavepass.cli import PipelineParser, show_events, show_stages
+from wavepass.ir import Module
+from wavepass_toolchain.backend import Backend, Machine
+from wavepass_toolchain.build import LEVELS, Build, check_order
+from wavepass_toolchain.facts import facts_of
+from wavepass_toolchain.llc_backend import LlcBackend
+from wavepass_toolchain.triton_backend import TritonBackend, has_triton
+
+_STAGES = (*LEVELS, "hsaco")
+
+
+def main(argv: Sequence[str], registry: Registry) -> int:
+    args, settings = _parser(registry).parse_pipeline_args(argv)
+    passes = wavepass.parse_pipeline(settings.pipeline, registry, settings.flags)
+    check_order(passes)
+    last = args.stop_after or _stage_of(args.output, registry)
+    if last == "hsaco" and args.output == "-" and sys.stdout.isatty():
+        raise UsageError("a code object is binary; give -o FILE.hsaco, or --stop-after asm")
+    module = wavepass.load(args.file, settings.format, registry=registry)
+    if module.format not in _STAGES[: _STAGES.index(last) + 1]:
+        raise UsageError(f"compilation cannot get from {module.format} to {last}", file=module.file)
+
+    def warn(message: str) -> None:
+        print(f"{module.file}: warning: {message}", file=sys.stderr)
+
+    if too_late := [pass_.name for pass_ in passes if LEVELS.index(pass_.format) < LEVELS.index(module.format)]:
+        warn(f"{', '.join(too_late)} did not run: the file is already {module.format}")
+    machine = _machine(args, settings.mcpu, module)
+    events: list[Event] = []
+    stages: list[Stage] = []
+    runner = Runner(
+        registry=registry,
+        mcpu=machine.cpu if machine.cpu in registry.targets else None,
+        logger=wavepass.logger_into(events.append) if args.log or args.debug_only else None,
+        channels=settings.channels,
+        only_functions=settings.only_functions,
+        verify=settings.verify,
+        facts=facts_of(module, registry, lds_bytes=args.lds_bytes),
+        on_stage=stages.append,
+    )
+    runner.run(module, [])  # refuses an --only-function that the file does not have
+    backend: Backend = LlcBackend(machine, warn, args.llvm_bin) if _uses_llc(args) else TritonBackend(machine, warn)
+    stem = "stdin" if args.file == "-" else Path(args.file).stem
+    build = Build(passes, runner, backend, warn, stem, args.keep, {module.format: module.file})
+    try:
+        result = _compile(build, module.format, module.render(), last)
+    finally:
+        show_events(args, events)
+        show_stages(args, module.file, stages)
+    if settings.drop_comments and isinstance(result, str):
+        final = wavepass.parse(result, last, registry=registry)
+        final.drop_comments()
+        result = str(final)
+    wavepass.write(result, args.output)
+    return 0
+
+
+def _compile(build: Build, first: str, text: str, last: str) -> str | bytes:
+    text = build.run_passes(first, text)
+    if last == first:
+        return text
+    if last == "mir":
+        return build.to_mir(text)
+    if first != "asm":
+        scheduled = build.through_mir(text) if first == "ll" else None
+        text = build.run_passes("asm", scheduled or build.to_asm(first, text))
+    return text if last == "asm" else build.to_hsaco(text)
+
+
+def _parser(registry: Registry) -> PipelineParser:
+    parser = PipelineParser("compile", "Compile to a code object, running each pass at its own level.", registry)
+    add = parser.add_argument
+    add("file", metavar="FILE", help="LLVM IR, MIR or assembly; - is standard input")
+    add("-o", "--output", default="-", metavar="OUT", help="default: standard output")
+    add("--stop-after", choices=_STAGES, help="the stage to write; default: by the suffix of OUT, else hsaco")
+    add("--keep", type=Path, metavar="DIR", help="save each level there, before and after its passes")
+    add("--backend", choices=("triton", "llc"), help="default: triton if it is installed")
+    add("--llvm-bin", type=Path, metavar="DIR", help="where llc, llvm-mc and ld.lld are; implies --backend llc")
+    add("--mattr", "-mattr", metavar="+A,-B", help="target features, as for llc")
+    add("--fp-fusion", action=argparse.BooleanOptionalAction, help="fuse multiplies and adds; default: for Triton's IR")
+    add("--lds-bytes", type=int, metavar="N", help="the LDS that the kernel is launched with, for the passes")
+    return parser
+
+
+def _stage_of(output: str, registry: Registry) -> str:
+    suffix = Path(output).suffix.lower()
+    return next((level for level in LEVELS if suffix in registry.formats[level].suffixes), "hsaco")
+
+
+def _uses_llc(args: argparse.Namespace) -> bool:
+    if args.backend == "triton" and args.llvm_bin:
+        raise UsageError("--llvm-bin is for --backend llc; Triton has its own LLVM")
+    return bool(args.backend == "llc" or args.llvm_bin or not (args.backend or has_triton()))
+
+
+def _machine(args: argparse.Namespace, mcpu: str | None, module: Module[Any]) -> Machine:
+    named = {function.cpu or module.cpu for function in module.functions} or {module.cpu}
+    cpus = [mcpu] if mcpu else sorted(filter(None, named))
+    if len(cpus) != 1:
+        cause = f"the file names several processors ({', '.join(cpus)})" if cpus else "the file names no processor"
+        raise UsageError(f"{cause}; give one with --mcpu, such as --mcpu gfx1250", file=module.file)
+    if not cpus[0].startswith("gfx"):
+        raise InputError(f"the file is for {cpus[0]}, which is not an AMD GPU", file=module.file)
+    text = module.render()
+    # An assembler must be told the features of a target such as gfx950:xnack-.
+    target = re.search(r"^\s*\.amdgcn_target .*", text, re.MULTILINE)
+    implied = [sign + name for name, sign in re.findall(r":(\w+)([+-])", target[0] if target else "")]
+    # Triton fuses by default, and says so to LLVM with a flag that its IR does not record.
+    is_tritons = 'source_filename = "LLVMDialectModule"' in text
+    fp_fusion = is_tritons if args.fp_fusion is None else args.fp_fusion
+    return Machine(cpus[0], ",".join(filter(None, [*implied, args.mattr])), fp_fusion)

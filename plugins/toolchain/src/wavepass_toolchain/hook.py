@@ -1,0 +1,160 @@
+"""Enabling a pipeline in stock Triton, through the one slot that it has for a hook on its stages."""
+
+import inspect
+import os
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Self, TypedDict, TypeVar, Unpack, get_args
+
+import attrs
+
+from wavepass import Pass, Registry, UsageError, parse_pipeline
+from wavepass_toolchain.build import check_order
+from wavepass_toolchain.choice import Fallback
+from wavepass_toolchain.fingerprint import fingerprint
+from wavepass_toolchain.triton_backend import INSTALL_TRITON
+
+try:
+    import triton
+    from triton.backends.amd.compiler import compile_amdgpu as compile_amdgpu
+except ImportError as error:
+    raise ImportError(f"Triton is missing or too old ({error}); {INSTALL_TRITON}") from None
+
+from wavepass_toolchain.stages import Compilation, KernelWarning, Pipeline
+
+__all__ = ["KernelWarning", "enable", "per_kernel"]
+
+Kernel = TypeVar("Kernel")
+PathLike = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    fallback: Fallback
+    plugins: Iterable[PathLike]
+    log: PathLike | None
+    keep: PathLike | None
+
+
+def enable(pipeline: str | Sequence[Pass], **options: Unpack[Options]) -> "Enabled":
+    """Run `pipeline` on every AMD kernel from now on or, in a `with` statement, until its end.
+
+    `fallback` says when the stock kernel is kept: "auto", "strict" or "never". `plugins` are one-file plugins. Events
+    are appended to the file `log`, and each level's text is saved in the folder `keep`.
+    """
+    prepared = _prepare(pipeline, **options)
+    hook = _installed()
+    hook.enabled.append(enabled := Enabled(hook, prepared))
+    return enabled
+
+
+def per_kernel(pipeline: str | Sequence[Pass], **options: Unpack[Options]) -> Callable[[Kernel], Kernel]:
+    """A decorator, to stand above `@triton.jit`, that gives one kernel its own pipeline. The options are `enable`'s."""
+    prepared = _prepare(pipeline, **options)
+
+    def decorate(kernel: Kernel) -> Kernel:
+        function: Any = kernel
+        while not isinstance(function, triton.JITFunction) and hasattr(function, "fn"):  # autotune, heuristics
+            function = function.fn
+        if isinstance(function, triton.JITFunction):
+            function.wavepass_pipeline = prepared
+            function.device_caches.clear()
+            _installed().serves_kernels = True
+        elif not triton.knobs.runtime.interpret:
+            raise UsageError("per_kernel takes a kernel: put it above @triton.jit or @gluon.jit")
+        return kernel
+
+    return decorate
+
+
+@attrs.frozen(eq=False)
+class Enabled:
+    _hook: "_Hook"
+    pipeline: Pipeline
+
+    def disable(self) -> None:
+        """Go back to the pipeline that was enabled before, or to stock Triton."""
+        hook, runtime = self._hook, triton.knobs.runtime
+        hook.enabled = [other for other in hook.enabled if other is not self]
+        # Once a later hook has chained to ours, ours must stay, and does nothing.
+        if not hook.enabled and not hook.serves_kernels and runtime.add_stages_inspection_hook is hook:
+            runtime.add_stages_inspection_hook = hook.previous
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.disable()
+
+
+@attrs.define(eq=False)
+class _Hook:
+    previous: Callable[..., Any] | None
+    enabled: list[Enabled] = attrs.Factory(list)
+    """The last one applies."""
+    serves_kernels: bool = False
+    """Whether a kernel has a pipeline of its own, so that the hook must stay."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Triton calls it with no arguments for the cache keys, and with the stages to let it edit them."""
+        # A hook that chains to ours may pass its own defaults on.
+        if all(argument is None for argument in (*arguments, *keywords.values())):
+            disk_key, memory_key = self.previous() if self.previous else ("", "")
+            ours = pipeline.key if (pipeline := self._pipeline()) else ""
+            return f"{disk_key}{ours}", f"{memory_key}{ours}"
+        return self._edit(*arguments, **keywords)
+
+    def _edit(self, backend: Any, stages: dict[str, Any], options: Any, language: Any, capability: Any) -> Any:
+        pipeline = self._pipeline() if "amdgcn" in stages else None
+        # With another hook between two of ours, the later one alone acts. Each compilation has its own backend.
+        if pipeline is None or vars(backend).setdefault("wavepass_hook", self) is not self:
+            return self.previous(backend, stages, options, language, capability) if self.previous else None
+        # An earlier hook sees our assembly and we see its IR, so that the MIR route loses neither one's work.
+        compilation = Compilation(pipeline, options, stages["amdgcn"])
+        stages["amdgcn"] = compilation.amdgcn
+        result = self.previous(backend, stages, options, language, capability) if self.previous else None
+        stages["llir"] = partial(compilation.llir, stages["llir"])
+        stages["hsaco"] = partial(compilation.hsaco, stages["hsaco"])
+        return result
+
+    def _pipeline(self) -> Pipeline | None:
+        own: Pipeline | None = getattr(_kernel_in_hand(), "wavepass_pipeline", None)
+        return own or (self.enabled[-1].pipeline if self.enabled else None)
+
+
+def _installed() -> _Hook:
+    runtime = triton.knobs.runtime
+    hook = runtime.add_stages_inspection_hook
+    if not isinstance(hook, _Hook):
+        hook = runtime.add_stages_inspection_hook = _Hook(hook)
+    return hook
+
+
+def _kernel_in_hand() -> Any:
+    """Triton does not tell a hook which kernel it is called for, and names are not unique, so ask the caller."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code is not triton.JITFunction.run.__code__:
+        if frame.f_code is triton.compiler.compiler.compile.__code__:
+            return getattr(frame.f_locals["src"], "fn", None)
+        frame = frame.f_back
+    return None  # a launch asks only for the key of the kernel's own cache in memory
+
+
+def _prepare(
+    pipeline: str | Sequence[Pass],
+    *,
+    fallback: Fallback = "auto",
+    plugins: Iterable[PathLike] = (),
+    log: PathLike | None = None,
+    keep: PathLike | None = None,
+) -> Pipeline:
+    if fallback not in get_args(Fallback):
+        raise UsageError(f"fallback takes {', '.join(map(repr, get_args(Fallback)))}, not {fallback!r}")
+    registry = Registry.discover([plugins] if isinstance(plugins, str | os.PathLike) else plugins)
+    for problem in registry.problems:
+        warnings.warn(f"wavepass: {problem}", stacklevel=3)
+    passes = parse_pipeline(pipeline, registry) if isinstance(pipeline, str) else list(pipeline)
+    check_order(passes)
+    log_file, folder = (Path(path).absolute() if path else None for path in (log, keep))
+    return Pipeline(passes, registry, fallback, log_file, folder, fingerprint(passes, registry, fallback, log, keep))

@@ -1,0 +1,121 @@
+"""A pipeline as Triton's `llir` and `amdgcn` stages."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+from triton import knobs
+
+import wavepass
+from wavepass import Event, Pass, Registry, Runner
+from wavepass.cli import as_json
+from wavepass_toolchain import unrolling
+from wavepass_toolchain.backend import Machine, ToolError
+from wavepass_toolchain.build import Build
+from wavepass_toolchain.choice import Candidate, Contest, Fallback, Verdict
+from wavepass_toolchain.facts import facts_of
+from wavepass_toolchain.figures import measure
+from wavepass_toolchain.triton_backend import TritonBackend
+
+Metadata = dict[str, Any]
+TritonStage = Callable[[Any, Metadata], Any]
+
+
+class KernelWarning(UserWarning):
+    """A kernel is not simply what its pipeline asked for, or is worse than stock Triton's."""
+
+
+@attrs.frozen
+class Pipeline:
+    passes: Sequence[Pass]
+    registry: Registry
+    fallback: Fallback
+    log: Path | None
+    keep: Path | None
+    key: str
+
+
+@attrs.define
+class Compilation:
+    """One kernel's stages. The choice is made in `llir`, so that `kernel.asm` holds the IR of the code that is kept."""
+
+    pipeline: Pipeline
+    options: Any
+    stock_amdgcn: TritonStage
+    _verdict: Verdict | None = None
+    _events: list[Event] = attrs.Factory(list)
+    _notes: list[str] = attrs.Factory(list)
+
+    def llir(self, stock_llir: TritonStage, module: Any, metadata: Metadata) -> str:
+        held = self._hold(module)  # first, since lowering consumes the module
+        stock_ir = stock_llir(module, metadata)
+        start = unrolling.release(stock_llir(held, dict(metadata))) if held else stock_ir
+        self._verdict = self._decide(stock_ir, start, metadata)
+        return self._verdict.kept.ir
+
+    def amdgcn(self, ir: str, metadata: Metadata) -> str:
+        if self._verdict is None or ir != self._verdict.kept.ir:  # another hook or an override has replaced the IR
+            self._verdict = self._decide(ir, None, metadata)
+        verdict = self._verdict
+        metadata["wavepass"] = {"pipeline": ",".join(map(wavepass.describe, self.pipeline.passes)), **verdict.record}
+        for note in dict.fromkeys(filter(None, [*self._notes, verdict.message])):
+            warnings.warn(f"wavepass: {metadata['name']}: {note}", KernelWarning, stacklevel=1)
+        if knobs.amd.dump_amdgcn:  # Triton has printed the stock kernel
+            print(f"// -----// AMDGCN Dump after wavepass //----- //\n{verdict.asm}")
+        return verdict.asm
+
+    def hsaco(self, stock_hsaco: TritonStage, asm: str, metadata: Metadata) -> Any:
+        if "wavepass" not in metadata:
+            note = "another hook replaced the amdgcn stage, so the MIR and assembly passes had no effect"
+            warnings.warn(f"wavepass: {metadata.get('name')}: {note}", KernelWarning, stacklevel=1)
+        return stock_hsaco(asm, metadata)
+
+    @property
+    def _backend(self) -> TritonBackend:
+        machine = Machine(self.options.arch, fp_fusion=self.options.enable_fp_fusion)
+        return TritonBackend(machine, self._notes.append, "keep=DIR saves each stage")
+
+    def _hold(self, module: Any) -> Any | None:
+        """LLVM's unroller gives way to a pass that answers to its name."""
+        if not any("loop-unroll" in (pass_.name, *pass_.aliases) for pass_ in self.pipeline.passes):
+            return None
+        try:
+            return unrolling.hold(module, self._backend)
+        except ToolError as error:
+            self._notes.append(f"Triton's -O3 could not be kept from unrolling: {error.message}")
+            return None
+
+    def _decide(self, stock_ir: str, start: str | None, metadata: Metadata) -> Verdict:
+        """`start` is the IR passes' input; None if it is too late for them."""
+        registry, cpu = self.pipeline.registry, self.options.arch
+        stock_asm = self.stock_amdgcn(stock_ir, metadata)
+        stock = Candidate("stock", stock_ir, stock_asm, measure(stock_asm, cpu, registry))
+        module = wavepass.parse(stock_ir, "ll", registry=registry)
+        runner = Runner(
+            registry=registry,
+            mcpu=cpu if cpu in registry.targets else None,
+            logger=wavepass.logger_into(self._events.append) if self.pipeline.log else None,
+            facts=facts_of(module, registry, lds_bytes=metadata.get("shared"), stock_vgprs=stock.figures.vgprs),
+        )
+        stem = f"{metadata['name'][:150]}-{metadata['hash'][:8]}"
+        build = Build(self.pipeline.passes, runner, self._backend, self._notes.append, stem, self.pipeline.keep)
+        try:
+            ir = stock_ir if start is None else build.run_passes("ll", start)
+            if not build.changed.get("ll") and unrolling.same_code(ir, stock_ir):
+                ir = stock_ir
+            verdict = Contest(build, self.pipeline.fallback, stock, ir).decide()
+            if runner.logger:
+                where = {"schema": 1, "file": stem, "pass": "toolchain", "pass_index": len(build.passes)}
+                runner.logger.debug("toolchain", step="verdict", **where, function=metadata["name"], **verdict.record)
+            return verdict
+        finally:
+            self._write_log()
+
+    def _write_log(self) -> None:
+        if self.pipeline.log:
+            # One unbuffered write, so that kernels compiled at once do not mix their lines.
+            with self.pipeline.log.open("ab", buffering=0) as log:
+                log.write("".join(f"{as_json(event)}\n" for event in self._events).encode())
+            self._events.clear()
