@@ -31,6 +31,8 @@ def simplify_loops(editor: Editor, loops: Sequence[Loop[Block]]) -> Structure:
     def split(block: Block, sources: list[Block], suffix: str, innermost: Loop[Block] | None) -> Block:
         middle = split_predecessors(editor, block, sources, suffix)
         while innermost:
+            if innermost.header is block and (identity := loop_id(innermost)):  # the new block is its latch now
+                editor.attach(middle.terminator, "!llvm.loop", identity)
             if innermost in bodies and block in bodies[innermost]:
                 bodies[innermost][middle] = None
             innermost = innermost.parent
@@ -49,7 +51,6 @@ def simplify_loops(editor: Editor, loops: Sequence[Loop[Block]]) -> Structure:
             for old in latches:
                 if old.terminator.attachments.get("!llvm.loop") == identity:
                     editor.attach(old.terminator, "!llvm.loop", None)
-            editor.attach(latch.terminator, "!llvm.loop", identity or None)
     for loop, body in bodies.items():
         for target in dict.fromkeys(to for block in body for to in editor.successors(block) if to not in body):
             sources = editor.predecessors(target)

@@ -182,7 +182,8 @@ class _Reader:
                 return False
             return canonical(token) not in symbols.globals and bare(canonical(token)) not in symbols.signatures
 
-        if missing := set(filter(is_missing, set(_REFERENCE.findall(self.text)))):
+        symbols.mentions.update(_REFERENCE.findall(self.text))
+        if missing := set(filter(is_missing, symbols.mentions)):
             first = next(token for token in _REFERENCE.finditer(self.text) if token[0] in missing)
             raise self._error(f"{first[0]!r} is used but not defined; is the file cut short?", first.start())
 

@@ -1,6 +1,7 @@
 """What a module declares outside its function bodies: attributes, globals, named types and metadata."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,8 @@ class Symbols:
     groups: dict[str, str] = attrs.Factory(dict)
     metadata: dict[str, str] = attrs.Factory(dict)
     """The text after `=` of each node, by `!number`."""
+    mentions: Counter[str] = attrs.Factory(Counter)
+    """How often the input spells each `@name`, its definition included."""
     has_block_addresses: bool = False
     appended: list[str] = attrs.Factory(list)
     """The lines that passes have added to the end of the module."""

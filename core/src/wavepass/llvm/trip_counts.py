@@ -6,6 +6,7 @@ from wavepass.ir import Loop
 from wavepass.llvm.effects import effects_of
 from wavepass.llvm.evolution import Evolution, Recurrence
 from wavepass.llvm.expressions import NEGATED, SWAPPED, Expression, apply, constant
+from wavepass.llvm.loop_form import loop_id
 from wavepass.llvm.nodes import Block, Instruction
 from wavepass.llvm.operands import Operand
 from wavepass.llvm.ranges import Facts, limits
@@ -41,10 +42,13 @@ def exit_test(evolution: Evolution, loop: Loop[Block], block: Block) -> ExitTest
     return ExitTest(right, SWAPPED[predicate], left.start, compare, compare.operands[1])
 
 
-def backedge_count(evolution: Evolution, loop: Loop[Block], block: Block) -> Expression | None:
+def backedge_count(
+    evolution: Evolution, loop: Loop[Block], block: Block, assuming: Expression | None = None
+) -> Expression | None:
     """How often the test in `block` passes before it fails, if no other exit is taken first; None if unknown.
 
-    The count is unsigned and exact. The trip count is one more, and so may wrap to zero.
+    The count is unsigned and exact. The trip count is one more, and so may wrap to zero. `assuming` is a condition
+    that the caller will test at run time.
     """
     test, count = exit_test(evolution, loop, block), None
     if test and (step := test.counter.step.signed_constant):
@@ -52,8 +56,11 @@ def backedge_count(evolution: Evolution, loop: Loop[Block], block: Block) -> Exp
             count = _until_equal(evolution, loop, test, step)
         elif test.predicate[1] == ("l" if step > 0 else "g"):
             signs = "su" if "samesign" in test.compare.flags else test.predicate[0]
-            facts, is_next = evolution.facts(loop.header), _is_next_value(evolution, loop, test.tested)
-            counts = (_until_past(test, step, sign, facts, is_next) for sign in signs)
+            facts = Facts(filter(None, [*evolution.facts(loop.header).conditions, assuming]))
+            is_next = _is_next_value(evolution, loop, test.tested)
+            # Past the end of its range such a counter meets only values that it has had, and so would never stop.
+            cannot_wrap = abs(step).bit_count() == 1 and _must_end_by_its_test(evolution, loop)
+            counts = (_until_past(test, step, sign, facts, is_next, cannot_wrap) for sign in signs)
             count = min(filter(None, counts), key=lambda each: each.size, default=None)
     return count if count and count.constant is not None else _simulated(evolution, loop, block) or count
 
@@ -62,6 +69,25 @@ def has_hidden_exit(evolution: Evolution, loop: Loop[Block]) -> bool:
     """Whether an iteration may stop short without taking an exit edge, as in a call that does not return."""
     calls = (each for block in loop.blocks for each in block.instructions if each.opcode == "call")
     return not all(effects_of(call, evolution.editor.symbols).will_return for call in calls)
+
+
+def _has_one_way_out(evolution: Evolution, loop: Loop[Block]) -> bool:
+    return len(loop.exits) == 1 and not loop.children and not has_hidden_exit(evolution, loop)
+
+
+def _must_end_by_its_test(evolution: Evolution, loop: Loop[Block]) -> bool:
+    """Under `mustprogress`, a loop that only computes, loads and stores may be taken to end."""
+    editor = evolution.editor
+    if "mustprogress" not in editor.function.attributes and "llvm.loop.mustprogress" not in editor.symbols.properties(
+        loop_id(loop)
+    ):
+        return False
+    for block in loop.blocks:
+        for instruction in block.instructions:
+            effects = effects_of(instruction, editor.symbols)
+            if effects.is_ordered or (effects.writes and instruction.opcode != "store"):
+                return False
+    return _has_one_way_out(evolution, loop)
 
 
 def _staying_target(evolution: Evolution, loop: Loop[Block], block: Block) -> Block | None:
@@ -90,15 +116,17 @@ def _until_equal(evolution: Evolution, loop: Loop[Block], test: ExitTest, step: 
     distance = (test.bound - counter.start) * (1 if step > 0 else -1)
     zeros = constant(step, width).trailing_zeros
     if distance.trailing_zeros < zeros:
-        # The counter may step over its bound. That is ruled out only if the loop would then have to branch on poison.
-        is_only_way_out = len(loop.exits) == 1 and not loop.children and not has_hidden_exit(evolution, loop)
-        if distance.constant is not None or not (is_only_way_out and (counter.nsw or counter.nuw)):
+        # The counter may step over its bound. That is ruled out only where it would be undefined behaviour.
+        would_be_poison = (counter.nsw or counter.nuw) and _has_one_way_out(evolution, loop)
+        if distance.constant is not None or not (would_be_poison or _must_end_by_its_test(evolution, loop)):
             return None
     inverse = pow(abs(step) >> zeros, -1, 1 << width)
     return apply("udiv", distance * inverse, constant(1 << zeros, width))
 
 
-def _until_past(test: ExitTest, step: int, sign: str, facts: Facts, is_next_value: bool) -> Expression | None:
+def _until_past(
+    test: ExitTest, step: int, sign: str, facts: Facts, is_next_value: bool, cannot_wrap: bool
+) -> Expression | None:
     """The count for an ordering test whose counter moves towards its bound."""
     start, bound, width = test.counter.start, test.bound, test.bound.width
     is_signed, is_rising, is_strict = sign == "s", step > 0, test.predicate.endswith("t")
@@ -108,7 +136,7 @@ def _until_past(test: ExitTest, step: int, sign: str, facts: Facts, is_next_valu
     room_ahead = abs(ends[is_rising] - facts.range(bound, is_signed)[is_rising])
     room_behind = abs(ends[not is_rising] - facts.range(start, is_signed)[not is_rising])
     slack = stride - is_strict
-    if room_ahead < slack and not never_wraps:
+    if room_ahead < slack and not (never_wraps or cannot_wrap):
         return None
     if room_behind >= slack or (is_next_value and never_wraps):
         # Measured from just past the value before the first, the division needs no rounding up and cannot overflow.

@@ -1,0 +1,96 @@
+"""What is known of how often a loop runs, and whether a remainder can be built for it."""
+
+import attrs
+
+from wavepass import llvm
+from wavepass.ir import Loop
+from wavepass.llvm import Block, Evolution, Expression, Uniformity
+from wavepass_unroll_local.expansion import Available, available_for
+
+_MAX_REPORTED = 2**31 - 2  # a larger bound only restates the counter's type
+
+
+@attrs.frozen
+class Trips:
+    exact: dict[Block, int]
+    """For exiting blocks with a constant count, the iteration (from 0) that leaves there."""
+    bounded: dict[Block, int]
+    """For exiting blocks with any count, the last iteration that can reach them."""
+    backedges: Expression | None
+    """The latch's count."""
+    precondition: Expression | None
+    """What must be tested at run time for `backedges` to hold."""
+    available: Available
+    remainder_refusal: str | None
+    """Why no remainder loop can be built, convergence and cost aside."""
+    is_divergent: bool
+    """The loop is convergent, and its lanes may disagree on when it ends."""
+    may_stop_early: bool
+    """The latch may never be reached, so the original need not have branched on a poison count."""
+
+    @property
+    def count(self) -> int | None:
+        return min(self.exact.values()) + 1 if self.exact else None
+
+    @property
+    def maximum(self) -> int | None:
+        return min(self.bounded.values()) + 1 if self.bounded else None
+
+    @property
+    def multiple(self) -> int:
+        """A number that divides the latch's trip count."""
+        return 1 << (self.backedges + 1).trailing_zeros if self.backedges and not self.precondition else 1
+
+    def fields(self) -> dict[str, object]:
+        symbolic = repr(self.backedges + 1) if self.backedges else None
+        bound = self.maximum if not self.count and self.maximum and self.maximum <= _MAX_REPORTED else None
+        return {"trip_count": self.count or symbolic, **({"max_trip_count": bound} if bound else {})}
+
+
+def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, *, is_forced: bool) -> Trips:
+    """Analyse a loop in normal form. For a forced one, settle for a count that needs a test at run time."""
+    latch, exiting = loop.latches[0], dict.fromkeys(block for block, _ in loop.exits)
+    counts = {block: count for block in exiting if (count := llvm.backedge_count(evolution, loop, block))}
+    facts = evolution.facts(loop.header)
+    backedges, precondition = counts.get(latch), None
+    if backedges is None and is_forced and (precondition := _no_wrap_condition(loop, evolution)):
+        backedges = llvm.backedge_count(evolution, loop, latch, assuming=precondition)
+    remainder_refusal: str | None
+    if latch not in exiting:
+        remainder_refusal = "latch-not-exiting"
+    elif len(loop.exits) > 1:
+        remainder_refusal = "multiple-exits"
+    else:
+        remainder_refusal = None if backedges else "unknown-trip-count"
+    if backedges:
+        deciding = [(value, loop.header) for each in (backedges, precondition) if each for value in each.leaves()]
+    else:
+        deciding = [(block.terminator.operands[0].value, block) for block in exiting]
+    is_divergent = _is_convergent(loop, evolution) and not all(uniformity.is_uniform(*use) for use in deciding)
+    return Trips(
+        exact={block: count.constant for block, count in counts.items() if count.constant is not None},
+        bounded={block: facts.range(count)[1] for block, count in counts.items()},
+        backedges=backedges,
+        precondition=precondition,
+        available=available_for(loop, evolution),
+        remainder_refusal=remainder_refusal,
+        is_divergent=is_divergent,
+        may_stop_early=bool(loop.children) or llvm.has_hidden_exit(evolution, loop),
+    )
+
+
+def _is_convergent(loop: Loop[Block], evolution: Evolution) -> bool:
+    calls = (each for block in loop.blocks for each in block.instructions if each.opcode == "call")
+    return any(llvm.effects_of(call, evolution.editor.symbols).is_convergent for call in calls)
+
+
+def _no_wrap_condition(loop: Loop[Block], evolution: Evolution) -> Expression | None:
+    """Triton's `k += 64; k < n` has no `nsw`, so it has a count only if n leaves room for one more step."""
+    test = llvm.exit_test(evolution, loop, loop.latches[0])
+    if test is None or test.predicate in ("eq", "ne") or not (step := test.counter.step.signed_constant):
+        return None
+    width, sign = test.bound.width, test.predicate[0]
+    lowest = -(1 << (width - 1)) if sign == "s" else 0
+    slack = abs(step) - test.predicate.endswith("t")
+    limit = lowest + (1 << width) - 1 - slack if step > 0 else lowest + slack
+    return llvm.apply(sign + ("le" if step > 0 else "ge"), test.bound, llvm.constant(limit, width))
