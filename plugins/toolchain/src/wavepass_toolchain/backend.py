@@ -13,7 +13,7 @@ import attrs
 from wavepass import WavepassError, write
 
 _DIAGNOSIS = re.compile(r"error:|ERROR:|Bad machine code|Assertion")
-_PLACE = re.compile(r":(\d+):\d+: ")
+_PLACE = re.compile(r":(\d+):\d+: | at line (\d+)")
 _WARNING = re.compile(r"\bwarning: (.*)")
 _UNKNOWN_NAME = re.compile(r"('.*') is not a recognized (processor|feature)")
 
@@ -84,7 +84,7 @@ class Tool:
             diagnosis = " ".join(lines[:2])
         place = _PLACE.search(diagnosis)
         cause = diagnosis.rpartition("error: ")[2].strip()[:400]
-        return ToolError(f"{self.title} {ending}: {cause}; {self.advice}", int(place[1]) if place else 0)
+        return ToolError(f"{self.title} {ending}: {cause}; {self.advice}", int(place[1] or place[2]) if place else 0)
 
 
 def as_text(output: bytes) -> str:

@@ -105,18 +105,20 @@ def _uses_llc(args: argparse.Namespace) -> bool:
 
 
 def _machine(args: argparse.Namespace, mcpu: str | None, module: Module[Any]) -> Machine:
-    named = {function.cpu or module.cpu for function in module.functions} or {module.cpu}
-    cpus = [mcpu] if mcpu else sorted(filter(None, named))
-    if len(cpus) != 1:
-        cause = f"the file names several processors ({', '.join(cpus)})" if cpus else "the file names no processor"
-        raise UsageError(f"{cause}; give one with --mcpu, such as --mcpu gfx1250", file=module.file)
-    if not cpus[0].startswith("gfx"):
-        raise InputError(f"the file is for {cpus[0]}, which is not an AMD GPU", file=module.file)
     text = module.render()
+    cpu = mcpu or module.cpu or next((function.cpu for function in module.functions if function.cpu), None)
+    if cpu is None:
+        raise UsageError("the file names no processor; give one with --mcpu, such as --mcpu gfx1250", file=module.file)
+    if not cpu.startswith("gfx"):
+        raise InputError(f"the file is for {cpu}, which is not an AMD GPU", file=module.file)
+    # LLVM lets the attribute win, and would put one processor's instructions in another's code object.
+    if others := set(re.findall(r'^[^;\n]*"target-cpu"="([^"]+)"', text, re.MULTILINE)) - {cpu}:
+        cause = f'cannot compile for {cpu} a function with "target-cpu"="{min(others)}"; change or remove the attribute'
+        raise InputError(cause, file=module.file)
     # An assembler must be told the features of a target such as gfx950:xnack-.
-    target = re.search(r"^\s*\.amdgcn_target .*", text, re.MULTILINE)
+    target = re.search(r"^[ \t]*\.amdgcn_target .*", text, re.MULTILINE)
     implied = [sign + name for name, sign in re.findall(r":(\w+)([+-])", target[0] if target else "")]
     # Triton fuses by default, and says so to LLVM with a flag that its IR does not record.
     is_tritons = 'source_filename = "LLVMDialectModule"' in text
     fp_fusion = is_tritons if args.fp_fusion is None else args.fp_fusion
-    return Machine(cpus[0], ",".join(filter(None, [*implied, args.mattr])), fp_fusion)
+    return Machine(cpu, ",".join(filter(None, [*implied, args.mattr])), fp_fusion)

@@ -51,7 +51,7 @@ def lacks_prologue(asm: str, cpu: str) -> list[str]:
 
 def _entries(asm: str) -> dict[str, tuple[int, int]]:
     """Where each kernel's first few instructions are. An `s_setreg` may stand before the prologue."""
-    kernels = set(re.findall(r"^\s*\.amdhsa_kernel (.+)$", asm, re.MULTILINE))
+    kernels = set(re.findall(r"^[ \t]*\.amdhsa_kernel (.+)$", asm, re.MULTILINE))
     first_instructions = re.compile(r"(?:(?:(?!\t[a-z]).*\n)*+\t[a-z].*\n){0,4}")
     spans = {}
     for label in re.finditer(r'^("[^"\n]+"|[^\s:]+):.*\n', asm, re.MULTILINE):

@@ -1,0 +1,293 @@
+"""The Triton hook: how it is enabled, what it chains to, its cache key, and which kernel it keeps."""
+
+import json
+import re
+import shutil
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import judges
+import pytest
+import triton
+from toolchain_code import PASSES, PIPELINE, PROLOGUE, disassemble, order, sleeps
+from toolchain_kernels import compile_gemm, compile_kernel, compile_tensor_gemm, hinted_loops, new_fill
+from triton import knobs
+from triton.backends.compiler import GPUTarget
+
+import wavepass
+import wavepass_toolchain
+from wavepass_toolchain import KernelWarning, per_kernel
+
+pytestmark = pytest.mark.filterwarnings("error::wavepass_toolchain.KernelWarning")
+
+
+@pytest.fixture(autouse=True)
+def fresh_triton(tmp_path):
+    with knobs.runtime.scope(), knobs.cache.scope(), knobs.compilation.scope():
+        knobs.cache.dir = str(tmp_path / "cache")
+        yield
+
+
+def enable(pipeline, **options):
+    return wavepass_toolchain.enable(pipeline, **{"plugins": [PASSES], "fallback": "never", **options})
+
+
+def marks(kernel=None, **options):
+    return sorted(sleeps(compile_kernel(kernel or new_fill(), **options).asm["hsaco"]))
+
+
+def tolerate_warnings():
+    warnings.simplefilter("ignore", KernelWarning)
+
+
+def earlier_hook(calls):
+    """Somebody else's hook, which marks the IR and the assembly, and chains to what it finds."""
+    previous = knobs.runtime.add_stages_inspection_hook
+
+    def hook(backend=None, stages=None, options=None, language=None, capability=None):
+        if backend is None:
+            key, digest = previous() if previous else ("", "")
+            return f"{key}theirs", f"{digest}theirs"
+        calls.append(language)
+        if previous:
+            previous(backend, stages, options, language, capability)
+        llir, amdgcn = stages["llir"], stages["amdgcn"]
+        sleep = '  call void asm sideeffect "s_sleep 1", ""()\n  ret void'
+        stages["llir"] = lambda *given: llir(*given).replace("  ret void", sleep)
+        stages["amdgcn"] = lambda *given: amdgcn(*given).replace("\ts_endpgm", "\ts_sleep 2\n\ts_endpgm")
+        return None
+
+    knobs.runtime.add_stages_inspection_hook = hook
+    return hook
+
+
+@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
+def test_each_level_reaches_the_code_object_with_its_facts(cpu, tmp_path):
+    tolerate_warnings()
+    stock = compile_gemm(cpu=cpu)
+    with enable("mark-ll,mark-mir,mark-asm", log=tmp_path / "log"):
+        kernel = compile_gemm(cpu=cpu)
+    assert sorted(sleeps(kernel.asm["hsaco"])) == [11, 22, 33]
+    assert kernel.name == "gemm"
+    *facts, verdict = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    expected = {
+        "cpu": cpu,
+        "cluster_dims": [1, 1, 1],
+        "threads": 4 * stock.metadata.warp_size,
+        "lds_bytes": stock.metadata.shared,
+        "stock_vgprs": int(re.search(r"\.vgpr_count: +(\d+)", stock.asm["amdgcn"])[1]),
+    }
+    assert [{key: event[key] for key in expected} for event in facts] == [expected] * 3
+    assert verdict["applied"] == kernel.metadata.wavepass["applied"] == ["mark-ll", "mark-mir", "mark-asm"]
+
+
+@pytest.mark.parametrize("compile_it", [compile_gemm, compile_tensor_gemm])
+def test_the_disassembly_shows_the_schedulers_order(compile_it, tmp_path):
+    tile = (64, 64, 64)
+    stock = compile_it(tile)
+    with wavepass_toolchain.enable(PIPELINE, keep=tmp_path / "kept"):
+        kernel = compile_it(tile)
+    assert "wmma-sched" in kernel.metadata.wavepass["applied"]
+    [mir] = (tmp_path / "kept").glob("*.out.mir")
+    blocks = re.split(r"^  bb\.", mir.read_text(), flags=re.MULTILINE)
+    pinned = [order(re.findall(r"= (?:[a-z]+ )*([A-Z]\w+)", block)) for block in blocks if "SCHED_BARRIER" in block]
+    code = disassemble(kernel.asm["hsaco"])
+    assert code[:3] == PROLOGUE
+    assert "M" in "".join(pinned)
+    assert all(block in order(code) for block in pinned)
+    assert order(code) != order(disassemble(stock.asm["hsaco"]))
+
+
+def test_a_pipeline_that_changes_nothing_gives_the_stock_kernel():
+    stock = compile_gemm((32, 32, 64))
+    with enable("unroll-local,idle-mir,cluster-barrier"):
+        assert compile_gemm((32, 32, 64)).asm["hsaco"] == stock.asm["hsaco"]
+
+
+def test_call_context_manager_and_nesting():
+    tolerate_warnings()
+    outer = enable("mark-asm<value=5>")
+    assert marks() == [5]
+    with enable("mark-asm<value=6>"):
+        assert marks() == [6]
+    assert marks() == [5]
+    outer.disable()
+    assert knobs.runtime.add_stages_inspection_hook is None
+    assert marks() == []
+
+
+def test_a_kernels_own_pipeline_spares_its_namesake_in_any_thread():
+    tolerate_warnings()
+    plain, decorated = new_fill(), new_fill()
+    with enable("mark-asm<value=5>"):
+        tuned = triton.heuristics({})(decorated)
+        assert per_kernel("mark-asm<value=7>", plugins=[PASSES])(tuned) is tuned
+        assert [marks(plain), marks(decorated)] == [[5], [7]]
+    knobs.compilation.always_compile = True
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(marks, [plain, decorated])) == [[], [7]]
+
+
+@pytest.mark.parametrize("theirs_first", [True, False])
+def test_another_hook_keeps_its_work_and_its_key(theirs_first):
+    tolerate_warnings()
+    calls = []
+    theirs = earlier_hook(calls) if theirs_first else None
+    with enable("mark-ll,mark-mir,mark-asm"):
+        theirs = theirs or earlier_hook(calls)
+        assert marks() == [1, 2, 11, 22, 33]
+    assert knobs.runtime.add_stages_inspection_hook is theirs
+    assert marks() == [1, 2]
+    assert len(calls) == 2
+
+
+def test_only_the_latest_pipeline_runs_when_another_hook_lies_between():
+    tolerate_warnings()
+    enable("mark-asm<value=5>")
+    earlier_hook([])
+    with enable("mark-asm<value=6>"):
+        assert marks() == [1, 2, 6]
+
+
+def test_a_hook_that_replaces_our_stage_is_reported():
+    def usurper(backend=None, stages=None, options=None, *_):
+        if backend is None:
+            return "usurper", "usurper"
+        stages["amdgcn"] = lambda ir, metadata: backend.make_amdgcn(ir, metadata, options)
+        return None
+
+    knobs.runtime.add_stages_inspection_hook = usurper
+    with enable("mark-asm"), pytest.warns(KernelWarning, match="another hook replaced the amdgcn stage"):
+        marks()
+
+
+class NoGpu:
+    """As much of a driver as a launch needs in order to compile."""
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device):
+        return 0
+
+    def get_current_target(self):
+        return GPUTarget("hip", "gfx1250", 32)
+
+
+def test_options_and_code_are_in_the_keys_of_both_caches(tmp_path, monkeypatch):
+    tolerate_warnings()
+    monkeypatch.setattr(triton.runtime.driver, "_active", NoGpu())
+    plugin, fill, hits = shutil.copy(PASSES, tmp_path / "mine.py"), new_fill(), []
+    knobs.compilation.listener = lambda cache_hit, **_: hits.append(cache_hit)
+
+    def launch(pipeline, kernel=fill):
+        with enable(pipeline, plugins=[plugin]):
+            return sleeps(kernel.warmup(triton.runtime.MockTensor(triton.language.float16), grid=(1,)).asm["hsaco"])
+
+    assert [launch("mark-asm"), launch("mark-asm"), launch("mark-asm", new_fill())] == [[33]] * 3
+    assert hits == [False, True]
+    assert launch("mark-asm<value=4>") == [4]
+    plugin.write_text(plugin.read_text().replace('"asm", 33', '"asm", 9'))
+    assert launch("mark-asm") == [9]
+    assert hits == [False, True, False, False]
+
+
+def test_the_key_covers_a_packages_other_files_and_is_the_same_in_every_process(tmp_path):
+    (package := tmp_path / "mine").mkdir()
+    shutil.copy(PASSES, package / "__init__.py")
+    probe = "import mine, triton, wavepass_toolchain as w; w.enable([mine.Idle()]);"
+    probe += "print(triton.knobs.runtime.add_stages_inspection_hook())"
+    keys = []
+    for text in ("LIMIT = 1", "LIMIT = 1", "LIMIT = 2"):
+        (package / "imported_late.py").write_text(text)
+        keys.append(judges.succeed(sys.executable, "-c", probe, cwd=tmp_path))
+    assert keys[0] == keys[1] != keys[2]
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "fallback", "reason", "kept", "applied"),
+    [
+        ("hog<scratch>", "auto", "spills", "stock", []),
+        ("hog", "auto", "occupancy", "stock", []),
+        ("stall-ll", "auto", "slower", "stock", []),
+        ("stall-mir<count=50>,mark-asm", "auto", "slower", "stock", ["mark-asm"]),
+        ("mark-ll,stall-mir", "auto", "slower", "ir-passes", ["mark-ll"]),
+        ("stall-ll<count=50>", "auto", "slower", "pipeline", ["stall-ll"]),
+        ("mark-ll,garble-mir", "auto", "mir-route", "ir-passes", ["mark-ll"]),
+        ("stall-asm", "strict", "slower", "stock", []),
+        ("hog", "never", "occupancy", "pipeline", ["hog"]),
+    ],
+)
+def test_a_worse_kernel_is_dropped_and_the_user_is_told(pipeline, fallback, reason, kept, applied):
+    stock = compile_gemm(num_warps=1, num_stages=1)
+    with enable(pipeline, fallback=fallback), pytest.warns(KernelWarning, match="wavepass: gemm: .*; kept ") as told:
+        kernel = compile_gemm(num_warps=1, num_stages=1)
+    verdict = kernel.metadata.wavepass
+    assert (verdict["kept"], verdict["applied"], len(told)) == (kept, applied, 1)
+    assert reason in verdict["reasons"]
+    assert (kernel.asm["llir"] == stock.asm["llir"]) == (kept == "stock")
+    assert (kernel.asm["hsaco"] == stock.asm["hsaco"]) == (not applied)
+    assert sleeps(kernel.asm["hsaco"]) == [11] * ("mark-ll" in applied) + [33] * ("mark-asm" in applied)
+
+
+def test_cluster_handshakes_survive_a_return_to_stock():
+    assert "s_barrier_signal -3" not in disassemble(compile_tensor_gemm((64, 32, 64), cluster=True).asm["hsaco"])
+    with enable("stall-mir,cluster-barrier", fallback="auto"), pytest.warns(KernelWarning, match="applied cluster-b"):
+        kernel = compile_tensor_gemm((64, 32, 64), cluster=True)
+    assert kernel.metadata.wavepass["kept"] == "stock"
+    assert "s_barrier_signal -3" in disassemble(kernel.asm["hsaco"])
+
+
+@pytest.mark.parametrize(("cpu", "warps"), [("gfx1250", 1), ("gfx1250", 4), ("gfx950", 4)])
+def test_unroll_local_decides_instead_of_tritons_o3(cpu, warps):
+    tolerate_warnings()
+
+    def compiled():
+        kernel = compile_gemm(cpu=cpu, num_warps=warps)
+        matrix = sum(line.startswith(("v_wmma", "v_mfma")) for line in disassemble(kernel.asm["hsaco"]))
+        return "epil" in kernel.asm["llir"], matrix
+
+    has_epilogue, unrolled = compiled()
+    assert has_epilogue
+    with wavepass_toolchain.enable("unroll-local<runtime-local=false>"):
+        assert compiled() == (False, 2)  # the loop's, and that of the trip which Triton's pipeliner peels
+    with enable("unroll-local"):
+        assert compiled() == (True, unrolled)
+
+
+def test_the_users_loop_hints_survive():
+    tolerate_warnings()
+
+    def copies(pipeline):
+        """How often each loop's store occurs; the loops store 1, 2, 3 and 4."""
+        with enable(pipeline):
+            ir = compile_kernel(hinted_loops, num_warps=1).asm["llir"]
+        assert "licm.disable" in ir
+        assert "initiationinterval" not in ir
+        stored = re.findall(r"buffer\.store\.i16\(i16 ([^,]+),", ir)
+        return [stored.count(value) for value in sorted(set(stored))]
+
+    assert copies("unroll-local<runtime=false>") == [1, 3 + 1, 1, 1]
+    forbidden, *others = copies("unroll-local<count=2>")
+    assert forbidden == 1
+    assert min(others) > 2
+
+
+def test_mistakes_are_refused_at_once():
+    with pytest.raises(wavepass.UsageError, match="unknown pass 'nope'"):
+        enable("nope")
+    with pytest.raises(wavepass.UsageError, match="must come before"):
+        enable("mark-asm,mark-ll")
+    with pytest.raises(wavepass.UsageError, match="fallback takes"):
+        enable("", fallback="sometimes")
+    assert knobs.runtime.add_stages_inspection_hook is None
+    with pytest.raises(wavepass.UsageError, match=r"above @triton\.jit"):
+        per_kernel("")(lambda: None)
+
+
+def test_the_example_runs(tmp_path):
+    shown = judges.succeed(sys.executable, judges.ROOT / "examples" / "triton_gemm.py")
+    stock, ours = map(float, re.findall(r"([\d.]+) modelled cycles", shown))
+    assert ours < stock
+    assert "kept: pipeline" in shown
