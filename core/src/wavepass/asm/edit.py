@@ -36,11 +36,11 @@ class Point:
         return self.neighbour is not None and self.block.terminator is None and not self.block.ends_in_macro
 
 
-def insert(function: Function, code: Mapping[Point, str]) -> None:
+def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[Instruction]]:
     """Insert lines of assembly, which may hold labels and branches, at open points, all in one walk.
 
     The function gets new blocks and the old ones are untouched, so putting them back undoes the change.
-    New instructions have the line number 0.
+    Returns the new instructions, which have the line number 0.
     """
     changed: dict[Block, dict[int, str]] = {}
     for point, text in code.items():
@@ -48,12 +48,14 @@ def insert(function: Function, code: Mapping[Point, str]) -> None:
             raise ValueError(f"no code may be inserted at line {point.line}")
         changed.setdefault(point.block, {})[point.index] = text.removesuffix("\n") + "\n"
     blocks: list[Block] = []
+    added: dict[Point, list[Instruction]] = {}
     for block in function.blocks:
-        blocks += _rebuilt(block, changed[block]) if block in changed else [block]
+        blocks += _rebuilt(block, changed[block], added) if block in changed else [block]
     function.blocks = blocks
+    return added
 
 
-def _rebuilt(block: Block, code: Mapping[int, str]) -> list[Block]:
+def _rebuilt(block: Block, code: Mapping[int, str], added: dict[Point, list[Instruction]]) -> list[Block]:
     items: list[Item] = [Label(block.name, block.header, block.line, "")]
     trailer = ""
     for index, instruction in enumerate([*block.instructions, None]):
@@ -66,6 +68,7 @@ def _rebuilt(block: Block, code: Mapping[int, str]) -> list[Block]:
             for item in new:
                 item.line, item.leading, leading = 0, leading + item.leading, ""
             items += new
+            added[Point(block, index)] = [item for item in new if isinstance(item, Instruction)]
             if instruction:
                 instruction = copy.copy(instruction)
                 instruction.leading = leading + scanner.trailer

@@ -1,0 +1,153 @@
+"""The pass: plan handshakes by the rules, insert them, and keep those that the verifier accepts.
+
+The rules go by landmarks, and a kernel may have the landmark without the property that it stands for. So the result
+is checked here, and a handshake that would break the protocol is declined rather than the whole run failed.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import attrs
+
+from wavepass import Channel, Context, InputError
+from wavepass.asm import Function, Instruction, Module, Point, insert
+from wavepass.targets import Timing
+from wavepass_cluster_barrier import ClusterBarrier, anchored, knobs
+from wavepass_cluster_barrier.barriers import has_cluster_barrier, instructions_of, is_callee
+from wavepass_cluster_barrier.handshakes import Handshake, Refusal, Writer, names_wave_index
+from wavepass_cluster_barrier.in_loop import LoopRule
+from wavepass_cluster_barrier.layout import Layout
+from wavepass_cluster_barrier.pairing import survey
+from wavepass_cluster_barrier.syncs import with_syncs
+
+MAX_ATTEMPTS = 8
+
+_NOT_A_CLUSTER = ((1, 1, 1), (0, 0, 0))
+# These doubt the kernel, not a handshake: if its waves do part there, its own workgroup barriers are already broken.
+_TOLERATED_DOUBTS = {"divergent-branch", "opaque-instruction"}
+
+
+@attrs.frozen
+class _Objection:
+    cause: str
+    instructions: tuple[Instruction | None, ...]
+
+
+def insert_handshakes(options: ClusterBarrier, function: Function, context: Context) -> None:
+    assert isinstance(context.module, Module)
+    log = context.channel("InsertClusterBarrierPass")
+    if reason := _unsuitable(options, function, context):
+        log("declined", line=function.line, reason=reason)
+        return
+    layout = Layout(function)
+    plan = list(anchored.section(layout)) if options.style == "section" else _plan_kernel(options, layout, context, log)
+    if not plan and not has_cluster_barrier(function):
+        log("declined", line=function.line, reason="no-trigger")
+    for refusal in plan:
+        if isinstance(refusal, Refusal):
+            log("declined", **attrs.asdict(refusal))
+    handshakes = sorted((each for each in plan if isinstance(each, Handshake)), key=lambda h: layout.position(h.wait))
+    for handshake in _insert_provable(layout, context.module, handshakes, log):
+        cycles = {"signal_cycle": handshake.signal_cycle, "wait_cycle": handshake.wait_cycle}
+        log(
+            "handshake",
+            rule=handshake.rule,
+            loop=handshake.loop,
+            line=handshake.line,
+            signal_line=handshake.signal.line,
+            wait_line=handshake.wait.line,
+            **(cycles if handshake.wait_cycle is not None else {}),
+        )
+
+
+def _unsuitable(options: ClusterBarrier, function: Function, context: Context) -> str | None:
+    if context.target and "cluster-barrier" not in context.target.features:
+        if options.style == "section":
+            raise InputError(f"{context.target.name} has no cluster barriers; gfx1250 does", function.line)
+        return "no-cluster-barriers"
+    if (
+        tuple(context.facts.get("cluster_dims") or ()) in _NOT_A_CLUSTER
+        or function.kernel.cluster_dims in _NOT_A_CLUSTER
+    ):
+        return "not-a-cluster"
+    if is_callee(function):
+        return "not-a-kernel"
+    return "numeric-branch" if function.has_fixed_offsets else None
+
+
+def _plan_kernel(options: ClusterBarrier, layout: Layout, context: Context, log: Channel) -> list[Handshake | Refusal]:
+    timing = (context.target and context.target.timing) or Timing()
+    statistics = knobs.measure(layout, timing)
+    reduce = knobs.reduce_per_loop(options.reduce_per_loop, statistics)
+    lead = knobs.signal_lead(options.lead_cycles, statistics)
+    for knob in (reduce, lead):
+        context.channel("SchedulingKnobHeuristics")(
+            "knob",
+            line=layout.function.line,
+            **attrs.asdict(knob),
+            wmma=statistics.matrix_instructions,
+            dsLoadCount=statistics.lds_loads,
+            sumWmmaLatencyCycles=statistics.matrix_cycles,
+        )
+    plan = [*anchored.opening(layout), *anchored.tail(layout)]
+    waits = {each.wait for each in plan if isinstance(each, Handshake)}
+    rule = LoopRule(
+        layout=layout, timing=timing, reduces=bool(reduce.value), lead=lead.value, other_waits=waits, log=log
+    )
+    return [*plan, *rule.plan()]
+
+
+def _insert_provable(layout: Layout, module: Module, handshakes: list[Handshake], log: Channel) -> list[Handshake]:
+    """Each failure costs the handshake that it points to, with the others of its loop. Returns those that went in."""
+    function, writer = layout.function, Writer(layout, module)
+    # An instruction that is not understood may overwrite the wave index; it cannot overwrite ttmp8.
+    may_trust = not any(instruction.is_opaque for instruction in instructions_of(function))
+    original = function.blocks
+    for attempt in range(1, MAX_ATTEMPTS + 1):
+        if not handshakes:
+            break
+        synced = with_syncs(layout, handshakes)
+        has_choice = may_trust and any(names_wave_index(each.signal) for each in handshakes)
+        for trusts_wave_index in (True, False) if has_choice else (False,):
+            owners = _insert(function, writer, synced, trusts_wave_index)
+            objection = _objection(function, module)
+            if objection is None:
+                return synced
+            function.blocks = original
+        assert objection is not None
+        blamed = next((owners[each] for each in objection.instructions if each in owners), None)
+        # With nothing to point to, the opening handshake is the only one whose halves can be far apart.
+        group = (blamed.rule, blamed.loop) if blamed else (1, None)
+        dropped = {each for each in handshakes if (each.rule, each.loop) == group}
+        if not dropped or attempt == MAX_ATTEMPTS:
+            dropped = set(handshakes)
+        for each in handshakes:
+            if each in dropped:
+                log(
+                    "declined", rule=each.rule, line=each.line, reason="unproven", loop=each.loop, cause=objection.cause
+                )
+        handshakes = [each for each in handshakes if each not in dropped]
+    return []
+
+
+def _insert(
+    function: Function, writer: Writer, handshakes: Sequence[Handshake], trusts_wave_index: bool
+) -> dict[Instruction | None, Handshake]:
+    code: defaultdict[Point, str] = defaultdict(str)
+    owners: dict[Point, Handshake] = {}
+    for handshake in handshakes:
+        for point, text in writer.code(handshake, trusts_wave_index=trusts_wave_index):
+            code[point] += text
+            owners[point] = handshake
+    return {instruction: owners[point] for point, new in insert(function, code).items() for instruction in new}
+
+
+def _objection(function: Function, module: Module) -> _Objection | None:
+    found = survey(function, module)
+    if found.suspects:
+        suspect = found.suspects[0]
+        # An outstanding signal is to blame for what follows it; a wait without one, for itself.
+        order = (suspect.instruction, suspect.state.last_handshake)
+        return _Objection(suspect.code, order[::-1] if suspect.state.protocol.is_open else order)
+    doubts = (_Objection(code, (where,)) for code, where in found.doubts.items() if code not in _TOLERATED_DOUBTS)
+    return next(doubts, None)

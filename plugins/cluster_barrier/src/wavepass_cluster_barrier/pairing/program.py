@@ -1,0 +1,228 @@
+"""A function cut down to what bears on its barriers: they, the branches above them, and what those depend on."""
+
+import enum
+from collections.abc import Collection, Iterable
+from functools import cached_property
+
+import attrs
+
+from wavepass.asm import Block, Flow, Function, Instruction, Module
+from wavepass.ir import ControlFlow, Dominators
+from wavepass.targets import Unit
+from wavepass_cluster_barrier.barriers import Barrier, barrier_of, has_cluster_barrier, is_callee
+from wavepass_cluster_barrier.pairing.vector import is_tracked
+
+CONDITIONS = {
+    "s_cbranch_scc0": ("scc", False),
+    "s_cbranch_scc1": ("scc", True),
+    "s_cbranch_vccz": ("vcc_lo", False),
+    "s_cbranch_vccnz": ("vcc_lo", True),
+    "s_cbranch_execz": ("exec_lo", False),
+    "s_cbranch_execnz": ("exec_lo", True),
+}
+"""The register that each branch tests, and whether it is taken when that is not zero."""
+
+
+class Kind(enum.Enum):
+    PASS = enum.auto()
+    COMPUTE = enum.auto()
+    BARRIER = enum.auto()
+    BRANCH = enum.auto()
+    END = enum.auto()
+    LEAVE = enum.auto()
+    """To code that is not in the function."""
+    OPAQUE = enum.auto()
+
+
+@attrs.define(eq=False)
+class Step:
+    kind: Kind
+    block: Block
+    instruction: Instruction
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+    """Those of its results that matter."""
+    barrier: Barrier | None = None
+    live: frozenset[str] = frozenset()
+    """The registers that matter above it."""
+    successors: tuple[int, ...] = ()
+    """Indices of steps: the next, then a branch's target."""
+    is_join: bool = False
+    is_loop_head: bool = False
+
+
+@attrs.frozen
+class Detour:
+    """The code between a branch and the place where its sides meet, when it has no barrier."""
+
+    end: int
+    writes: frozenset[str]
+
+
+class Program:
+    """Steps are in reverse postorder, so running the lowest first lets paths and waves meet again."""
+
+    def __init__(self, function: Function, module: Module) -> None:
+        self.function, self._module = function, module
+        self._flow = ControlFlow.of(function)
+        self._named = {block.name: block for block in function.blocks}
+        self._following = dict(zip(function.blocks, function.blocks[1:], strict=False))
+        self._eventful = {block for block in self._flow.order if self._has_event(block)}
+        self._relevant = self._reaching(self._eventful)
+        self._ends = self._reaching(b for b in self._flow.order if b.terminator and b.terminator.flow is Flow.END)
+        self._live: dict[Block, frozenset[str]] = dict.fromkeys(function.blocks, frozenset())
+        self._detours: dict[Block, Detour | None] = {}
+        self._last = next(block.instructions[-1] for block in reversed(function.blocks) if block.instructions)
+        self._lay_out(self._slice())
+
+    def detour(self, branching: Block) -> Detour | None:
+        if branching not in self._detours:
+            self._detours[branching] = self._find_detour(branching)
+        return self._detours[branching]
+
+    def _find_detour(self, branching: Block) -> Detour | None:
+        end = self._post_dominators.immediate(branching)
+        if end not in self._starts:
+            return None
+        seen, pending = {end}, list(self._flow.successors[branching])
+        while pending:
+            if (block := pending.pop()) not in seen:
+                if block in self._eventful:
+                    return None
+                seen.add(block)
+                pending += self._flow.successors[block]
+        instructions = (instruction for block in seen - {end} if block for instruction in block.instructions)
+        assert end is not None
+        return Detour(
+            self._starts[end], frozenset(n for each in instructions for n in self._writes(each, self._live[end]))
+        )
+
+    @cached_property
+    def _post_dominators(self) -> Dominators[Block]:
+        return Dominators(self._flow.reversed())
+
+    @cached_property
+    def _subroutine_writes(self) -> frozenset[str] | None:
+        """TensileLite's subroutines lie in the kernel, where no branch leads. None if the callee is elsewhere."""
+        reachable = set(self._flow.order)
+        code = [each for block in self.function.blocks if block not in reachable for each in block.instructions]
+        returns = any(each.flow is Flow.JUMP and each.target is None for each in code)
+        is_known = returns and not any(each.is_opaque or each.flow is Flow.CALL for each in code)
+        return frozenset(name for each in code for name in each.writes) if is_known else None
+
+    @cached_property
+    def _may_call_barriers(self) -> bool:
+        unreached = set(self.function.blocks).difference(self._flow.order)
+        if any(barrier_of(each) for block in unreached for each in block.instructions):
+            return True
+        return any(is_callee(other) and has_cluster_barrier(other) for other in self._module.functions)
+
+    def _is_opaque(self, instruction: Instruction) -> bool:
+        return instruction.is_opaque or (instruction.flow is Flow.CALL and self._may_call_barriers)
+
+    def _writes(self, instruction: Instruction, live: Collection[str]) -> list[str]:
+        if instruction.flow is not Flow.CALL:
+            return [name for name in instruction.writes if name in live]
+        if (written := self._subroutine_writes) is not None:
+            return [name for name in live if name in written or name in instruction.writes]
+        return [name for name in live if not name.startswith(("ttmp", "exec"))]
+
+    def _targets(self, block: Block) -> list[Block | None]:
+        last = block.terminator
+        targets = [self._following.get(block)] if block.falls_through else []
+        return [*targets, self._named.get(last.target or "")] if last and last.flow is not Flow.END else targets
+
+    def _has_event(self, block: Block) -> bool:
+        return None in self._targets(block) or any(barrier_of(i) or self._is_opaque(i) for i in block.instructions)
+
+    def _reaching(self, goals: Iterable[Block]) -> dict[Block, Block]:
+        """The blocks that lead to a goal, each with one such goal."""
+        reached = {goal: goal for goal in goals}
+        pending = list(reached)
+        while pending:
+            block = pending.pop()
+            for predecessor in self._flow.predecessors[block]:
+                if predecessor not in reached:
+                    reached[predecessor] = reached[block]
+                    pending.append(predecessor)
+        return reached
+
+    def _slice(self) -> dict[Block, list[Step]]:
+        sliced: dict[Block, list[Step]] = {}
+        order = [block for block in reversed(self._flow.order) if block in self._relevant]
+        stale = set(order)
+        while stale:
+            for block in order:
+                if block in stale:
+                    stale.remove(block)
+                    live = set[str]().union(*(self._live[successor] for successor in self._flow.successors[block]))
+                    sliced[block] = self._slice_block(block, live)
+                    if live != self._live[block]:
+                        self._live[block] = frozenset(live)
+                        stale.update(each for each in self._flow.predecessors[block] if each in sliced)
+        return sliced
+
+    def _slice_block(self, block: Block, live: set[str]) -> list[Step]:
+        steps, last = [], block.terminator
+        if not (last and last.flow is Flow.BRANCH):
+            kind = Kind.END if last and last.flow is Flow.END else Kind.PASS
+            steps.append(Step(kind, block, last or self._last, live=frozenset(live)))
+        for instruction in reversed(block.instructions):
+            barrier, outputs = barrier_of(instruction), tuple(self._writes(instruction, live))
+            if instruction.flow is Flow.BRANCH:
+                step = Step(Kind.BRANCH, block, instruction, CONDITIONS.get(instruction.opcode, ())[:1])
+            elif barrier:
+                step = Step(
+                    Kind.BARRIER,
+                    block,
+                    instruction,
+                    instruction.reads if outputs or barrier is Barrier.INDIRECT else (),
+                    outputs,
+                    barrier,
+                )
+            elif self._is_opaque(instruction):
+                step = Step(Kind.OPAQUE, block, instruction)
+            elif outputs:
+                step = Step(Kind.COMPUTE, block, instruction, _inputs(instruction), outputs)
+            else:
+                continue
+            live.difference_update(step.outputs)
+            live.update(step.inputs)
+            step.live = frozenset(live)
+            steps.append(step)
+        return steps[::-1]
+
+    def _lay_out(self, sliced: dict[Block, list[Step]]) -> None:
+        self.steps: list[Step] = []
+        self._starts: dict[Block | None, int] = {}
+        exits: list[Step] = []
+        for block in self._flow.order:
+            self._starts[block] = len(self.steps)
+            if block not in sliced:
+                self.steps.append(Step(Kind.END, block, self._ends.get(block, block).terminator or self._last))
+                continue
+            steps = sliced[block]
+            for step in steps:
+                self.steps.append(step)
+                step.successors = (len(self.steps),)
+            exits.append(steps[-1])
+            steps[0].is_join = len(self._flow.predecessors[block]) > 1
+        for step in exits:
+            step.successors = tuple(self._entry(step, target) for target in self._targets(step.block))
+
+    def _entry(self, source: Step, target: Block | None) -> int:
+        if target is None:
+            self.steps.append(Step(Kind.LEAVE, source.block, source.instruction))
+            return len(self.steps) - 1
+        start = self._starts[target]
+        if start <= self._starts[source.block]:
+            self.steps[start].is_join = self.steps[start].is_loop_head = True
+        return start
+
+
+def _inputs(instruction: Instruction) -> tuple[str, ...]:
+    if instruction.flow is Flow.CALL or not is_tracked(instruction):
+        return ()
+    if instruction.unit in (Unit.SALU, Unit.SCALAR_MEMORY):
+        return instruction.reads
+    return instruction.reads + tuple(name for name in instruction.writes if name[0] == "v" and name[1] != "c")

@@ -1,0 +1,147 @@
+"""The state of a workgroup on one path, and the merging of paths."""
+
+from collections.abc import Collection
+from typing import Self
+
+import attrs
+
+from wavepass.asm import Function, Instruction
+from wavepass_cluster_barrier.barriers import WAVE_SIZE, instructions_of, wave_count
+from wavepass_cluster_barrier.pairing.program import Step
+from wavepass_cluster_barrier.pairing.protocol import Protocol
+from wavepass_cluster_barrier.pairing.ranges import EVERYTHING, MASK, Ranges, coarsened, merged, shifted
+from wavepass_cluster_barrier.pairing.terms import Term, Terms, split, values_of
+from wavepass_cluster_barrier.pairing.vector import Content
+
+ENDED = -1
+_WAVE_ID_SHIFT, _WAVE_ID_MASK = 25, 31
+_MAX_FACTS = 64
+_JOINS_BEFORE_WIDENING = 3
+
+Row = tuple[Content, ...]
+"""One register in each wave."""
+
+
+@attrs.define(eq=False, repr=False)
+class Trail:
+    """The end of a path: a cluster barrier, or a branch on a run-time value."""
+
+    previous: "Trail | None"
+    step: Step
+    waves: int
+    is_open: bool
+    subject: Term | None = None
+    wanted: Ranges = ()
+    """The values of `subject` that send the branch this way."""
+    is_taken: bool = False
+
+
+@attrs.define(eq=False)
+class State:
+    places: list[int]
+    """Each wave's next step."""
+    protocol: Protocol
+    registers: dict[str, Row]
+    facts: dict[Term, Ranges] = attrs.Factory(dict)
+    trail: Trail | None = None
+    last_choice: Trail | None = None
+    last_handshake: Instruction | None = None
+    is_guess: bool = False
+    """The path went past something that is not understood, so a fault on it may not be real."""
+    is_repeating: bool = False
+    """It has had its turn to merge at its next step."""
+    variables: set[Term] = attrs.Factory(set)
+    """The unknowns that joins into this very state made. Only they may stand for other values."""
+    joins: int = 0
+
+    def fork(self) -> Self:
+        copies = (self.places.copy(), self.protocol.copy(), self.registers.copy(), self.facts.copy())
+        return type(self)(*copies, self.trail, self.last_choice, self.last_handshake, self.is_guess)
+
+    def learn(self, term: Term, ranges: Ranges) -> None:
+        self.facts.pop(term, None)
+        self.facts[term] = coarsened(ranges)
+        if len(self.facts) > _MAX_FACTS:
+            del self.facts[next(iter(self.facts))]
+
+
+def initial_state(function: Function, terms: Terms, live: Collection[str]) -> State:
+    waves = range(wave_count(function))
+    registers: dict[str, Row] = {}
+    for name in sorted(live):
+        is_vgpr = name[0] in "va" and not name.startswith("vcc")
+        registers[name] = (None if is_vgpr else terms.unknown(possible=1 if name == "scc" else MASK),) * len(waves)
+    threads = function.kernel.workgroup_size or len(waves) * WAVE_SIZE
+    registers["exec_lo"] = tuple((1 << min(threads - wave * WAVE_SIZE, WAVE_SIZE)) - 1 for wave in waves)
+    registers["v0"] = tuple(tuple(_thread_id(function, w * WAVE_SIZE + n) for n in range(WAVE_SIZE)) for w in waves)
+    rest = terms.unknown(possible=MASK & ~(_WAVE_ID_MASK << _WAVE_ID_SHIFT))
+    registers["ttmp8"] = tuple(terms.apply("or", rest, wave << _WAVE_ID_SHIFT) for wave in waves)
+    for instruction in instructions_of(function):
+        if "sgprWaveIdx" in instruction.arguments:
+            # A section finds the wave index in place. A kernel must compute it.
+            named = (operand for operand in instruction.operands if operand.text == "s[sgprWaveIdx]")
+            index: Row = (None,) * len(waves) if function.kernel.is_declared else tuple(waves)
+            registers |= {
+                operand.registers[0]: index
+                for operand in named
+                if instruction.reads.count(operand.registers[0]) and operand.registers[0] in live
+            }
+    return State([0] * len(waves), Protocol(alive=(1 << len(waves)) - 1), registers)
+
+
+def _thread_id(function: Function, thread: int) -> int:
+    """v0 packs x, y and z. A workgroup whose shape the file does not give is taken to be a row."""
+    width, height, *_ = (*(max(size, 1) for size in function.kernel.workgroup_dims or ()), 1024, 1024)
+    return thread % width | thread // width % height << 10 | thread // (width * height) << 20
+
+
+def join(terms: Terms, kept: State, arriving: State) -> State | None:
+    """A state that covers both, or None if `kept` already does.
+
+    Values that differ become unknowns, one for each way of differing, so registers and waves that agree on both
+    paths, even up to a constant, still agree.
+    """
+    joined = kept.fork()
+    joined.joins, joined.facts = kept.joins + 1, {}
+    stand_ins: dict[tuple[Term | None, Term | None, int], tuple[Term, int]] = {}
+    known: dict[Term, Ranges] = {}
+
+    def generalise(old: Content, new: Content) -> Content:
+        if not (isinstance(old, int | Term) and isinstance(new, int | Term)):
+            return old if old == new else None
+        (base, offset), (new_base, new_offset) = split(old), split(new)
+        if old == new and base not in kept.variables:
+            return old
+        key = (base, new_base, new_offset - offset & MASK)
+        if key not in stand_ins:
+            if base in kept.variables and base not in joined.variables:
+                variable, origin = base, 0
+            else:
+                variable, origin = terms.unknown(), offset
+            stand_ins[key] = variable, origin
+            joined.variables.add(variable)
+            ranges = values_of(old, kept.facts) + values_of(new, arriving.facts)
+            known[variable] = shifted(merged(ranges), origin - offset)
+        variable, origin = stand_ins[key]
+        return terms.apply("add", variable, offset - origin & MASK)
+
+    for name, row in kept.registers.items():
+        pairs = list(zip(row, arriving.registers.get(name, (None,) * len(row)), strict=True))
+        results = {pair: generalise(*pair) for pair in dict.fromkeys(pairs)}
+        joined.registers[name] = tuple(results[pair] for pair in pairs)
+    for term, ranges in kept.facts.items():
+        if term in arriving.facts and term not in kept.variables:
+            known[term] = merged(ranges + arriving.facts[term])
+    for term, ranges in known.items():
+        ranges = coarsened(ranges)
+        if ranges != EVERYTHING:
+            joined.facts[term] = ranges
+    return None if joined.registers == kept.registers and joined.facts == kept.facts else joined
+
+
+def widen(kept: State, joined: State) -> None:
+    """Forget the facts that keep changing round a loop."""
+    if joined.joins > _JOINS_BEFORE_WIDENING:
+        for term, ranges in list(joined.facts.items()):
+            if term in kept.facts and ranges != kept.facts[term]:
+                del joined.facts[term]
