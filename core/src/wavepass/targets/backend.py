@@ -3,7 +3,8 @@
 Before an instruction it may emit:
 - `s_wait_*cnt`, if it touches a register that a load has yet to fill;
 - `s_wait_alu depctr_va_vdst`, if it is a memory instruction and a vector instruction that has not retired wrote one
-  of its registers or read one that it will fill (expert scheduling mode);
+  of its registers or read one that it will fill (expert scheduling mode). WMMAs, transcendentals and other VALU
+  instructions retire out of order with each other, so once two kinds have issued, the next such wait drains them all;
 - `s_wait_alu depctr_vm_vsrc`, if it overwrites a register that a memory instruction may not have read yet;
 - `v_nop`, until enough vector instructions lie between it and a WMMA or transcendental that shares a register;
 - `s_set_vgpr_msb`, if its operands lie in other banks of 256 VGPRs than the last instruction's.
@@ -20,6 +21,10 @@ _VALU, _LAST_VECTOR, _SALU = Unit.VALU, Unit.TRANSCENDENTAL, Unit.SALU
 _VA_VDST_FIELD = 14
 """The most that `va_vdst(N)` can leave outstanding."""
 
+Needs = tuple[int, dict[Unit, int], int, int]
+"""What an operation waits for: the cycle its inputs arrive, the count of each memory counter, how many vector
+instructions must have retired, and the `vector_count` that it must not precede."""
+
 
 @attrs.define(eq=False)
 class Hazards:
@@ -31,8 +36,13 @@ class Hazards:
     memory_readers: list[int] = attrs.Factory(list)
     spacing: list[tuple[int, int]] = attrs.Factory(list)
     """Operations, each with how many vector instructions must follow it first."""
-    banks: tuple[int | None, ...] = ()
-    """The bank of each operand slot; None where any will do."""
+    banks: Sequence[tuple[int, int]] = ()
+    """Its VGPR operands, each as a slot (0 to 2 for the sources, 3 for the result) and a bank."""
+
+    def copy(self) -> "Hazards":
+        lists = self.inputs, self.loads, self.vector_users, self.memory_readers
+        inputs, loads, vector_users, memory_readers = map(list, lists)
+        return Hazards(inputs, loads, vector_users, memory_readers, list(self.spacing), self.banks)
 
     def follow(self, operation: Operation, source: int, earlier: Operation, *, reads: bool, wrote: bool) -> None:
         """Note that `operation` reads or overwrites a VGPR that `earlier` wrote or read."""
@@ -63,66 +73,92 @@ class BackEnd:
         self.hazards = hazards
         self.vector_count = 0
         """How many vector instructions have issued, `v_nop` included."""
+        self.vector_kinds: set[Unit] = set()
+        """The units that have issued since `va_vdst` was last drained."""
         self.awaited = dict.fromkeys(Unit, 0)
         """For each counter, how many of its operations a wait has already covered."""
+        self.rank = [0] * len(operations)
+        """For each operation, the count of its counter just after it last issued."""
         self._done = [0] * len(operations)
-        self._rank = [0] * len(operations)
         self._vector_rank = [-(1 << 30)] * len(operations)
         self._memory_rank = [0] * len(operations)
         self._memory_count = self._sources_read = 0
-        self._banks: list[int | None] = [0, 0, 0, 0]
+        self._banks = [0, 0, 0, 0]
 
-    def needs(self, index: int) -> tuple[int, list[tuple[Unit, int]], int]:
-        """When its inputs arrive; the counts it must await; and the `vector_count` it must not precede."""
-        hazards, operation, rank = self.hazards[index], self.operations[index], self._rank
-        arrival = max([self._done[source] for source in hazards.inputs], default=0)
+    def needs(self, index: int) -> Needs:
+        hazards, rank = self.hazards[index], self.rank
+        arrival = retired = vector_count = 0
+        for source in hazards.inputs:
+            if self._done[source] > arrival:
+                arrival = self._done[source]
+        for source in hazards.vector_users:
+            if rank[source] > retired:
+                retired = rank[source]
+        for source, gap in hazards.spacing:
+            if self._vector_rank[source] + gap > vector_count:
+                vector_count = self._vector_rank[source] + gap
         counts: dict[Unit, int] = {}
         for source in hazards.loads:
-            counter = self.operations[source].unit
-            counts[counter] = max(counts.get(counter, 0), rank[source])
-        if hazards.vector_users:
-            counts[_VALU] = max([rank[source] for source in hazards.vector_users])
-        for counter, outstanding in operation.waits:
-            counts[counter] = len(self.wave.retirements[counter]) - outstanding
-        waits = [(counter, count) for counter, count in counts.items() if count > self.awaited[counter]]
-        return arrival, waits, max([self._vector_rank[source] + gap for source, gap in hazards.spacing], default=0)
+            if rank[source] > counts.get(counter := self.operations[source].unit, self.awaited[counter]):
+                counts[counter] = rank[source]
+        for counter, outstanding in self.operations[index].waits:
+            if (count := len(self.wave.retirements[counter]) - outstanding) > self.awaited[counter]:
+                counts[counter] = count
+        return arrival, counts, retired, vector_count
 
-    def issue(self, index: int) -> int:
-        """Issue an operation, and return its cycle. One with no issue cycles, such as a fence, is only its waits."""
+    def covered_by_wait(self, retired: int) -> int:
+        """How many vector instructions a wait for the first `retired` of them really covers."""
+        issued = len(self.wave.retirements[_VALU])
+        return issued if len(self.vector_kinds) > 1 else max(retired, issued - _VA_VDST_FIELD)
+
+    def switches_banks(self, index: int) -> bool:
+        return any(self._banks[slot] != bank for slot, bank in self.hazards[index].banks)
+
+    def issue(self, index: int, retired: int = 0) -> int:
+        """Issue an operation, after at least `retired` vector instructions have retired, and return its cycle.
+
+        One with no issue cycles, such as a fence, is only its waits.
+        """
         wave, operation, hazards = self.wave, self.operations[index], self.hazards[index]
-        arrival, waits, vector_count = self.needs(index)
-        for counter, count in waits:
-            retirements = wave.retirements[counter]
-            self.awaited[counter] = count = max(count, len(retirements) - _VA_VDST_FIELD) if counter is _VALU else count
-            wave.now = max(wave.now, retirements[count - 1]) + (not operation.waits or not operation.issue_cycles)
+        arrival, counts, must_retire, vector_count = self.needs(index)
+        for counter, count in counts.items():
+            self.awaited[counter] = count
+            is_inserted = not operation.waits or not operation.issue_cycles
+            wave.now = max(wave.now, wave.retirements[counter][count - 1]) + is_inserted
+        if waits_for_alu := max(retired, must_retire) > self.awaited[_VALU]:
+            self._await_vectors(max(retired, must_retire))
         if hazards.memory_readers:
-            self._await_sources(hazards.memory_readers, is_free=any(counter is _VALU for counter, _ in waits))
+            self._await_sources(hazards.memory_readers, is_free=waits_for_alu)
         while self.vector_count < vector_count:
             wave.now = wave.valu_free = wave.slot(_VALU, wave.now) + 1
             self.vector_count += 1
-        if hazards.banks:
-            self._select_banks(hazards.banks)
+        if hazards.banks and self.switches_banks(index):
+            for slot, bank in hazards.banks:
+                self._banks[slot] = bank
+            wave.now += 1
         if not operation.issue_cycles:
             return wave.now
         cycle, unit = wave.issue(operation, arrival), operation.unit
         self._done[index] = wave.now - 1 + operation.latency
         if unit <= _LAST_VECTOR:
             self.vector_count += 1
-            self._vector_rank[index], self._rank[index] = self.vector_count, len(wave.retirements[_VALU])
+            self.vector_kinds.add(unit)
+            self._vector_rank[index], self.rank[index] = self.vector_count, len(wave.retirements[_VALU])
         elif unit is not _SALU:
             self._memory_count += 1
-            self._memory_rank[index], self._rank[index] = self._memory_count, len(wave.retirements[unit])
+            self._memory_rank[index], self.rank[index] = self._memory_count, len(wave.retirements[unit])
         return cycle
 
+    def _await_vectors(self, retired: int) -> None:
+        retirements = self.wave.retirements[_VALU]
+        self.awaited[_VALU] = covered = self.covered_by_wait(retired)
+        self.wave.now = max(self.wave.now, retirements[covered - 1]) + 1
+        if covered == len(retirements):
+            self.vector_kinds.clear()
+
     def _await_sources(self, readers: Sequence[int], *, is_free: bool) -> None:
-        pending = (source for source in readers if self._rank[source] > self.awaited[self.operations[source].unit])
+        pending = (source for source in readers if self.rank[source] > self.awaited[self.operations[source].unit])
         latest = max((self._memory_rank[source] for source in pending), default=0)
         if latest > self._sources_read:
             self._sources_read = latest
             self.wave.now += not is_free
-
-    def _select_banks(self, banks: Sequence[int | None]) -> None:
-        wanted = [old if new is None else new for old, new in zip(self._banks, banks, strict=True)]
-        if wanted != self._banks:
-            self._banks = wanted
-            self.wave.now += 1

@@ -8,13 +8,15 @@ Time is a circle of two points a node, one where it reads and one where it write
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 import attrs
 
-from wavepass.targets import Hazards, Unit
-from wavepass_wmma_sched.graph import Graph, Value, words_of
+from wavepass.targets import Unit
+from wavepass_wmma_sched.graph import Graph, Value
 from wavepass_wmma_sched.kernel import Kernel
+from wavepass_wmma_sched.replay import Trace
 
 BANK = 256
 _SOURCE_READ_CYCLES = 12
@@ -26,27 +28,60 @@ class _Claim:
     """When one 32-bit register is in use, and when another value would rather not have it."""
 
     live: int = 0
-    filled_by_load: int = 0
+    loaded: int = 0
+    """When a load starts to fill it."""
+    computed: int = 0
     hot_for_loads: int = 0
+    """When a load would have to wait; `very_hot`, when for long."""
+    very_hot: int = 0
     hot_for_valu: int = 0
 
     def friction(self, other: "_Claim") -> int:
-        for_loads = self.filled_by_load & other.hot_for_loads | self.hot_for_loads & other.filled_by_load
-        for_valu = (self.live ^ self.filled_by_load) & other.hot_for_valu
-        for_valu |= self.hot_for_valu & (other.live ^ other.filled_by_load)
-        return 4 * for_loads.bit_count() + for_valu.bit_count()
+        long_waits = self.loaded & other.very_hot | self.very_hot & other.loaded
+        short_waits = self.loaded & other.hot_for_loads | self.hot_for_loads & other.loaded
+        no_ops = self.computed & other.hot_for_valu | self.hot_for_valu & other.computed
+        return 16 * long_waits.bit_count() + 8 * short_waits.bit_count() + 2 * no_ops.bit_count()
 
     def add(self, other: "_Claim") -> None:
         self.live |= other.live
-        self.filled_by_load |= other.filled_by_load
+        self.loaded |= other.loaded
+        self.computed |= other.computed
         self.hot_for_loads |= other.hot_for_loads
+        self.very_hot |= other.very_hot
         self.hot_for_valu |= other.hot_for_valu
 
 
-def allocate(kernel: Kernel, order: Sequence[int], cycles: Sequence[int], period: int, pool: int) -> dict[str, int]:
-    """The first VGPR of each register that is not resident. It goes beyond `pool` only where it must."""
+def allocate(kernel: Kernel, order: Sequence[int], trace: Trace, limit: int) -> dict[str, int]:
+    """The first VGPR of each register to hint. The total goes beyond `limit` only where it must."""
     graph = kernel.graph
-    claims = _claims(kernel, order, cycles, period)
+    claims = _claims(kernel, order, trace)
+    placement = _pack(graph, claims, limit - graph.resident_vgprs, avoid_stalls=True)
+    if extent(graph, placement) > limit:
+        tight = _pack(graph, claims, limit - graph.resident_vgprs, avoid_stalls=False)
+        placement = min(placement, tight, key=lambda each: extent(graph, each))
+    return _with_addresses_first(graph, placement) if extent(graph, placement) > BANK and graph.is_loop else placement
+
+
+def extent(graph: Graph, placement: Mapping[str, int]) -> int:
+    """How many VGPRs the region needs. LLVM puts the registers without a hint above the others, widest first."""
+    words = graph.registers.words
+    hinted = max((first + words(name) for name, first in placement.items()), default=0)
+    return hinted + sum(words(name) for name in graph.resident if name not in placement)
+
+
+def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, int]:
+    """Move the narrow resident registers into the first bank, beside the values computed from them."""
+    words = graph.registers.words
+    used = {name for node in graph.nodes for name in node.effects.reads}
+    narrow = sorted((name for name in graph.resident if name in used and words(name) <= 2), key=words, reverse=True)
+    narrow = narrow[: len(narrow) - sum(map(words, narrow)) % 2]
+    *firsts, shift = accumulate(map(words, narrow), initial=0)
+    if any(_needs_first_bank(graph, name) and first + shift + words(name) > BANK for name, first in placement.items()):
+        return placement
+    return dict(zip(narrow, firsts, strict=True)) | {name: first + shift for name, first in placement.items()}
+
+
+def _pack(graph: Graph, claims: Mapping[str, Sequence[_Claim]], pool: int, *, avoid_stalls: bool) -> dict[str, int]:
     last_point = 2 * graph.size - 1
     file: list[_Claim] = []
 
@@ -55,13 +90,17 @@ def allocate(kernel: Kernel, order: Sequence[int], cycles: Sequence[int], period
         for claim in claims[name]:
             live |= claim.live
         wraps = bool(live >> last_point & live & 1)
-        return not _needs_first_bank(graph, name), -len(claims[name]), not wraps, (live & -live).bit_length()
+        return (
+            not _needs_first_bank(graph, name) or pool <= BANK,
+            -len(claims[name]),
+            not wraps,
+            (live & -live).bit_length(),
+        )
 
     placement = {}
     for name in sorted(claims, key=precedence):
-        placement[name] = first = _place(
-            claims[name], file, min(pool, BANK) if _needs_first_bank(graph, name) else pool
-        )
+        room = min(pool, BANK) if _needs_first_bank(graph, name) else pool
+        placement[name] = first = _place(claims[name], file, room if avoid_stalls else 0)
         for offset, claim in enumerate(claims[name]):
             file[first + offset].add(claim)
     return placement
@@ -81,7 +120,7 @@ def _place(words: Sequence[_Claim], file: list[_Claim], pool: int) -> int:
             file.append(_Claim())
         if not file[first].live & probe:
             held = file[first : first + size]
-            if not any([mine.live & theirs.live for mine, theirs in zip(words, held, strict=True)]):
+            if not any(mine.live & theirs.live for mine, theirs in zip(words, held, strict=True)):
                 friction = sum(map(_Claim.friction, words, held))
                 if not friction:
                     return first
@@ -91,39 +130,47 @@ def _place(words: Sequence[_Claim], file: list[_Claim], pool: int) -> int:
     return best
 
 
-def _claims(kernel: Kernel, order: Sequence[int], cycles: Sequence[int], period: int) -> dict[str, list[_Claim]]:
+def _claims(kernel: Kernel, order: Sequence[int], trace: Trace) -> dict[str, list[_Claim]]:
     graph, stage = kernel.graph, kernel.stage
     count, timing = graph.size, graph.timing
     position = {node: index for index, node in enumerate(order)}
-    clock = [cycle + lap * period for lap in range(3) for cycle in cycles]
     circle = (1 << 2 * count) - 1
+    mixed = sum(3 << 2 * at for at, is_mixed in enumerate(trace.kinds_mixed) if is_mixed)
+
+    def laps(series: Sequence[int], period: int) -> list[int]:
+        return [each + lap * period for lap in range(3 if graph.is_loop else 1) for each in series]
+
+    clock = laps(trace.issued, trace.cycles)
+    issued, awaited = (laps(each, trace.vectors_issued[-1]) for each in (trace.vectors_issued, trace.vectors_awaited))
 
     def span(first: int, last: int) -> int:
         points = ((1 << last - first + 1) - 1) << first
-        return (points | points >> 2 * count | points >> 4 * count) & circle if graph.is_loop else points & circle
+        return (points | points >> 2 * count | points >> 4 * count) & circle
 
-    def cooling(at: int, delay: int) -> int:
-        return span(2 * at, max(2 * at, 2 * bisect_left(clock, clock[at] + delay) - 1))
+    def until(at: int, series: Sequence[int], mark: int) -> int:
+        return span(2 * at, max(2 * at, 2 * bisect_left(series, mark, at) - 1))
 
     def claim_of(value: Value) -> _Claim:
         born, definer = position[value.definition], graph.operations[value.definition]
         touches = [(born, value.definition)]
         for node, trips in value.uses:
-            if (laps := trips + stage[node] - stage[value.definition]) >= 0:
-                touches.append((position[node] + laps * count, node))
+            if (later := trips + stage[node] - stage[value.definition]) >= 0:
+                touches.append((position[node] + later * count, node))
         # Only a plain VALU instruction may write a register that it reads for the last time.
         first = 2 * born + (definer.unit is Unit.VALU and definer.issue_cycles == 1)
         claim = _Claim(span(first, max(2 * born + 1, 2 * max(touches)[0])))
-        claim.filled_by_load = claim.live if definer.unit > Unit.SALU else 0
+        claim.loaded, claim.computed = (1 << first, 0) if definer.unit > Unit.SALU else (0, 1 << first)
         last_on = {graph.operations[node].unit: (at, node) for at, node in sorted(touches)}
         for unit, (at, node) in last_on.items():
-            latency = graph.operations[node].latency
+            retires = timing.retire_factor * graph.operations[node].latency
             if unit < Unit.SALU:
-                claim.hot_for_loads |= cooling(at, timing.retire_factor * latency + 1)
+                unawaited = until(at, awaited, issued[at])
+                claim.hot_for_loads |= unawaited & (mixed | until(at, clock, clock[at] + retires + 1))
+                claim.very_hot |= unawaited & (mixed | until(at, clock, clock[at] + retires // 2))
             if unit is Unit.MATRIX:
-                claim.hot_for_valu |= cooling(at, timing.retire_factor * latency)
+                claim.hot_for_valu |= until(at, issued, issued[at] + graph.operations[node].latency // 2 + 1)
             elif unit > Unit.SALU and node != value.definition:
-                claim.hot_for_valu |= cooling(at, _SOURCE_READ_CYCLES)
+                claim.hot_for_valu |= until(at, clock, clock[at] + _SOURCE_READ_CYCLES)
         return claim
 
     claims: dict[str, list[_Claim]] = {}
@@ -134,50 +181,3 @@ def _claims(kernel: Kernel, order: Sequence[int], cycles: Sequence[int], period:
         for word in value.words:
             claims[value.register][word].add(claim)
     return claims
-
-
-def extent(graph: Graph, placement: Mapping[str, int]) -> int:
-    """How many VGPRs the region needs: LLVM puts the resident registers above the hinted ones, widest first."""
-    return (
-        max((first + graph.registers.words(name) for name, first in placement.items()), default=0)
-        + graph.resident_vgprs
-    )
-
-
-def hazards_after(graph: Graph, order: Sequence[int], placement: Mapping[str, int]) -> list[Hazards]:
-    """The graph's hazards, and those that sharing VGPRs adds."""
-    hazards = [
-        attrs.evolve(
-            each,
-            loads=list(each.loads),
-            vector_users=list(each.vector_users),
-            memory_readers=list(each.memory_readers),
-            spacing=list(each.spacing),
-        )
-        for each in graph.hazards
-    ]
-    writer: dict[int, int] = {}
-    readers: dict[int, dict[Unit, int]] = {}
-
-    def vgprs(lanes_by_name: Mapping[str, int]) -> Iterator[int]:
-        for name, lanes in lanes_by_name.items():
-            if (first := placement.get(name)) is not None:
-                yield from (first + word for word in words_of(lanes))
-
-    accesses = [
-        (node, [*vgprs(graph.nodes[node].effects.reads)], [*vgprs(graph.nodes[node].effects.writes)]) for node in order
-    ]
-    for is_final in (False, True) if graph.is_loop else (True,):
-        for node, reads, writes in accesses:
-            operation = graph.operations[node]
-            earlier = set()
-            for vgpr in writes:
-                if is_final:
-                    earlier |= {(reader, False) for reader in readers.get(vgpr, {}).values()}
-                    earlier |= {(writer[vgpr], True)} if vgpr in writer else set()
-                writer[vgpr], readers[vgpr] = node, {}
-            for source, wrote in earlier:
-                hazards[node].follow(operation, source, graph.operations[source], reads=False, wrote=wrote)
-            for vgpr in reads:
-                readers.setdefault(vgpr, {})[operation.unit] = node
-    return hazards

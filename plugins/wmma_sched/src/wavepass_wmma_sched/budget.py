@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import attrs
 
 from wavepass import Context
-from wavepass.mir import Function
+from wavepass.mir import Function, Ordering
 from wavepass.targets import Target
-from wavepass_wmma_sched.graph import Graph
+from wavepass_wmma_sched.graph import Graph, words_of
 from wavepass_wmma_sched.kernel import Kernel
 from wavepass_wmma_sched.pressure import LiveRanges, frugal_order
 from wavepass_wmma_sched.wmma_orders import wmma_orders
@@ -36,7 +36,11 @@ def choose_budget(function: Function, context: Context, graphs: Sequence[Graph],
     least, written = map(max, zip(*map(_pressure_range, graphs), strict=True))
     if stock is None:
         is_coexec = function.attributes.get("amdgpu-sched-strategy") == "coexec"
-        stock, source = least + (int(0.6 * (written - least)) if is_coexec else 0), "estimate"
+        stock = max(
+            least + 4,
+            int(written - 0.1 * (written - least) - 0.6 * max(map(_streamed_vgprs, graphs))) if is_coexec else 0,
+        )
+        source = "estimate"
     resident = context.target.resident_workgroups
     sizes = range(context.target.vgpr_granule, ceiling + 1, context.target.vgpr_granule)
     vgprs = max((size for size in sizes if resident(size, threads[0]) >= resident(stock, threads[0])), default=ceiling)
@@ -50,6 +54,14 @@ def _pressure_range(graph: Graph) -> tuple[int, int]:
     written = max(ranges.profile(range(graph.size)))
     least = min(written, *(max(ranges.profile(frugal_order(kernel, ranges, order))) for order in wmma_orders(graph)))
     return least + graph.resident_vgprs, written + graph.resident_vgprs
+
+
+def _streamed_vgprs(graph: Graph) -> int:
+    """The VGPRs of the loads that cannot issue before the first WMMA: those beyond a queue-full after the last barrier."""
+    barriers = [index for index, node in enumerate(graph.nodes) if node.effects.ordering >= Ordering.BARRIER]
+    last = max((index for index in barriers if index < graph.lds_loads[-1]), default=-1)
+    streamed = [graph.nodes[load] for load in graph.lds_loads if load > last][graph.timing.in_flight :]
+    return sum(len(words_of(lanes)) for node in streamed for lanes in node.effects.writes.values())
 
 
 def _ceiling(function: Function, target: Target, threads: int) -> int:

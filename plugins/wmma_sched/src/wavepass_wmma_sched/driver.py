@@ -13,8 +13,9 @@ from wavepass_wmma_sched.checker import IllegalScheduleError
 from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.install import Installer
 from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.list_scheduler import Limits, list_schedule
+from wavepass_wmma_sched.list_scheduler import Tactics
 from wavepass_wmma_sched.lowering import kind_of
+from wavepass_wmma_sched.pool import Pool
 from wavepass_wmma_sched.pressure import LiveRanges, frugal_order
 from wavepass_wmma_sched.regions import Region, block_region, loop_region
 from wavepass_wmma_sched.schedule import Schedule
@@ -115,15 +116,16 @@ def _schedule_once(graph: Graph, limit: int, log: Channel, *, mutate: bool) -> S
     kernel = Kernel(graph, extra_edges=mutation_edges(graph, log) if mutate else ())
     ranges = LiveRanges(kernel)
     start = frugal_order(kernel, ranges, graph.wmmas)
-    pool = max(limit - graph.resident_vgprs, *ranges.profile(start))
-    return Schedule.of(kernel, ranges, list_schedule(kernel, ranges, start, Limits(pool)))
+    return Schedule.within(kernel, Pool(ranges, start, limit - graph.resident_vgprs), Tactics())
 
 
 def _points(schedule: Schedule) -> list[list[int | str]]:
     graph = schedule.kernel.graph
     points: list[list[int | str]] = []
-    for node, cycle, live in zip(schedule.order, schedule.issue_cycles, schedule.live, strict=True):
+    for node, cycle, live in zip(
+        schedule.order, schedule.trace.issued, LiveRanges(schedule.kernel).profile(schedule.order), strict=True
+    ):
         operation = graph.operations[node]
         kind = kind_of(graph.nodes[node], operation)
-        points.append([cycle, max(1, operation.latency), kind, graph.nodes[node].line, live])
+        points.append([cycle, max(1, operation.latency), kind, graph.nodes[node].line, live + graph.resident_vgprs])
     return points

@@ -9,7 +9,7 @@ import attrs
 
 from wavepass.mir import DependenceKind, Effects, Ordering, Registers, dependences
 from wavepass.targets import Hazards, Timing, Unit
-from wavepass_wmma_sched.lowering import lower
+from wavepass_wmma_sched.lowering import lower, operand_slots
 from wavepass_wmma_sched.regions import Region
 
 
@@ -42,6 +42,7 @@ class Graph:
         self.nodes = region.nodes
         self.size = len(self.nodes)
         self.operations = [lower(node, registers, timing) for node in self.nodes]
+        self.operand_slots = list(map(operand_slots, self.nodes, self.operations))
         self.movable = [node.is_movable for node in self.nodes]
         self.wmmas = [index for index, each in enumerate(self.operations) if each.unit is Unit.MATRIX]
         self.lds_loads = [

@@ -73,7 +73,7 @@ class Installer:
         for rewrite in self.rewrites:
             placement = rewrite.schedule.placement
             for block in (*rewrite.peeled, *rewrite.region.blocks, *rewrite.drains) if placement else ():
-                for name in (each.register for code in block.instructions for each in code.operands if each.is_def):
+                for name in (each.register for code in block.instructions for each in code.operands):
                     if (first := placement.get(origins.get(name, name))) is not None and name[1:].isdigit():
                         words = range(first, first + self.registers.words(name))
                         is_half = self.registers.all_lanes(name) == 1

@@ -28,8 +28,11 @@ class Kernel:
             elif trips == 1:
                 self.carried.append((source, target, latency))
 
-    def heights(self, order: Sequence[int]) -> list[int]:
-        """The longest path from each node to the end of the next trip. `order` says how pipes are shared."""
+    def heights(self, order: Sequence[int], load_lead: int) -> list[int]:
+        """The longest path from each node to the end of the next trip.
+
+        `order` says how pipes are shared. `load_lead` is added to the latency of an LDS load.
+        """
         graph, timing = self.graph, self.graph.timing
         queue_rate = max(1, timing.lds // timing.in_flight)
         position = {node: index for index, node in enumerate(order)}
@@ -43,6 +46,7 @@ class Kernel:
                     carried.append((node, chain[0], cycles))
                 else:
                     next_in_pipe[node] = following, cycles
+        lead = dict.fromkeys(graph.lds_loads, load_lead)
         heights = [0] * graph.size
         for trip in range(2 if graph.is_loop else 1):
             later, heights = heights, [0] * graph.size
@@ -56,6 +60,7 @@ class Kernel:
                 for target, latency in self.successors[node]:
                     if heights[target] + latency > height:
                         height = heights[target] + latency
+                height += lead.get(node, 0)
                 if link := next_in_pipe.get(node):
                     height = max(height, heights[link[0]] + link[1])
                 heights[node] = height

@@ -10,6 +10,7 @@ from wavepass_wmma_sched.regions import Node
 _COUNTERS = {"DS": Unit.LDS, "LOAD": Unit.LOAD, "STORE": Unit.STORE, "KM": Unit.SCALAR_MEMORY}
 _COUNTERS |= {"TENSOR": Unit.TENSOR, "ASYNC": Unit.ASYNC}
 _WAIT = re.compile(r"S_WAIT_([A-Z]+)CNT(?:_soft)?$")
+_RESULT_SLOT = 3
 _NO_CODE = ("IMPLICIT_DEF", "KILL", "DBG_", "SCHED_", "ASYNCMARK", "WAVE_BARRIER", "S_BRANCH")
 
 
@@ -34,6 +35,21 @@ def lower(node: Node, registers: Registers, timing: Timing) -> Operation:
         lanes = sum(mask.bit_count() for mask in node.effects.writes.values())
         return Operation(Unit.VALU, timing.valu, issue_cycles=-(-lanes // 4))
     return Operation(*_unit_and_latency(opcode, timing))
+
+
+def operand_slots(node: Node, operation: Operation) -> list[tuple[int, str]]:
+    """The register in each operand slot that `s_set_vgpr_msb` controls."""
+    if node.gate or len(node.code) != 1 or operation.unit is Unit.SALU:
+        return []
+    operands = [each for each in node.code[0].operands if not any(flag.startswith("implicit") for flag in each.flags)]
+    sources = [each.register for each in operands if not each.is_def]
+    # Only the short encodings have no modifier immediates between their sources.
+    if not node.code[0].opcode.endswith("_e32"):
+        sources = list(filter(None, sources))
+    return [
+        *enumerate(sources[:_RESULT_SLOT]),
+        *((_RESULT_SLOT, each.register) for each in operands[:1] if each.is_def),
+    ]
 
 
 def kind_of(node: Node, operation: Operation) -> str:

@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 
 from wavepass.targets import Unit
+from wavepass_wmma_sched.graph import Value
 from wavepass_wmma_sched.kernel import Kernel
 
 
 class LiveRanges:
     """A kernel's values, cut at the back edge into ranges that start and end within one trip."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        graph, stage = kernel.graph, kernel.stage
+    def __init__(self, kernel: Kernel, values: Sequence[Value] | None = None) -> None:
+        self.graph = graph = kernel.graph
+        stage = kernel.stage
         self.sizes: list[int] = []
         self.readers: list[list[int]] = []
         self.read_by: list[list[int]] = [[] for _ in graph.nodes]
         self.defined = [0] * graph.size
         self.at_entry = 0
-        for value in graph.values:
+        for value in graph.values if values is None else values:
             size, shift = len(value.words), stage[value.definition]
             this_trip = [node for node, trips in value.uses if trips + stage[node] - shift == 0]
             next_trip = [node for node, trips in value.uses if trips + stage[node] - shift > 0]

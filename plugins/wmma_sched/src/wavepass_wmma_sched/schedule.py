@@ -5,58 +5,62 @@ from typing import Self
 
 import attrs
 
-from wavepass.targets import BackEnd, Hazards
-from wavepass_wmma_sched.allocation import allocate, extent, hazards_after
+from wavepass_wmma_sched.allocation import allocate, extent
 from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.kernel import Kernel
+from wavepass_wmma_sched.list_scheduler import Tactics, list_schedule
+from wavepass_wmma_sched.pool import Pool
 from wavepass_wmma_sched.pressure import LiveRanges
+from wavepass_wmma_sched.replay import Trace, replay
+from wavepass_wmma_sched.sharing import after_allocation
 
 
 @attrs.frozen(eq=False)
 class Schedule:
     kernel: Kernel
     order: Sequence[int]
-    issue_cycles: Sequence[int]
-    cycles: int
-    """Of one trip in the steady state, or of the block."""
-    live: Sequence[int]
-    """VGPRs after each node."""
+    trace: Trace
     vgprs: int
     placement: Mapping[str, int] = attrs.Factory(dict)
-
-    @classmethod
-    def of(cls, kernel: Kernel, ranges: LiveRanges, order: Sequence[int]) -> Self:
-        """Time `order` as if the register allocator were perfect."""
-        graph = kernel.graph
-        live = [count + graph.resident_vgprs for count in ranges.profile(order)]
-        return cls(kernel, order, *_replay(graph, order, graph.hazards), live, max(live))
+    """The first VGPR of each hinted register."""
 
     @classmethod
     def as_written(cls, graph: Graph) -> Self:
-        kernel = Kernel(graph)
-        return cls.of(kernel, LiveRanges(kernel), range(graph.size))
+        """The input's order, with as many registers as it likes."""
+        kernel, order = Kernel(graph), range(graph.size)
+        vgprs = max(LiveRanges(kernel).profile(order)) + graph.resident_vgprs
+        return cls(kernel, order, replay(graph, order, graph.hazards), vgprs)
 
-    def allocated(self, pool: int) -> Self:
-        """With VGPRs chosen, and timed again with the stalls that sharing them causes."""
+    @classmethod
+    def within(cls, kernel: Kernel, pool: Pool, tactics: Tactics) -> Self:
+        """List-schedule, and time the result as if the register allocator were perfect."""
+        graph = kernel.graph
+        order = list_schedule(kernel, pool.start, graph.hazards, pool, tactics)
+        hazards = list(graph.hazards)
+        for load, freer in pool.reuses.items():
+            hazards[load] = hazards[load].copy()
+            hazards[load].vector_users.append(freer)
+        return cls(kernel, order, replay(graph, order, hazards), max(pool.ranges.profile(order)) + graph.resident_vgprs)
+
+    def allocated(self, limit: int, tactics: Tactics) -> Self:
+        """With VGPRs chosen. The stalls that sharing them causes are then known, so it is scheduled once more."""
         graph = self.kernel.graph
-        placement = allocate(self.kernel, self.order, self.issue_cycles, self.cycles, pool)
-        issue_cycles, cycles = _replay(graph, self.order, hazards_after(graph, self.order, placement))
-        vgprs = extent(graph, placement)
-        return attrs.evolve(self, issue_cycles=issue_cycles, cycles=cycles, vgprs=vgprs, placement=placement)
+        placement = allocate(self.kernel, self.order, self.trace, limit)
+        hazards, edges = after_allocation(self.kernel, self.order, placement)
+        first = attrs.evolve(
+            self, trace=replay(graph, self.order, hazards), vgprs=extent(graph, placement), placement=placement
+        )
+        if first.cycles <= self.cycles + 1 or first.vgprs > limit:
+            return first
+        bound = Kernel(graph, set(self.deferred), edges)
+        order = list_schedule(bound, self.order, hazards, Pool(LiveRanges(bound, ()), self.order, 0), tactics)
+        second = attrs.evolve(first, order=order, trace=replay(graph, order, hazards))
+        return second if second.cycles < first.cycles else first
+
+    @property
+    def cycles(self) -> int:
+        return self.trace.cycles
 
     @property
     def deferred(self) -> list[int]:
         return [node for node in self.order if self.kernel.stage[node]]
-
-
-def _replay(graph: Graph, order: Sequence[int], hazards: Sequence[Hazards]) -> tuple[list[int], int]:
-    back_end = BackEnd(graph.timing, graph.operations, hazards)
-    issued = list(map(back_end.issue, order))
-    if not graph.is_loop:
-        return issued, back_end.wave.finished
-    # Two trips are averaged, because a wait on the last trip's copies can make long and short trips alternate.
-    ends = [back_end.wave.now]
-    for _ in range(2):
-        issued = list(map(back_end.issue, order))
-        ends.append(back_end.wave.now)
-    return [cycle - ends[1] for cycle in issued], max(-(-(ends[2] - ends[0]) // 2), ends[2] - ends[1])

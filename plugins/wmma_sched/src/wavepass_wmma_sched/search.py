@@ -10,7 +10,8 @@ import attrs
 from wavepass import Channel
 from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.kernel import Kernel, deferral
-from wavepass_wmma_sched.list_scheduler import Limits, list_schedule
+from wavepass_wmma_sched.list_scheduler import Tactics
+from wavepass_wmma_sched.pool import Pool
 from wavepass_wmma_sched.pressure import LiveRanges, frugal_order
 from wavepass_wmma_sched.schedule import Schedule
 from wavepass_wmma_sched.wmma_orders import wmma_orders
@@ -29,6 +30,9 @@ class Recipe:
     slack: int = 0
     """VGPRs that the scheduler leaves unused, so that the allocator has a choice."""
     reserve: int = 0
+    load_lead: int = 0
+    quiet_before_drain: bool = True
+    kinds_apart: bool = False
 
 
 @attrs.define(eq=False)
@@ -81,6 +85,9 @@ class Search:
         yield "order", range(len(self._orders))
         yield "deferred", depths(4, 8, 16, 24, 32, count // 4, count // 2, 3 * count // 4, count)
         yield "slack", [centre().slack + step for step in (8, 16, 40, -8) if centre().slack + step >= 0]
+        yield "load_lead", (0, 32, 80)
+        yield "quiet_before_drain", (False, True)
+        yield "kinds_apart", (False, True)
         yield "reserve", (0, 16, 48)
         yield "with_feeders", (False, True)
         yield "deferred", depths(*(centre().deferred + step for step in (-4, -2, -1, 1, 2, 4)))
@@ -101,14 +108,15 @@ class Search:
         floor = max(ranges.profile(start))
         if self._best and floor > pool and floor + graph.resident_vgprs >= self._best[2].vgprs:
             return
-        limits = Limits(max(floor, pool - recipe.slack), recipe.reserve)
-        schedule = Schedule.of(kernel, ranges, list_schedule(kernel, ranges, start, limits))
+        tactics = Tactics(recipe.load_lead, recipe.quiet_before_drain, recipe.kinds_apart)
+        schedule = Schedule.within(kernel, Pool(ranges, start, pool - recipe.slack, recipe.reserve), tactics)
+        virtual = schedule.cycles, schedule.vgprs
         is_promising = not self._best or self.cost(schedule) < self._best[0]
         if is_promising and self.hints and graph.size <= _LARGEST_ALLOCATED:
-            self.effort -= graph.size // 2
-            schedule = schedule.allocated(pool)
+            self.effort -= graph.size
+            schedule = schedule.allocated(self.limit, tactics)
         if self.log:
-            fields = {"cycles": schedule.cycles, "vgprs": schedule.vgprs, "allocated": bool(schedule.placement)}
+            fields = {"cycles": schedule.cycles, "vgprs": schedule.vgprs, "virtual": virtual}
             self.log("candidate", line=graph.region.header.line, **attrs.asdict(recipe), **fields)
         if not self._best or self.cost(schedule) < self._best[0]:
             self._best = self.cost(schedule), recipe, schedule

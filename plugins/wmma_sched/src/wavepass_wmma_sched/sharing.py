@@ -1,0 +1,57 @@
+"""What follows from a choice of VGPRs: new dependences and hazards between the values that share them, and banks."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+
+from wavepass.targets import Hazards, Unit
+from wavepass_wmma_sched.allocation import BANK, extent
+from wavepass_wmma_sched.graph import Edge, Graph, words_of
+from wavepass_wmma_sched.kernel import Kernel
+
+
+def after_allocation(
+    kernel: Kernel, order: Sequence[int], placement: Mapping[str, int]
+) -> tuple[list[Hazards], list[Edge]]:
+    """The hazards of `order`, and the edges that any other order must respect for `placement` to stay valid."""
+    graph, stage = kernel.graph, kernel.stage
+    hazards, edges = [each.copy() for each in graph.hazards], []
+    writer: dict[int, tuple[int, int]] = {}
+    readers: dict[int, list[tuple[int, int]]] = {}
+    shared = placement.keys() - set(graph.resident)
+
+    def vgprs(lanes_by_name: Mapping[str, int]) -> list[int]:
+        return [
+            placement[name] + word for name in lanes_by_name if name in shared for word in words_of(lanes_by_name[name])
+        ]
+
+    effects = [graph.nodes[node].effects for node in order]
+    accesses = [(node, vgprs(each.reads), vgprs(each.writes)) for node, each in zip(order, effects, strict=True)]
+    for trip in range(2 if graph.is_loop else 1):
+        for node, reads, writes in accesses:
+            earlier: dict[tuple[int, int], bool] = {}
+            for vgpr in writes:
+                if trip == graph.is_loop:
+                    earlier |= dict.fromkeys(readers.get(vgpr, ()), False)
+                    earlier |= {writer[vgpr]: True} if vgpr in writer else {}
+                writer[vgpr], readers[vgpr] = (node, trip), []
+            for (source, source_trip), wrote in earlier.items():
+                before, after = graph.operations[source], graph.operations[node]
+                hazards[node].follow(after, source, before, reads=False, wrote=wrote)
+                latency = graph.timing.retire_factor * before.latency if before.unit < Unit.SALU < after.unit else 1
+                edges.append(Edge(source, node, trip - source_trip + stage[source] - stage[node], latency, False))
+            for vgpr in reads:
+                if vgpr not in writes:
+                    readers.setdefault(vgpr, []).append((node, trip))
+    if extent(graph, placement) > BANK:
+        _assign_banks(graph, hazards, placement)
+    return hazards, edges
+
+
+def _assign_banks(graph: Graph, hazards: Sequence[Hazards], placement: Mapping[str, int]) -> None:
+    """Which of the unhinted registers LLVM puts in which bank is a guess."""
+    words = graph.registers.words
+    unhinted = sorted((name for name in graph.resident if name not in placement), key=words, reverse=True)
+    above = extent(graph, placement) - sum(map(words, unhinted))
+    firsts = dict(zip(unhinted, accumulate(map(words, unhinted), initial=above), strict=False)) | dict(placement)
+    for slots, each in zip(graph.operand_slots, hazards, strict=True):
+        each.banks = [(slot, firsts[name] // BANK) for slot, name in slots if name in firsts]
