@@ -48,6 +48,8 @@ class Linker:
             opcode = item.opcode
             if pinned:
                 item.is_pinned, pinned = True, pinned - 1
+            if opcode[0] != "s":
+                continue
             if opcode == "s_clause":
                 pinned = max(pinned, ((item.symbols.evaluate(item.arguments) or 0) & 63) + 1)
             elif opcode == "s_delay_alu":

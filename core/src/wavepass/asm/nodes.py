@@ -7,7 +7,7 @@ import attrs
 from wavepass import ir
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.opcodes import Flow, Opcode
-from wavepass.asm.operands import Decoded, Operand, decode
+from wavepass.asm.operands import Accesses, Operand, accesses, decode
 from wavepass.asm.symbols import Symbols
 from wavepass.targets import Unit
 
@@ -26,7 +26,8 @@ class Instruction(ir.Instruction):
     """The name of the block it goes to, for a short or a long branch; None if that is not known."""
     is_pinned: bool = False
     """Nothing may be inserted above it: it is inside a macro, a clause, a long branch or an `s_delay_alu`'s reach."""
-    _decoded: Decoded | None = attrs.field(default=None, init=False)
+    _operands: tuple[Operand, ...] | None = attrs.field(default=None, init=False)
+    _accesses: Accesses | None = attrs.field(default=None, init=False)
 
     @property
     def opcode(self) -> str:
@@ -48,20 +49,23 @@ class Instruction(ir.Instruction):
 
     @property
     def operands(self) -> tuple[Operand, ...]:
-        return (self._decoded or self._decode()).operands
+        """Those of both halves, for a dual-issue pair."""
+        if self._operands is None:
+            self._operands = decode(self._opcode, self.arguments, self.symbols, self.vgpr_msb)
+        return self._operands
 
     @property
     def reads(self) -> tuple[str, ...]:
         """With the registers it does not name, such as `scc` and `exec_lo`."""
-        return (self._decoded or self._decode()).reads
+        return (self._accesses or self._find_accesses())[0]
 
     @property
     def writes(self) -> tuple[str, ...]:
-        return (self._decoded or self._decode()).writes
+        return (self._accesses or self._find_accesses())[1]
 
-    def _decode(self) -> Decoded:
-        self._decoded = decode(self._opcode, self.arguments, self.symbols, self.vgpr_msb)
-        return self._decoded
+    def _find_accesses(self) -> Accesses:
+        self._accesses = accesses(self._opcode, self.arguments, self.symbols, self.vgpr_msb)
+        return self._accesses
 
     def __repr__(self) -> str:
         return f"<{self.line}: {self.opcode} {self.arguments}>"

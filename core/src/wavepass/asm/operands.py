@@ -16,6 +16,7 @@ _OPERAND = re.compile(r"(?:[^,(\[]+|\([^)]*\)?|\[[^\]]*\]?)+")
 _REGISTER = re.compile(
     r"(?<![\w.$@])(?:(s|v|a|acc|ttmp)(?:([0-9]{1,9})|\[([^\[\]]*)\])|(?:src_)?((?:vcc|exec)(?:_lo|_hi)?|m0|scc))(?!\w)"
 )
+_NUMBERED = re.compile(r"([sv])(?:([0-9]{1,4})|\[([0-9]{1,4}):([0-9]{1,4})\])(?: offset:[0-9]+)?")
 _MODIFIER = re.compile(r"(?<=[\w)\]])\s+(?=[A-Za-z_])")
 # The assembler lets the comma after a register be left out.
 _MISSING_COMMA = re.compile(r"\s+(?=[sv][\d\[]|-?\d|vcc|exec|m0\b|ttmp)")
@@ -24,7 +25,7 @@ _VGPRS_PER_BANK = 256
 _SOURCE_SHIFTS, _RESULT_SHIFT = (0, 2, 4), 6
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Operand:
     text: str
     """With the modifiers that follow it, such as `offset:32`."""
@@ -35,46 +36,66 @@ class Operand:
     """False for a register whose number is unknown or impossible. It then goes by its text."""
 
 
-@attrs.frozen
-class Decoded:
-    operands: tuple[Operand, ...]
-    reads: tuple[str, ...]
-    writes: tuple[str, ...]
+Accesses = tuple[tuple[str, ...], tuple[str, ...]]
+"""The registers read, and those written."""
 
 
-def decode(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> Decoded:
-    arguments, _, second_half = arguments.partition("::")
-    operands: list[Operand] = []
+def decode(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> tuple[Operand, ...]:
+    if "::" in arguments:
+        first, second = _halves(opcode, arguments)
+        return decode(*first, symbols, vgpr_msb) + decode(*second, symbols, vgpr_msb)
+    operands: tuple[Operand, ...] = ()
     cache = symbols.operand_cache
-    for text in _OPERAND.findall(arguments) if "(" in arguments or "[" in arguments else arguments.split(","):
+    for text in _OPERAND.findall(arguments) if "(" in arguments or " [" in arguments else arguments.split(","):
         if text not in cache:
             cache[text] = _parse(text.strip(), symbols)
         operands += cache[text]
+    return _in_banks(operands, opcode, vgpr_msb) if vgpr_msb and opcode.unit is not Unit.SALU else operands
 
-    results, writes, reads = opcode.results, opcode.writes, opcode.reads
-    if len(operands) == 2 and opcode.name.startswith("v_cmp"):
-        results, writes = 0, writes or ("vcc_lo",)
+
+def accesses(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> Accesses:
+    if "::" in arguments:
+        first, second = (accesses(*half, symbols, vgpr_msb) for half in _halves(opcode, arguments))
+        return first[0] + second[0], first[1] + second[1]
+    operands = decode(opcode, arguments, symbols, vgpr_msb)
+    results, reads, writes = _results(opcode, operands), opcode.reads, opcode.writes
+    if opcode.name.startswith("v_cmp") and not (results or writes):
+        writes = ("vcc_lo",)
     elif len(operands) == 3 and opcode.name.startswith("v_cndmask"):
         reads += ("vcc_lo", "vcc_hi")
-    if vgpr_msb and opcode.unit is not Unit.SALU:
-        operands = _in_banks(operands, opcode, results, vgpr_msb)
     for operand in operands[:results]:
         writes += operand.registers
     for operand in operands if opcode.reads_results else operands[results:]:
         reads += operand.registers
-    if second_half.strip():
-        mnemonic, *rest = second_half.split(None, 1)
-        other = decode(opcode_of(mnemonic), "".join(rest).partition("::")[0], symbols, vgpr_msb)
-        return Decoded((*operands, *other.operands), reads + other.reads, writes + other.writes)
-    return Decoded(tuple(operands), reads, writes)
+    return reads, writes
 
 
-def _parse(text: str, symbols: Symbols) -> list[Operand]:
+def _halves(opcode: Opcode, arguments: str) -> tuple[tuple[Opcode, str], tuple[Opcode, str]]:
+    first, second, *_ = arguments.split("::")
+    mnemonic, *rest = second.split(None, 1) or [""]
+    return (opcode, first), (opcode_of(mnemonic), "".join(rest))
+
+
+def _results(opcode: Opcode, operands: tuple[Operand, ...]) -> int:
+    """A compare's result may be left out, and an atomic has one only if it is asked for."""
+    if len(operands) == 2 and opcode.name.startswith("v_cmp"):
+        return 0
+    if opcode.unit is Unit.STORE and opcode.results and operands:
+        return int(bool(re.search(r"RETURN|\b(glc|sc0)\b", operands[-1].text)))
+    return opcode.results
+
+
+def _parse(text: str, symbols: Symbols) -> tuple[Operand, ...]:
+    if plain := _NUMBERED.fullmatch(text):
+        low = int(plain[2] or plain[3])
+        high = int(plain[4] or low)
+        if low <= high < _BANK_SIZES[plain[1]]:
+            return (Operand(text, _span(plain[1], low, high)),)
     operands = []
     while (first := _REGISTER.match(text)) and (gap := _MISSING_COMMA.match(text, first.end())):
         operands.append(_operand(first[0], symbols))
         text = text[gap.end() :]
-    return [*operands, _operand(text, symbols)] if text else operands
+    return (*operands, _operand(text, symbols)) if text else tuple(operands)
 
 
 def _operand(text: str, symbols: Symbols) -> Operand:
@@ -97,20 +118,24 @@ def _span(bank: str, low: int, high: int) -> tuple[str, ...]:
     return tuple(f"{bank}{number}" for number in range(low, high + 1))
 
 
-def _in_banks(operands: list[Operand], opcode: Opcode, results: int, mode: int) -> list[Operand]:
+def _in_banks(operands: tuple[Operand, ...], opcode: Opcode, mode: int) -> tuple[Operand, ...]:
     """Apply `s_set_vgpr_msb`, which has two bits for the result and two for each of three sources."""
-    if opcode.name.startswith(("buffer_", "tbuffer_", "image_")):
-        results = 1  # stored data is addressed as a result is
-    elif "atomic" in opcode.name and not re.search(r"RETURN|_rtn", opcode.name + operands[-1].text if operands else ""):
-        results = 0
+    # A buffer instruction's data is addressed as a result is, even when it is stored.
+    results = 1 if opcode.name.startswith(("buffer_", "tbuffer_", "image_")) else _results(opcode, operands)
     banked = list(operands)
-    for index, shift in enumerate(((_RESULT_SHIFT,) * results + _SOURCE_SHIFTS)[: len(operands)]):
-        operand, offset = operands[index], (mode >> shift & 3) * _VGPRS_PER_BANK
-        if offset and operand.registers and (moved := _moved(operand.registers, offset)):
-            banked[index] = Operand(operand.text, moved)
-    return banked
+    for index, offset in _offsets(results, mode):
+        if index < len(operands):
+            banked[index] = _moved(operands[index], offset)
+    return tuple(banked)
+
+
+@lru_cache(maxsize=1024)
+def _offsets(results: int, mode: int) -> list[tuple[int, int]]:
+    shifts = (_RESULT_SHIFT,) * results + _SOURCE_SHIFTS
+    return [(index, (mode >> shift & 3) * _VGPRS_PER_BANK) for index, shift in enumerate(shifts) if mode >> shift & 3]
 
 
 @lru_cache(maxsize=8192)
-def _moved(registers: tuple[str, ...], offset: int) -> tuple[str, ...]:
-    return tuple(f"v{int(name[1:]) + offset}" for name in registers if name[0] == "v" and name[1:].isdigit())
+def _moved(operand: Operand, offset: int) -> Operand:
+    numbers = [int(name[1:]) + offset for name in operand.registers if name[0] == "v" and name[1:].isdigit()]
+    return Operand(operand.text, _span("v", numbers[0], numbers[-1])) if numbers else operand

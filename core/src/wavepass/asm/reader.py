@@ -10,7 +10,8 @@ from wavepass.asm.opcodes import Flow
 from wavepass.asm.scanner import Item, Label, Scanner
 
 _SECTION = "section"
-_INNER_LABEL = re.compile(r"label_|L\d+$|\.L")
+_STAYS_IN_BLOCK = (Flow.NEXT, Flow.CALL)
+_INNER_LABEL = r"label_(?!ASM_Start)|L\d+$|\.L"
 
 
 def read(text: str) -> Module:
@@ -29,7 +30,7 @@ def read(text: str) -> Module:
         function = Function(name, line=first.line, blocks=blocks_of(items, targets, linker.unlabelled))
         function.kernel = describe_kernel(name, scanner.descriptors.get(name), scanner.metadata.get(name))
         function.is_section = not is_named
-        function.has_fixed_offsets = any(item in linker.numeric for item in items)
+        function.has_fixed_offsets = not linker.numeric.isdisjoint(items)
         has_code = any(block.instructions for block in function.blocks)
         module.parts.append(function if has_code else str(function))
     module.parts.append(scanner.trailer)
@@ -38,22 +39,22 @@ def read(text: str) -> Module:
 
 def _functions(scanner: Scanner, targets: Collection[str]) -> list[list[Item]]:
     functions: list[list[Item]] = []
-    may_fall_in = False
     for item in scanner.items:
-        if isinstance(item, Instruction):
-            starts = False
-            # A disassembler prints the padding between kernels as instructions.
-            if item.opcode != "s_nop":
-                may_fall_in = item.flow not in (Flow.JUMP, Flow.END)
-        elif item.is_disassembled:
-            is_inner = may_fall_in or item.name in targets or _INNER_LABEL.match(item.name)
-            starts = item.name.startswith("label_ASM_Start") or not is_inner
-        else:
-            starts = item.name in scanner.functions
-        if starts or not functions:
+        if not functions or (isinstance(item, Label) and _starts_function(item, functions[-1], scanner, targets)):
             functions.append([])
         functions[-1].append(item)
     return functions
+
+
+def _starts_function(label: Label, above: list[Item], scanner: Scanner, targets: Collection[str]) -> bool:
+    """Disassembly declares nothing: there, a function starts at a label that execution cannot otherwise reach."""
+    if not label.is_disassembled:
+        return label.name in scanner.functions
+    if label.name in targets or re.match(_INNER_LABEL, label.name):
+        return False
+    # The padding between kernels is printed as instructions.
+    last = next((item for item in reversed(above) if isinstance(item, Label) or item.opcode != "s_nop"), None)
+    return isinstance(last, Instruction) and last.flow in (Flow.JUMP, Flow.END)
 
 
 def blocks_of(items: Iterable[Item], targets: Collection[str], unlabelled: Mapping[Instruction, str]) -> list[Block]:
@@ -70,7 +71,7 @@ def blocks_of(items: Iterable[Item], targets: Collection[str], unlabelled: Mappi
             if not is_open or item in unlabelled:
                 blocks.append(Block(unlabelled.get(item) or f"%{len(blocks)}", line=item.line))
             blocks[-1].instructions.append(item)
-            is_open = item.flow is Flow.NEXT or item.flow is Flow.CALL
+            is_open = item.flow in _STAYS_IN_BLOCK
         else:
             if blocks:
                 blocks[-1].ends_in_macro = not item.text

@@ -5,7 +5,7 @@ import re
 import attrs
 
 from wavepass.asm.kernel import Fields, read_metadata
-from wavepass.asm.lines import statements
+from wavepass.asm.lines import end_of_label, statements
 from wavepass.asm.macros import Preprocessor
 from wavepass.asm.nodes import Instruction
 from wavepass.asm.opcodes import Flow, opcode_of
@@ -15,6 +15,7 @@ from wavepass.targets import cpu_of_triple
 
 _LABEL = re.compile(rf'\s*(?:({NAME}|\d+|"[^"]*")\s*|[0-9a-f]{{8,16}} <(.+)>):')
 _STATEMENT = re.compile(rf"\s*({NAME})(\s*[:=])?\s*")
+_INSTRUCTION = re.compile(r"([a-z]+_\w+)[ \t]++(?![:=])(.*)")
 _DATA = {".long", ".int", ".word", ".short", ".byte", ".quad", ".inst", ".fill", ".4byte", ".8byte"}
 _ASSIGNMENTS = {".set", ".equ", ".equiv"}
 
@@ -54,8 +55,12 @@ class Scanner:
     def scan(self, text: str) -> "Scanner":
         preprocessor, repetition = self._preprocessor, list[str]()
         for line, source, code in statements(text):
-            if repetition or (code and not code.isspace()):
+            if code or repetition:
                 self._unclaimed, self._outer_symbols = source, self.symbols
+                plain = _INSTRUCTION.match(code)
+                if plain and not preprocessor.is_diverting and plain[1] not in preprocessor.macros:
+                    self._instruction(plain[1], plain[2].rstrip(), line)
+                    continue
                 if self._statement(code, line, is_written=True):
                     if preprocessor.is_in_repetition:
                         repetition.append(self._unclaimed)
@@ -79,7 +84,7 @@ class Scanner:
         found = _STATEMENT.match(code)
         while (found is None or found[2] or found[1][0] in "abcdef") and (label := _LABEL.match(code)):
             code = code[label.end() :]
-            self._label(label, line, label.end() if is_written and code.strip() else len(self._unclaimed))
+            self._label(label, line, is_shared=is_written and bool(code.strip()))
             found = _STATEMENT.match(code)
         if found is None:
             if code.strip():
@@ -98,11 +103,13 @@ class Scanner:
             self._directive(head.lower(), arguments, line)
         return False
 
-    def _label(self, label: re.Match[str], line: int, length: int) -> None:
+    def _label(self, label: re.Match[str], line: int, *, is_shared: bool) -> None:
+        """`is_shared` if more code follows on its line."""
         name = (label[1] or label[2]).strip('"')
         if name.startswith(".Lfunc_end"):
             self._last_of_function = self.items[-1] if self.items else None
         elif self._is_in_text or name in self.functions:
+            length = end_of_label(self._unclaimed) if is_shared else len(self._unclaimed)
             text, self._unclaimed = self._unclaimed[:length], self._unclaimed[length:]
             self.items.append(Label(name, text, line, self._take_leading(), bool(label[2])))
             self._is_in_text = True
