@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import attrs
 
 SCHEMA = 1
-_MOST_ITEMS_SHOWN = 64
+_LONGEST_LIST = 400
 
 Event = dict[str, Any]
 
@@ -65,10 +65,9 @@ def as_text(event: Event) -> str:
     import json
 
     def show(value: object) -> str:
-        if isinstance(value, list | tuple) and len(value) > _MOST_ITEMS_SHOWN:
-            return f"[{len(value)} items]"
         is_word = isinstance(value, str) and value.isprintable() and value and " " not in value
-        return str(value) if is_word else json.dumps(value, default=str, separators=(",", ":"))
+        text = str(value) if is_word else json.dumps(value, default=str, separators=(",", ":"))
+        return f"[{len(value)} items]" if isinstance(value, list | tuple) and len(text) > _LONGEST_LIST else text
 
     implied = ("event", "step", "schema", "file", "line", "pass", "pass_index")
     where = ":".join(str(event[key]) for key in ("file", "line") if event.get(key))

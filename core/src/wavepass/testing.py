@@ -78,6 +78,6 @@ def filecheck(text: str, checks: str | Path, *arguments: str) -> None:
         if isinstance(checks, str):
             write(checks, checks := Path(folder, "checks"))
         command = [require_tool("FileCheck", "FileCheck-22"), str(checks), *arguments]
-        done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", check=False)
+        done = subprocess.run(command, input=text, capture_output=True, encoding="utf-8", errors="surrogateescape")
     if done.returncode:
         raise AssertionError(done.stderr)

@@ -7,7 +7,7 @@ import attrs
 
 from wavepass import Event
 
-_REFUSING_STEPS = ("refused", "declined")
+_REFUSING_STEPS = ("refused", "declined", "skipped")
 _SUBJECT_FIELDS = ("loops", "loop", "block")
 
 

@@ -1,0 +1,145 @@
+"""The speed of wavepass itself: `tool_speed.py [start-up] [lines] [scaling] [--only TEXT]`.
+
+Every figure is a ratio to a peer, or to a smaller input, measured in turn with it in the same run. Times are the
+least CPU time of several tries. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import synthetic
+
+HERE = Path(__file__).parent
+BIN = Path(sys.executable).parent
+
+MOST_START_UP = 0.4
+LEAST_SPEED_UP = 20
+MOST_GROWTH = 13
+
+REAL_KERNELS = ["gemm_bf16_256_gfx1250", "attention_gfx1250"]
+XDSL_OPERATIONS = 5000
+GROWTH = 10
+# Pipeline, format, the smaller number of functions with their length, and the smaller length of one function.
+# The unroller leaves a long loop alone unless it is told a count.
+SCALING = [
+    ("fuse-loops", ".ll", (20, 4), 100),
+    ("unroll-local<loop=first;count=4>", ".ll", (20, 4), 100),
+    ("wmma-sched", ".mir", (2, 8), 64),
+    ("wmma-sched<strategy=upstream>", ".mir", (10, 16), 100),
+    ("wmma-sched<strategy=list>", ".mir", (10, 16), 100),
+    ("cluster-barrier", ".s", (20, 32), 800),
+]
+
+
+def start_up(folder, only):
+    print("| Empty file | wavepass opt, ms | xdsl-opt, ms | Ratio |\n|---|---|---|---|")
+    (peer := folder / "empty.mlir").write_text("builtin.module {}\n")  # xdsl-opt refuses a file with nothing in it
+    for suffix in filter(only, synthetic.BY_SUFFIX):
+        (empty := folder / f"empty{suffix}").touch()
+        commands = [BIN / "wavepass", "opt", empty], [BIN / "xdsl-opt", peer]
+        ours, theirs = best(min, 15, *(partial(cpu_seconds, *command) for command in commands))
+        yield row(ours / theirs <= MOST_START_UP, suffix, f"{ours * 1e3:.0f}", f"{theirs * 1e3:.0f}", ours / theirs)
+
+
+def lines(folder, only):
+    print("| File | Lines | Lines a second | xDSL's | Ratio |\n|---|---|---|---|---|")
+    for name in REAL_KERNELS:
+        run(sys.executable, HERE / "kernels.py", "corpus", folder, name)
+    paths = [folder / f"{name}{suffix}" for suffix in synthetic.BY_SUFFIX for name in REAL_KERNELS]
+    paths = [path for path in paths if only(path.name)]
+    probes = [partial(probe, "wavepass_lines_a_second", path) for path in paths]
+    theirs, *rates = best(max, 5, partial(probe, "xdsl_lines_a_second", XDSL_OPERATIONS), *probes)
+    for path, ours in zip(paths, rates, strict=True):
+        cells = path.name, path.read_text().count("\n"), f"{ours:,.0f}", f"{theirs:,.0f}", ours / theirs
+        yield row(ours / theirs >= LEAST_SPEED_UP, *cells)
+
+    # LLVM 22 cannot read Triton's IR, so this comparison is on generated IR.
+    (large := folder / "large.ll").write_text(synthetic.llvm_ir(100, 100))
+    (empty := folder / "empty.ll").touch()
+    busy, idle = best(min, 5, *(partial(cpu_seconds, "opt-22", "-S", path) for path in (large, empty)))
+    (ours,) = best(max, 5, partial(probe, "wavepass_lines_a_second", large))
+    theirs = large.read_text().count("\n") / (busy - idle)
+    print(f"\nOn generated IR: {ours:,.0f} lines a second, {ours / theirs:.2f} of the {theirs:,.0f} of `opt -S`.")
+
+
+def scaling(folder, only):
+    print("| Pass | Ten times the | Lines | Seconds | Time ratio | Memory ratio |\n|---|---|---|---|---|---|")
+    for pipeline, suffix, (functions, short), length in (case for case in SCALING if only(case[0])):
+        shapes = {
+            "functions": [(functions, short), (GROWTH * functions, short)],
+            "block length": [(1, length), (1, GROWTH * length)],
+        }
+        for axis, sizes in shapes.items():
+            tiny, *paths = (generate(folder, suffix, *size) for size in [(1, min(short, 8)), *sizes])
+            small, large = best(min, 3, *(partial(probe, "pass_seconds", pipeline, tiny, path) for path in paths))
+            low, high = (probe("pass_bytes", pipeline, tiny, path) for path in paths)
+            for path in paths:
+                assert Path(f"{path}.out").read_text() != path.read_text(), f"{pipeline} left {path.name} alone"
+            counts = " to ".join(str(path.read_text().count("\n")) for path in paths)
+            cells = f"`{pipeline}`", axis, counts, f"{small:.2f} to {large:.2f}", large / small, high / low
+            yield row(max(large / small, high / low) <= MOST_GROWTH, *cells)
+
+
+def generate(folder, suffix, functions, length):
+    path = folder / f"{functions}x{length}{suffix}"
+    path.write_text(synthetic.BY_SUFFIX[suffix](functions, length))
+    return path
+
+
+def best(choose, tries, *measures):
+    """Take the measures in turn, so that a busy spell falls on all alike, and keep the best of each."""
+    rounds = [[measure() for measure in measures] for _ in range(tries)]
+    return [choose(figures) for figures in zip(*rounds, strict=True)]
+
+
+def run(*command):
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def cpu_seconds(*command):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    run(*command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def probe(name, *arguments):
+    return float(run(sys.executable, HERE / "probes.py", name, *map(str, arguments)))
+
+
+def row(is_met, *cells):
+    texts = [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells]
+    print(f"| {' | '.join(texts)}{'' if is_met else ' MISSED'} |", flush=True)
+    return is_met
+
+
+def main():
+    parts = {"start-up": start_up, "lines": lines, "scaling": scaling}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="|".join(parts), help="default: all")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the files or passes whose name holds it")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(parts):
+        parser.error(f"unknown part '{min(unknown)}'")
+    verdicts = []
+    with tempfile.TemporaryDirectory() as folder:
+        # Both tools run from compiled bytecode, as they do once installed, whatever this shell says.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = folder
+        for name in args.parts or parts:
+            verdicts += parts[name](Path(folder), lambda text: args.only in text)
+            print()
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
