@@ -27,13 +27,14 @@ if TYPE_CHECKING:
     )
     from wavepass.llvm.effects import Effects, effects_of
     from wavepass.llvm.evolution import Evolution, Recurrence
-    from wavepass.llvm.expressions import Expression, apply, constant, leaf
+    from wavepass.llvm.expressions import NEGATED, Expression, apply, constant, leaf
     from wavepass.llvm.loop_form import form_lcssa, loop_id, preheader, simplify_loops
     from wavepass.llvm.ranges import Facts
     from wavepass.llvm.trip_counts import ExitTest, backedge_count, exit_test, has_hidden_exit
     from wavepass.llvm.uniformity import Uniformity
 
 __all__ = [
+    "NEGATED",
     "Block",
     "Copy",
     "Editor",

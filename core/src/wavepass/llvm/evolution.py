@@ -130,14 +130,14 @@ class Evolution:
         return result if result and result.size <= _MAX_SIZE else leaf(operand.value, width)
 
     def _address(self, gep: Instruction, arguments: list[Expression]) -> Expression | None:
-        if not (scales := self._scales(gep)):
+        if not (scales := self.scales(gep)):
             return None
         address = arguments[0] + scales[0]
         for index, scale in zip(arguments[1:], scales[1], strict=True):
             address += _resized(index, address.width) * scale
         return address
 
-    def _scales(self, gep: Instruction) -> tuple[int, list[int]] | None:
+    def scales(self, gep: Instruction) -> tuple[int, list[int]] | None:
         """The bytes that struct members add to a getelementptr, and the bytes for one unit of each index."""
         layout, type = self.editor.symbols.layout, gep.element_type
         offset, scales = 0, []
@@ -176,7 +176,7 @@ class Evolution:
         return result if result and result.start.size + result.step.size <= 2 * _MAX_SIZE else None
 
     def _moving_address(self, gep: Instruction, parts: list[Recurrence]) -> Recurrence | None:
-        scales, base = self._scales(gep), parts[0]
+        scales, base = self.scales(gep), parts[0]
         if not scales:
             return None
         start, step, width = base.start + scales[0], base.step, base.start.width

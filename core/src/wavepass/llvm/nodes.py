@@ -30,6 +30,7 @@ class Instruction(ir.Instruction):
     opcode: str = ""
     _start: int = attrs.field(default=0, repr=False)
     _decoded: Decoded | None = attrs.field(default=None, repr=False)
+    _operands: tuple[Operand, ...] = attrs.field(default=(), repr=False)
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -55,8 +56,10 @@ class Instruction(ir.Instruction):
 
     @property
     def decoded(self) -> Decoded:
-        if self._decoded is None:
-            self._decoded = decode(self.opcode, syntax.code_of(self.text[self._start :]))
+        return self._decoded or self._decode()
+
+    def _decode(self) -> Decoded:
+        self._decoded, self._operands = decode(self.opcode, syntax.code_of(self.text[self._start :]))
         return self._decoded
 
     @property
@@ -72,7 +75,9 @@ class Instruction(ir.Instruction):
     @property
     def operands(self) -> tuple[Operand, ...]:
         """In the order of the text. For a call, its arguments; for a phi, values and labels in turn."""
-        return self.decoded.operands
+        if self._decoded is None:
+            self._decode()
+        return self._operands
 
     @property
     def flags(self) -> tuple[str, ...]:

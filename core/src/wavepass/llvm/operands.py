@@ -21,6 +21,8 @@ _TYPE = rf"ptr\s++addrspace\s*\([^)]*\)|target{_PARENS}|\w++|%{NAME}|{GROUP}"
 _TYPED = re.compile(
     rf"({_TYPE})\s*+((?:(?:align\s++\d++|(?!{_CONSTANT})[a-z_]++(?:{_PARENS})?+)\s++)*+)(.*)", re.DOTALL
 )
+_BLANK_NAME = "%_"
+_PLAIN_NAME = re.compile(r"(%[-\w$.]+)")
 _FLAGS = re.compile(rf"\s*+((?:(?:{_FLAG})\s++)*+)")
 _VALUE = re.compile(rf'[%@]{NAME}|[-+\w.]++|[^%@\d][^=]*[)\]>}}"]')
 _ATTACHMENT = re.compile(r"(![-\w$.]+)\s+(!.*)", re.DOTALL)
@@ -40,7 +42,7 @@ _CASE = re.compile(rf"(\w+)\s+([-\w]+)\s*,\s*label\s+(%{NAME})")
 _VECTOR = re.compile(r"<\s*(\d+)\s+x\s+(.+?)\s*>")
 
 
-@attrs.frozen
+@attrs.define(unsafe_hash=True)  # never changed, but a frozen class takes three times as long to build
 class Operand:
     """A use. `value` is `%name`, `@name` or a constant's text; a block is of type `label`."""
 
@@ -71,8 +73,36 @@ def vector_shape(type: str) -> tuple[int, str]:
     return (int(vector[1]), vector[2]) if vector else (1, type)
 
 
-def decode(opcode: str, code: str) -> Decoded:
-    """Decode what follows the opcode, without comments. Text of an unknown shape gives an opaque result."""
+def decode(opcode: str, code: str) -> tuple[Decoded, tuple[Operand, ...]]:
+    """Decode what follows the opcode, without comments. Text of an unknown shape gives an opaque result.
+
+    Kernels repeat a few shapes under different names, so the first part may be shared, with its names blanked. The
+    second part has the real operands.
+    """
+    parts = _PLAIN_NAME.split(code)
+    shape = None if '"' in code else _decode_shape(opcode, _BLANK_NAME.join(parts[::2]), len(parts) // 2)
+    if shape is None:
+        decoded = _decode(opcode, code)
+        return decoded, decoded.operands
+    operands, index = [], -1
+    for operand in shape.operands:
+        if operand.value == _BLANK_NAME:
+            index += 2
+            operand = Operand(operand.type, parts[index], operand.attributes)
+        operands.append(operand)
+    return shape, tuple(operands)
+
+
+@lru_cache(maxsize=4096)
+def _decode_shape(opcode: str, code: str, names: int) -> Decoded | None:
+    """None if some name is not an operand, as in a named type or an operand bundle."""
+    shape = _decode(opcode, code)
+    return (
+        shape if shape.is_understood and [each.value for each in shape.operands].count(_BLANK_NAME) == names else None
+    )
+
+
+def _decode(opcode: str, code: str) -> Decoded:
     head = _FLAGS.match(code)
     assert head
     pieces = split(code[head.end() :])

@@ -15,17 +15,17 @@ _REST = rf'(?:[^][()<>{{}}";\n]++|{bracketed(12)}|"[^"]*+"|{_CONTINUED})*+(?:;.*
 
 _SKIP = re.compile(_BLANK)
 _REST_OF_ITEM = re.compile(_REST)
-_BODY_ITEM = re.compile(
-    rf"({_BLANK})(?:[ \t]*+({NAME}):(?:[ \t]*+(?:;.*+)?+\n)?+|{HEAD}|[ \t]*+}}[ \t]*+(?:;.*+)?+\n?)"
-)
+_END_OF_LINE = r"(?:[ \t]*+(?:;.*+)?+\n)?+"
+_BODY_ITEM = re.compile(rf"({_BLANK})(?:[ \t]*+({NAME}):{_END_OF_LINE}|({HEAD}({_REST})?+)|[ \t]*+}}{_END_OF_LINE})")
 _ENTITY = re.compile(
     rf"[ \t]*+(?:([@%!$^]{NAME}|attributes\s+#\d+|target\s+\w+|source_filename)\s*=|"
     r"(define|declare|module|uselistorder|uselistorder_bb)\b)"
 )
 _SIGNATURE = re.compile(rf'((?:[^@";]++|"[^"]*+"|;.*+)*+)(@{NAME})\s*+({GROUP})')
-_OPENING = re.compile(r'((?:[^{}";]++|"[^"]*+"|;.*+)*+)\{(?:[ \t]*+(?:;.*+)?+\n)?+')
+_OPENING = re.compile(rf'((?:[^{{}}";]++|"[^"]*+"|;.*+)*+)\{{{_END_OF_LINE}')
 _PARAMETER_NAME = re.compile(rf"%{NAME}$")
 _REFERENCE = re.compile(rf'[@!";](?:(?<=@){NAME}|(?<=!)\d++|(?<=")[^"]*+"|(?<=;).*+)')
+_NONE_NUMBERED = "%-1"
 _YIELDS_NOTHING = TERMINATORS | {"store", "fence"}
 _RARE_OPCODES = TERMINATORS | {"va_arg", "landingpad", "catchpad", "cleanuppad"}
 
@@ -40,7 +40,7 @@ class _Reader:
         self.position = 0
         self.symbols = Symbols(has_block_addresses="blockaddress" in text or "uselistorder" in text)
         self._counted = (0, 1)
-        self._next_number = 0
+        self._last_numbered = _NONE_NUMBERED
 
     def module(self) -> Module:
         module, text, printed = Module(symbols=self.symbols), self.text, 0
@@ -89,7 +89,7 @@ class _Reader:
         self.symbols.signatures[name] = code_of(f"{signature[1]} {opening[1]}")
         self.symbols.defined.add(name)
         function = Function(name, self.text[start : self.position], line=self._line(start), symbols=self.symbols)
-        self._next_number = 0
+        self._last_numbered = _NONE_NUMBERED
         try:
             function.arguments = tuple(
                 self._argument(each) for each in split(code_of(signature[3][1:-1])) if each != "..."
@@ -104,53 +104,48 @@ class _Reader:
         type, attributes, rest = split_type(text)
         name = _PARAMETER_NAME.search(rest)
         attributes = f"{attributes} {rest[: name.start()] if name else rest}".strip()
-        return Operand(type, self._define(canonical(name[0]) if name else ""), attributes)
+        return Operand(type, self._define(name[0] if name else None), attributes)
 
     def _body(self, function: Function) -> None:
         text, position, line = self.text, self.position, self._line(self.position)
-        match_item, match_rest = _BODY_ITEM.match, _REST_OF_ITEM.match
         block: Block | None = None
-        while item := match_item(text, position):
-            leading, label, name, opcode = item.groups()
-            start, position = item.end(1), item.end()
+        while item := _BODY_ITEM.match(text, position):
+            leading, label, source, name, opcode, rest = item.groups()
+            position = item.end()
             if leading:
                 line += leading.count("\n")
-            if opcode is None and label is None:
-                function.trailer, self.position = item[0], position
-                return
-            if label is not None:
-                block = Block(self._define(canonical("%" + label))[1:], item[0], line=line)
-                function.blocks.append(block)
-                line += text.count("\n", start, position)
-                continue
-            if not (rest := match_rest(text, position)):
-                raise InputError("a bracket or a quote is not closed", line)
-            source = text[start : rest.end()]
-            instruction = Instruction(source, line, leading, "", opcode, position - start)
-            position = rest.end()
-            if opcode.startswith("uselistorder") and function.blocks:
-                function.blocks[-1].trailer += str(instruction)
-            else:
+            if rest is not None:
+                instruction = Instruction(source, line, leading, "", opcode, len(source) - len(rest))
+                line += source.count("\n")
                 if block is None:
-                    block = Block(self._define("")[1:], line=line)
-                    function.blocks.append(block)
+                    if opcode == "uselistorder" and function.blocks:
+                        function.blocks[-1].trailer += item[0]
+                        continue
+                    function.blocks.append(block := Block(self._define(None)[1:], line=instruction.line))
                 if name or _yields_unnamed_value(instruction):
-                    instruction.name = self._define(canonical(name or ""))
+                    instruction.name = self._define(name)
                 block.instructions.append(instruction)
                 if opcode in TERMINATORS:
                     block = None
-            line += source.count("\n")
+            elif label is not None:
+                function.blocks.append(block := Block(self._define("%" + label)[1:], item[0], line=line))
+                line += text.count("\n", item.end(1), position)
+            elif opcode is None:
+                function.trailer, self.position = item[0], position
+                return
+            else:
+                raise InputError("a bracket or a quote is not closed", line)
         self.position = position
         if self._skip_blank() == len(text):
             raise self._error(f"the file ends inside the function '{function.name}'", len(text) - 1)
         raise self._error("expected an instruction, a label or '}'", self.position)
 
-    def _define(self, name: str) -> str:
+    def _define(self, name: str | None) -> str:
         """Follow LLVM's numbering: what has no name takes the number after the last."""
-        name = name or f"%{self._next_number}"
+        name = name or f"%{(integer(self._last_numbered[1:]) or 0) + 1}"
         if name[1:].isdecimal():
-            self._next_number = (integer(name[1:]) or 0) + 1
-        return name
+            self._last_numbered = name
+        return canonical(name) if name[-1] == '"' else name
 
     def _signature(self, start: int) -> re.Match[str]:
         signature = _SIGNATURE.match(self.text, self.position)

@@ -34,8 +34,8 @@ class UnrollLocal(Pass):
     runtime_override: bool | None = option(
         None, "set run-time unrolling, whatever the gate says", flag="unroll-runtime"
     )
-    gate: Literal["upstream", "any-lds"] = option(
-        "upstream", "which loops are LDS loops: those that LLVM's rule finds, or all that access LDS"
+    gate: Literal["upstream", "any-lds"] | None = option(
+        None, "LDS loops are those that LLVM's rule finds, or all that access LDS (the default for Triton's IR)"
     )
     threshold_local: int = option(
         DEFAULT_THRESHOLD_LOCAL,

@@ -60,7 +60,9 @@ def _gate(scan: "_Scan", lds_address: Instruction | None, options: UnrollLocal) 
     if is_low:  # the scan skips addresses once the threshold is reached, which a lower value must not bring about
         lds_address = next(filter(None, map(scan.gated_address, scan.blocks)), None)
     access = lds_address or next(_lds_accesses(scan.loop, scan.editor), None)
-    is_gated = lds_address is not None or (access is not None and options.gate == "any-lds")
+    # Triton hoists LDS addresses out of its loops, which hides most of them from LLVM's rule.
+    gate = options.gate or ("any-lds" if "@global_smem" in scan.editor.symbols.globals else "upstream")
+    is_gated = lds_address is not None or (access is not None and gate == "any-lds")
     refusal = None if options.runtime else "runtime-off"
     if is_gated and not refusal:
         refusal = "lds-gate" if not options.runtime_local else "lds-threshold-gate" if is_low else None
