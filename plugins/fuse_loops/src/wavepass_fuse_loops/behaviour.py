@@ -1,0 +1,145 @@
+"""What an instruction or a loop does that limits where it may run: memory accesses, barriers, and the unknown."""
+
+import re
+from collections.abc import Iterable
+
+import attrs
+
+from wavepass import llvm
+from wavepass.ir import Loop
+from wavepass.llvm import Block, Instruction, Operand
+from wavepass_fuse_loops.objects import ANYWHERE, Objects, Region
+from wavepass_fuse_loops.refusal import Refusal
+
+_SIGNAL, _WAIT = "@llvm.amdgcn.s.barrier.signal", "@llvm.amdgcn.s.barrier.wait"
+_BARRIERS = (_SIGNAL, _WAIT, "@llvm.amdgcn.s.barrier", "@llvm.amdgcn.s.cluster.barrier", "@llvm.amdgcn.wave.barrier")
+# These claim side effects only so that they are not deleted.
+_HINT = re.compile(
+    r"@llvm\.(?:assume|experimental\.noalias\.scope\.decl|amdgcn\.(?:sched\.(?:group\.)?barrier|iglp\.opt|s\.setprio))"
+)
+
+
+@attrs.frozen(eq=False)
+class Access:
+    instruction: Instruction
+    pointer: Operand | None = None
+    size: int | None = None
+    """None if it may reach any part of its object."""
+
+
+@attrs.define(eq=False)
+class Behaviour:
+    reads: dict[Region, list[Access]] = attrs.Factory(dict)
+    writes: dict[Region, list[Access]] = attrs.Factory(dict)
+    barrier: Instruction | None = None
+    """Its first barrier or fence."""
+    obstacle: Refusal | None = None
+    """Why it must stay where it is, and may be passed only by what is harmless."""
+    is_harmless: bool = True
+    """It could run at any time without being noticed."""
+
+    def absorb(self, other: "Behaviour") -> None:
+        for mine, theirs in ((self.reads, other.reads), (self.writes, other.writes)):
+            for region, accesses in theirs.items():
+                mine.setdefault(region, []).extend(accesses)
+        self.barrier = self.barrier or other.barrier
+        self.obstacle = self.obstacle or other.obstacle
+        self.is_harmless &= other.is_harmless
+
+
+class Observer:
+    """Finds the behaviour of the code directly in a loop of the given `depth`, and of the loops among that code."""
+
+    def __init__(self, evolution: llvm.Evolution, objects: Objects, depth: int) -> None:
+        self._evolution, self._symbols = evolution, evolution.editor.symbols
+        self._objects, self._depth = objects, depth
+
+    def of_instructions(self, instructions: Iterable[Instruction]) -> Behaviour:
+        behaviour = Behaviour()
+        for instruction in instructions:
+            if not instruction.is_debug and instruction.opcode not in ("phi", "br", "switch"):
+                self._observe(instruction, behaviour)
+        return behaviour
+
+    def of_loop(self, loop: Loop[Block]) -> Behaviour:
+        behaviour = self.of_instructions(each for block in loop.blocks for each in block.instructions)
+        behaviour.is_harmless = False
+        if behaviour.barrier:
+            behaviour.obstacle = behaviour.obstacle or self._irregular_barrier(loop)
+        return behaviour
+
+    def _observe(self, instruction: Instruction, behaviour: Behaviour) -> None:
+        effects = llvm.effects_of(instruction, self._symbols)
+        behaviour.is_harmless &= effects.is_speculatable
+        if instruction.opcode == "call" and "convergence" in instruction.decoded.suffix + instruction.callee:
+            behaviour.obstacle = behaviour.obstacle or Refusal("convergence-token", (instruction,))
+        if effects.is_speculatable or _HINT.fullmatch(instruction.callee):
+            return
+        if _is_barrier(instruction):
+            behaviour.barrier = behaviour.barrier or instruction
+        elif reason := self._why_fixed(instruction, effects):
+            behaviour.obstacle = behaviour.obstacle or Refusal(reason, (instruction,))
+            behaviour.writes.setdefault(ANYWHERE, []).append(Access(instruction))
+        elif pointer := instruction.pointer:
+            size = self._symbols.layout.size(instruction.type if effects.reads else instruction.operands[0].type)
+            self._record(behaviour.reads if effects.reads else behaviour.writes, pointer, instruction, size)
+        elif effects.reach == "arguments":
+            for argument in instruction.operands:
+                if "ptr" in argument.type:
+                    is_written = effects.writes and "readonly" not in argument.attributes
+                    self._record(behaviour.writes if is_written else behaviour.reads, argument, instruction, None)
+        elif effects.reads:
+            behaviour.reads.setdefault(ANYWHERE, []).append(Access(instruction))
+
+    def _record(
+        self, accesses: dict[Region, list[Access]], pointer: Operand, instruction: Instruction, size: int | None
+    ) -> None:
+        region = self._objects.region(pointer, instruction, self._depth)
+        accesses.setdefault(region, []).append(Access(instruction, pointer, size))
+
+    def _why_fixed(self, instruction: Instruction, effects: llvm.Effects) -> str | None:
+        callee = instruction.callee
+        if not instruction.is_understood:
+            return "unknown-instruction"
+        if callee.startswith("asm"):
+            return "inline-assembly" if effects.is_ordered or effects.reads or effects.writes else None
+        is_intrinsic = callee.startswith("@llvm.")
+        if "atomic" in instruction.flags or instruction.opcode in ("atomicrmw", "cmpxchg"):
+            return "atomic-access"
+        if is_intrinsic and ".atomic" in callee:
+            return "atomic-access"
+        if effects.is_ordered or (is_intrinsic and ".buffer." in callee and _has_volatile_bit(instruction)):
+            return "volatile-access"
+        if not callee:
+            return None
+        may_synchronise = not is_intrinsic and "nosync" not in self._symbols.call_attributes(instruction)
+        if (effects.reads or effects.writes) and may_synchronise:
+            return "unknown-call"
+        return "unknown-call" if not effects.will_return or (effects.writes and effects.reach != "arguments") else None
+
+    def _irregular_barrier(self, loop: Loop[Block]) -> Refusal | None:
+        """Every iteration must run every barrier, and wait for each signal that it gives."""
+        structure = self._evolution.structure
+        signalled: dict[tuple[Operand, ...], Instruction] = {}
+        for block in loop.blocks:
+            for barrier in filter(_is_barrier, block.instructions):
+                if not all(structure.dominators.dominates(block, latch) for latch in loop.latches):
+                    return Refusal("conditional-barrier", (barrier,))
+                if barrier.callee in (_SIGNAL, _WAIT):
+                    which = tuple(Operand("", operand.value) for operand in barrier.operands)
+                    is_in_turn = (which in signalled) == (barrier.callee == _WAIT)
+                    if not is_in_turn or structure.loops.innermost(block) is not loop:
+                        return Refusal("split-barrier", (barrier,))
+                    if not signalled.pop(which, None):
+                        signalled[which] = barrier
+        return Refusal("split-barrier", tuple(signalled.values())) if signalled else None
+
+
+def _is_barrier(instruction: Instruction) -> bool:
+    return instruction.opcode == "fence" or (instruction.opcode == "call" and instruction.callee in _BARRIERS)
+
+
+def _has_volatile_bit(call: Instruction) -> bool:
+    """The last operand of a buffer intrinsic holds the cache policy, and in bit 31 whether it is volatile."""
+    policy = llvm.integer(call.operands[-1].value) if call.operands else None
+    return policy is not None and policy & (1 << 31) != 0

@@ -1,0 +1,155 @@
+"""Which memory a pointer may reach, and whether two pointers may reach the same."""
+
+import re
+from collections import defaultdict
+from typing import Literal
+
+import attrs
+
+from wavepass import llvm
+from wavepass.llvm import Instruction, Operand
+
+# Constant memory and buffers are views of global memory. A generic pointer may reach any kind.
+_KINDS = {
+    1: "global",
+    2: "region",
+    3: "lds",
+    4: "global",
+    5: "private",
+    6: "global",
+    7: "global",
+    8: "global",
+    9: "global",
+}
+_CONSTANT_SPACES = (4, 6)
+_KEEPS_OBJECT = ("@llvm.amdgcn.make.buffer.rsrc", "@llvm.ptrmask")
+_GLOBAL_IN_CONSTANT = re.compile(r'(?:(?:getelementptr|addrspacecast)\b[^@]*)?(@(?:"[^"]*"|[-\w$.]+))[^@]*')
+_VARIABLE = re.compile(r"[^@\"]*?\b(?:global|constant) ")
+_SCOPE_DECLARATION = "@llvm.experimental.noalias.scope.decl"
+
+
+@attrs.frozen
+class Origin:
+    """Where a pointer comes from."""
+
+    source: Literal["noalias", "argument", "global", "alloca", "loaded", "unknown"]
+    """A pointer that was `loaded` from memory reaches only what has escaped."""
+    name: str = ""
+    kind: str = ""
+    """The kind of memory; empty if it may be any."""
+    may_escape: bool = True
+    is_constant: bool = False
+
+    def may_meet(self, other: "Origin") -> bool:
+        if self.kind and other.kind and self.kind != other.kind:
+            return False
+        if "unknown" in (self.source, other.source):
+            return True
+        if "loaded" in (self.source, other.source):
+            return self.may_escape and other.may_escape
+        if (self.source, self.name) == (other.source, other.name):
+            return True
+        return {self.source, other.source} in ({"argument"}, {"argument", "global"})
+
+
+@attrs.frozen(cache_hash=True)
+class Region:
+    origins: frozenset[Origin]
+    scopes: frozenset[frozenset[str]] = frozenset()
+    """Its `!alias.scope` list, as one set for each domain."""
+    excluded: frozenset[str] = frozenset()
+    """Its `!noalias` list."""
+
+    def may_meet(self, other: "Region") -> bool:
+        if any(scopes <= two.excluded for one, two in ((self, other), (other, self)) for scopes in one.scopes):
+            return False
+        return any(mine.may_meet(theirs) for mine in self.origins for theirs in other.origins)
+
+    @property
+    def shared(self) -> "Region":
+        """What of it another work-item may write. Alias scopes speak of one work-item only."""
+        return Region(frozenset(each for each in self.origins if each.kind != "private" and not each.is_constant))
+
+
+ANYWHERE = Region(frozenset({Origin("unknown")}))
+
+
+class Objects:
+    def __init__(self, editor: llvm.Editor, structure: llvm.Structure) -> None:
+        self._editor, self._symbols = editor, editor.symbols
+        self._has_amdgpu_spaces = editor.symbols.triple.startswith("amdg") or not editor.symbols.triple
+        self._origins: dict[str, frozenset[Origin]] = {}
+        self._declared_at: defaultdict[str, list[int]] = defaultdict(list)
+        for block in structure.flow.order:
+            loop = structure.loops.innermost(block)
+            for call in block.instructions:
+                if call.opcode == "call" and call.callee == _SCOPE_DECLARATION:
+                    for scope in (scope for each in call.operands for scope in self._symbols.node(each.value)):
+                        self._declared_at[scope].append(loop.depth if loop else 0)
+
+    def region(self, pointer: Operand, access: Instruction, depth: int) -> Region:
+        """What `access` reaches through `pointer`, for comparison with code in the same loop of that `depth`."""
+        attachments = access.attachments
+        domains = defaultdict(set)
+        for scope in self._symbols.node(attachments.get("!alias.scope", "")):
+            domains[tuple(self._symbols.node(scope)[1:2])].add(scope)
+        scopes = (frozenset(each) for each in domains.values() if all(self._holds(scope, depth) for scope in each))
+        excluded = (scope for scope in self._symbols.node(attachments.get("!noalias", "")) if self._holds(scope, depth))
+        origins, kind = self._origins_of(pointer), self._kind(pointer.type)
+        if kind and not all(origin.kind for origin in origins):
+            origins = frozenset(attrs.evolve(origin, kind=kind) for origin in origins)
+        return Region(origins, frozenset(scopes), frozenset(excluded))
+
+    def _holds(self, scope: str, depth: int) -> bool:
+        """A scope begins anew each time that a declaration of it runs."""
+        depths = self._declared_at.get(scope, [0])
+        return len(depths) == 1 and depths[0] <= depth
+
+    def _origins_of(self, pointer: Operand) -> frozenset[Origin]:
+        found: set[Origin] = set()
+        seen, pending, chain = {pointer.value}, [pointer], [pointer.value]
+        is_straight = True
+        while pending:
+            operand = pending.pop()
+            if operand.value in self._origins:
+                found |= self._origins[operand.value]
+            elif sources := self._sources(operand):
+                # Until the walk first forks, every pointer on it has the origins that it will find.
+                is_straight = is_straight and len(sources) == 1
+                chain += [sources[0].value] if is_straight else []
+                pending += (source for source in sources if source.value not in seen)
+                seen.update(source.value for source in sources)
+            elif operand.value != "poison":
+                found.add(self._origin(operand))
+        self._origins.update(dict.fromkeys((name for name in chain if name[0] == "%"), origins := frozenset(found)))
+        return origins
+
+    def _sources(self, pointer: Operand) -> tuple[Operand, ...]:
+        definition = self._editor.definition(pointer.value)
+        if not definition or not definition.is_understood:
+            return ()
+        if definition.opcode in ("getelementptr", "addrspacecast") or definition.callee.startswith(_KEEPS_OBJECT):
+            return definition.operands[:1]
+        return {"phi": definition.operands[::2], "select": definition.operands[1:]}.get(definition.opcode, ())
+
+    def _origin(self, pointer: Operand) -> Origin:
+        kind = self._kind(pointer.type)
+        is_constant = bool(kind) and llvm.address_space(pointer.type) in _CONSTANT_SPACES
+        if argument := self._editor.arguments.get(pointer.value):
+            words = argument.attributes.split()
+            if "noalias" not in words:
+                return Origin("argument", pointer.value, kind, is_constant=is_constant)
+            may_escape = "captures(none)" not in words and "nocapture" not in words
+            return Origin("noalias", pointer.value, kind, may_escape, is_constant or "readonly" in words)
+        if (definition := self._editor.definition(pointer.value)) and definition.opcode == "alloca":
+            return Origin("alloca", pointer.value, kind)
+        named = _GLOBAL_IN_CONSTANT.fullmatch(pointer.value)
+        if named and (variable := _VARIABLE.match(self._symbols.globals.get(named[1], ""))):
+            # All LDS variables that are only declared start at one address: that of the launch's dynamic LDS.
+            is_dynamic = "addrspace(3)" in variable[0] and "external" in variable[0]
+            return Origin("global", "" if is_dynamic else named[1], kind, is_constant=is_constant)
+        is_loaded = definition is not None and definition.opcode == "load"
+        return Origin("loaded" if is_loaded else "unknown", kind=kind, is_constant=is_constant)
+
+    def _kind(self, type: str) -> str:
+        return _KINDS.get(llvm.address_space(type) or 0, "") if self._has_amdgpu_spaces else ""

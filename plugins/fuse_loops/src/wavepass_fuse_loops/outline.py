@@ -1,0 +1,205 @@
+"""The code directly in one loop, or in no loop, with each loop among it folded into a single item.
+
+What is left is an acyclic graph of *sites*, each with the condition under which it runs. Fusion is planned here,
+by moving items between sites of equal condition, and the function is not touched until the plan is complete.
+
+An outline need not satisfy dominance. It is enough that on every feasible path a definition runs before its uses.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import attrs
+
+from wavepass import llvm
+from wavepass.ir import Loop
+from wavepass.llvm import Block, Instruction
+from wavepass_fuse_loops.behaviour import Behaviour, Observer
+from wavepass_fuse_loops.conditions import NEVER, Condition
+from wavepass_fuse_loops.dependence import Dependences
+from wavepass_fuse_loops.integers import Integers, Scope
+from wavepass_fuse_loops.objects import Objects
+from wavepass_fuse_loops.paths import Paths
+from wavepass_fuse_loops.refusal import Refusal
+from wavepass_fuse_loops.values import Values
+
+
+@attrs.define(eq=False, repr=False)
+class Site:
+    """A block, or the place where a loop stood."""
+
+    index: int
+    """Edges lead to higher indices."""
+    block: Block
+    loop: Loop[Block] | None
+    condition: Condition
+    is_open: bool = True
+    """False for a loop with several exits, which has no one end at which to add code."""
+    items: list["Item"] = attrs.Factory(list)
+    incoming: list["Edge"] = attrs.Factory(list)
+    outgoing: list["Edge"] = attrs.Factory(list)
+    selector: str = ""
+    """The value that it branches on."""
+    is_changed: bool = False
+    is_vacated: bool = False
+    """Its loop has gone elsewhere."""
+    shortcut: "Site | None" = None
+    """Where it now jumps, instead of branching."""
+
+
+@attrs.define(eq=False, repr=False)
+class Edge:
+    source: Site
+    block: Block
+    """The block of `source` that it leaves."""
+    target: Site | None
+    """None if it leaves the outline."""
+    condition: Condition
+
+
+@attrs.define(eq=False, repr=False, kw_only=True)
+class Item:
+    site: Site
+    instruction: Instruction
+    """What stands for it in events."""
+    defines: Collection[str] = ()
+    uses: Collection[str] = ()
+    behaviour: Behaviour = attrs.Factory(Behaviour)
+
+    def operands(self) -> Collection[str]:
+        return self.uses
+
+
+@attrs.define(eq=False, repr=False, kw_only=True)
+class Phi(Item):
+    name: str
+    incoming: dict[Edge, str]
+    is_new: bool = False
+
+    def operands(self) -> Collection[str]:
+        return self.incoming.values()
+
+
+@attrs.define(eq=False, repr=False, kw_only=True)
+class Alias(Item):
+    """A phi that turned out to have one value."""
+
+    name: str
+    value: str
+
+
+@attrs.define(eq=False, repr=False, kw_only=True)
+class Nest(Item):
+    """A loop, or several that are to become one."""
+
+    members: list[Loop[Block]]
+    defines: set[str]
+    uses: set[str]
+
+
+class Analyses:
+    """What the outlines of one function share."""
+
+    def __init__(self, editor: llvm.Editor, structure: llvm.Structure) -> None:
+        self.editor, self.structure = editor, structure
+        self.evolution = llvm.Evolution(editor, structure)
+        self.values = Values(self.evolution)
+        self.paths = Paths(self.evolution, self.values)
+        self.objects = Objects(editor, structure)
+        self.uniformity = llvm.Uniformity(editor, structure, across_workgroup=True)
+
+
+class Outline:
+    def __init__(self, analyses: Analyses, parent: Scope) -> None:
+        self.analyses, self.parent = analyses, parent
+        self.conditions = analyses.paths.conditions
+        self.depth = parent.depth if parent else 0
+        self.observer = Observer(analyses.evolution, analyses.objects, self.depth)
+        self.sites: list[Site] = []
+        self.definitions: dict[str, Item] = {}
+        self.retired: list[Instruction] = []
+        """The phis that others have replaced."""
+        self._dependences: dict[Condition, Dependences] = {}
+        self._site_of: dict[Block, Site] = {}
+        for block in parent.blocks if parent else analyses.structure.flow.order:
+            loop = analyses.structure.loops.innermost(block)
+            if loop is parent or (loop and loop.parent is parent and block is loop.header):
+                site = Site(len(self.sites), block, None if loop is parent else loop, analyses.paths.to_block[block])
+                self.sites.append(site)
+                self._site_of[block] = site
+        for site in self.sites:
+            self._connect(site)
+            self.add(site, [self._nest(site, site.loop)] if site.loop else self._items(site))
+            site.is_changed = False
+
+    def add(self, site: Site, items: Sequence[Item], index: int | None = None) -> None:
+        at = len(site.items) if index is None else index
+        site.items[at:at] = items
+        site.is_changed = True
+        for item in items:
+            item.site = site
+            self.definitions.update(dict.fromkeys(item.defines, item))
+
+    def remove(self, items: Iterable[Item]) -> None:
+        gone = dict.fromkeys(items)
+        for site in {item.site for item in gone}:
+            site.items = [item for item in site.items if item not in gone]
+            site.is_changed = True
+        for item in gone:
+            item.site.is_vacated |= isinstance(item, Nest)
+
+    def dependences(self, one: Site, other: Site) -> Dependences | None:
+        """For the runs that reach both sites; None if there are none."""
+        condition = self.conditions.both(one.condition, other.condition)
+        if condition != NEVER and condition not in self._dependences:
+            known = self.analyses
+            blocks = (one.block, other.block)
+            integers = Integers(known.evolution, known.values, known.paths, self.parent, condition, blocks)
+            self._dependences[condition] = Dependences(known.evolution, integers, self.depth)
+        return self._dependences.get(condition)
+
+    def _connect(self, site: Site) -> None:
+        if site.loop:
+            edges = site.loop.exits
+            site.is_open = len(edges) == 1
+        else:
+            edges = [(site.block, target) for target in self.analyses.structure.flow.successors[site.block]]
+            site.selector = site.block.terminator.operands[0].value if len(edges) > 1 else ""
+        for block, to in edges:
+            target = None if to is self.sites[0].block else self._site_of.get(to)
+            site.outgoing.append(Edge(site, block, target, self.analyses.paths.along_edge[block, to]))
+            if target:
+                target.incoming.append(site.outgoing[-1])
+
+    def _items(self, site: Site) -> list[Item]:
+        edges = {edge.block.label: edge for edge in site.incoming}
+        items: list[Item] = []
+        for each in site.block.instructions[:-1]:
+            if each.opcode != "phi":
+                defines, uses = [each.name] if each.name else [], [] if each.is_debug else each.uses
+                behaviour = self.observer.of_instructions([each])
+                items.append(Item(site=site, instruction=each, defines=defines, uses=uses, behaviour=behaviour))
+            elif edges:
+                incoming = {edges[label]: value for value, label in each.incoming if label in edges}
+                items.append(Phi(site=site, instruction=each, defines=[each.name], name=each.name, incoming=incoming))
+        return items
+
+    def _nest(self, site: Site, loop: Loop[Block]) -> Nest:
+        instructions = [each for block in loop.blocks for each in block.instructions if not each.is_debug]
+        defines = {each.name for each in instructions if each.name}
+        uses = {value for each in instructions for value in each.uses} - defines
+        behaviour = self.observer.of_loop(loop)
+        branch = loop.latches[0].terminator
+        if not behaviour.obstacle and not self._finishes(loop):
+            behaviour.obstacle = Refusal("may-not-finish", (branch,))
+        return Nest(site=site, instruction=branch, defines=defines, uses=uses, behaviour=behaviour, members=[loop])
+
+    def _finishes(self, outermost: Loop[Block]) -> bool:
+        """A loop is taken to finish if it counts towards a bound, or if its language says that it must."""
+        editor, pending = self.analyses.editor, [outermost]
+        while pending and "mustprogress" not in editor.function.attributes:
+            loop = pending.pop()
+            pending += loop.children
+            counts = (llvm.exit_test(self.analyses.evolution, loop, block) for block, _ in loop.exits)
+            if "llvm.loop.mustprogress" not in editor.symbols.properties(llvm.loop_id(loop)) and not any(counts):
+                return False
+        return True

@@ -1,0 +1,115 @@
+"""Deciding which loops of one outline to fuse."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from wavepass.ir import Loop
+from wavepass.llvm import Block
+from wavepass_fuse_loops.barriers import shared_conflict
+from wavepass_fuse_loops.candidates import Candidate, groups, survey
+from wavepass_fuse_loops.motion import Motion
+from wavepass_fuse_loops.outline import Nest, Outline
+from wavepass_fuse_loops.refusal import Refusal
+
+# A loop is offered to this many of the loops before it in its group, nearest first.
+_MAX_PARTNERS = 8
+
+
+@attrs.frozen
+class Fusion:
+    first: Candidate
+    second: Candidate
+    is_upward: bool
+    """The second loop went up to the first, and not the first down to the second."""
+    moved: int
+    """How many instructions and loops went with it."""
+
+
+@attrs.define
+class Plan:
+    groups: list[list[Candidate]] = attrs.Factory(list)
+    fusions: list[Fusion] = attrs.Factory(list)
+    refusals: list[tuple[list[Loop[Block]], Refusal]] = attrs.Factory(list)
+    """Of pairs within a group, and of loops that cannot be fused with anything."""
+    loners: list[tuple[list[Loop[Block]], Refusal]] = attrs.Factory(list)
+    """Loops that found no group, each after the sibling that came closest."""
+
+
+def plan_fusions(outline: Outline, *, tail_loops: bool) -> Plan:
+    """Merge the nests of `outline` that can be, and account for all the others."""
+    plan, candidates = Plan(), []
+    for loop, verdict in list(survey(outline)):
+        if isinstance(verdict, Refusal):
+            plan.refusals.append(([loop], verdict))
+        elif verdict.is_tail and not tail_loops:
+            plan.refusals.append(([loop], Refusal("tail-loops-off")))
+        else:
+            candidates.append(verdict)
+    grouped = groups(candidates)
+    plan.groups = [group for group in grouped if len(group) > 1]
+    plan.loners = list(_loners([group[0] for group in grouped if len(group) == 1], candidates))
+    for group in plan.groups:
+        survivors: list[Candidate] = []
+        for candidate in group:
+            if not any(_attempt(outline, each, candidate, plan) for each in reversed(survivors[-_MAX_PARTNERS:])):
+                survivors.append(candidate)
+    return plan
+
+
+def _loners(alone: list[Candidate], candidates: list[Candidate]) -> Iterator[tuple[list[Loop[Block]], Refusal]]:
+    for loner in alone:
+        others = [each for each in candidates if each is not loner]
+        if not others:
+            yield [loner.loop], Refusal("no-sibling")
+            continue
+        alike = [each for each in others if each.signatures & loner.signatures or (each.count or 0) == loner.count]
+        closest = min(alike or others, key=lambda each: abs(each.nest.site.index - loner.nest.site.index))
+        reason = "different-guards" if alike else "different-trip-counts"
+        yield [closest.loop, loner.loop], Refusal(reason, () if alike else (closest.test, loner.test))
+
+
+def _attempt(outline: Outline, one: Candidate, other: Candidate, plan: Plan) -> bool:
+    """Fuse `other` into `one`, which then stands for both."""
+    first, second = sorted((one, other), key=lambda each: (each.nest.site.index, each.nest.site.items.index(each.nest)))
+    outcome = _judge(outline, first, second)
+    if isinstance(outcome, Refusal):
+        plan.refusals.append(([first.loop, second.loop], outcome))
+        return False
+    motion, is_upward = outcome, outcome.is_upward
+    plan.fusions.append(Fusion(first, second, is_upward, len(motion.passengers)))
+    motion.commit()
+    anchor = first.nest if is_upward else second.nest
+    site, members = anchor.site, first.nest.members + second.nest.members
+    outline.remove([second.nest if is_upward else first.nest])
+    site.items[site.items.index(anchor)] = survivor = one.nest
+    survivor.site, survivor.members, site.is_changed = site, members, True
+    survivor.defines |= other.nest.defines
+    survivor.uses |= other.nest.uses
+    survivor.behaviour.absorb(other.nest.behaviour)
+    outline.definitions.update(dict.fromkeys(other.nest.defines, survivor))
+    return True
+
+
+def _judge(outline: Outline, first: Candidate, second: Candidate) -> Motion | Refusal:
+    """The motion that brings two loops together, if they may then run in step."""
+    if obstacle := first.nest.behaviour.obstacle or second.nest.behaviour.obstacle:
+        return obstacle
+    motion = Motion(outline, upward=True, anchor=first.nest)
+    if refusal := motion.bring(second.nest):
+        motion = Motion(outline, upward=False, anchor=second.nest)
+        if motion.bring(first.nest):
+            return refusal
+    return _cannot_run_in_step(outline, first, second) or motion
+
+
+def _cannot_run_in_step(outline: Outline, first: Candidate, second: Candidate) -> Refusal | None:
+    earlier, later = first.nest.behaviour, second.nest.behaviour
+    if barrier := earlier.barrier or later.barrier:
+        editor, uniformity = outline.analyses.editor, outline.analyses.uniformity
+        if not uniformity.is_uniform(first.test.operands[0].value, editor.block_of(first.test)):
+            return Refusal("divergent-barrier", (first.test, barrier))
+        if refusal := shared_conflict(earlier, later):
+            return refusal
+    dependences = outline.dependences(first.nest.site, second.nest.site)
+    return dependences.conflict(earlier, later, fusing=True) if dependences else None

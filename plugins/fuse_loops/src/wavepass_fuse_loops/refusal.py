@@ -1,0 +1,13 @@
+"""Why something cannot be done."""
+
+import attrs
+
+from wavepass.llvm import Instruction
+
+
+@attrs.frozen
+class Refusal:
+    reason: str
+    """One of the codes in docs/fuse-loops.md."""
+    instructions: tuple[Instruction, ...] = ()
+    """What is in conflict."""
