@@ -82,9 +82,8 @@ def test_each_level_reaches_the_code_object_with_its_facts(cpu, tmp_path):
     assert verdict["applied"] == kernel.metadata.wavepass["applied"] == ["mark-ll", "mark-mir", "mark-asm"]
 
 
-@pytest.mark.parametrize("compile_it", [compile_gemm, compile_tensor_gemm])
-def test_the_disassembly_shows_the_schedulers_order(compile_it, tmp_path):
-    tile = (64, 64, 64)
+@pytest.mark.parametrize(("compile_it", "tile"), [(compile_gemm, (32, 32, 64)), (compile_tensor_gemm, (128, 64, 64))])
+def test_the_disassembly_shows_the_schedulers_order(compile_it, tile, tmp_path):
     stock = compile_it(tile)
     with wavepass_toolchain.enable(PIPELINE, keep=tmp_path / "kept"):
         kernel = compile_it(tile)
@@ -100,9 +99,9 @@ def test_the_disassembly_shows_the_schedulers_order(compile_it, tmp_path):
 
 
 def test_a_pipeline_that_changes_nothing_gives_the_stock_kernel():
-    stock = compile_gemm((32, 32, 64))
+    stock = compile_gemm((64, 64, 64))
     with enable("unroll-local,idle-mir,cluster-barrier"):
-        assert compile_gemm((32, 32, 64)).asm["hsaco"] == stock.asm["hsaco"]
+        assert compile_gemm((64, 64, 64)).asm["hsaco"] == stock.asm["hsaco"]
 
 
 def test_call_context_manager_and_nesting():
@@ -215,6 +214,7 @@ def test_the_key_covers_a_packages_other_files_and_is_the_same_in_every_process(
         ("mark-ll,stall-mir", "auto", "slower", "ir-passes", ["mark-ll"]),
         ("stall-ll<count=50>", "auto", "slower", "pipeline", ["stall-ll"]),
         ("mark-ll,garble-mir", "auto", "mir-route", "ir-passes", ["mark-ll"]),
+        ("mark-ll,garble-mir", "strict", "mir-route", "stock", []),
         ("stall-asm", "strict", "slower", "stock", []),
         ("hog", "never", "occupancy", "pipeline", ["hog"]),
     ],
@@ -231,6 +231,13 @@ def test_a_worse_kernel_is_dropped_and_the_user_is_told(pipeline, fallback, reas
     assert sleeps(kernel.asm["hsaco"]) == [11] * ("mark-ll" in applied) + [33] * ("mark-asm" in applied)
 
 
+def test_a_loop_with_no_matrix_instruction_is_not_slower_for_being_unrolled():
+    with enable("unroll-local", fallback="strict"):
+        verdict = compile_kernel(hinted_loops, num_warps=1).metadata.wavepass
+    assert (verdict["kept"], verdict["applied"]) == ("pipeline", ["unroll-local"])
+    assert verdict["ours"]["cycles"] != verdict["stock"]["cycles"]
+
+
 def test_cluster_handshakes_survive_a_return_to_stock():
     assert "s_barrier_signal -3" not in disassemble(compile_tensor_gemm((64, 32, 64), cluster=True).asm["hsaco"])
     with enable("stall-mir,cluster-barrier", fallback="auto"), pytest.warns(KernelWarning, match="applied cluster-b"):
@@ -239,19 +246,21 @@ def test_cluster_handshakes_survive_a_return_to_stock():
     assert "s_barrier_signal -3" in disassemble(kernel.asm["hsaco"])
 
 
-@pytest.mark.parametrize(("cpu", "warps"), [("gfx1250", 1), ("gfx1250", 4), ("gfx950", 4)])
-def test_unroll_local_decides_instead_of_tritons_o3(cpu, warps):
+@pytest.mark.parametrize(
+    ("cpu", "warps", "stages"), [("gfx1250", 1, 2), ("gfx1250", 4, 1), ("gfx950", 4, 2), ("gfx950", 4, 1)]
+)
+def test_unroll_local_decides_instead_of_tritons_o3(cpu, warps, stages):
     tolerate_warnings()
 
     def compiled():
-        kernel = compile_gemm(cpu=cpu, num_warps=warps)
+        kernel = compile_gemm(cpu=cpu, num_warps=warps, num_stages=stages)
         matrix = sum(line.startswith(("v_wmma", "v_mfma")) for line in disassemble(kernel.asm["hsaco"]))
         return "epil" in kernel.asm["llir"], matrix
 
     has_epilogue, unrolled = compiled()
     assert has_epilogue
     with wavepass_toolchain.enable("unroll-local<runtime-local=false>"):
-        assert compiled() == (False, 2)  # the loop's, and that of the trip which Triton's pipeliner peels
+        assert compiled() == (False, stages)  # the loop's, and one for each trip that Triton's pipeliner peels
     with enable("unroll-local"):
         assert compiled() == (True, unrolled)
 

@@ -19,7 +19,7 @@ from wavepass_toolchain.figures import Figures, measure, resource_losses, time_l
 Fallback = Literal["auto", "strict", "never"]
 Kept = Literal["pipeline", "ir-passes", "stock"]
 
-_KEPT = {"pipeline": "it", "ir-passes": "its IR passes, with LLVM's own schedule", "stock": "the stock kernel"}
+_LEVELS: dict[Kept, tuple[str, ...]] = {"pipeline": ("ll", "mir", "asm"), "ir-passes": ("ll",), "stock": ()}
 
 
 @attrs.frozen
@@ -52,46 +52,45 @@ class Contest:
     def decide(self) -> Verdict:
         ours, failure = self._pipeline()
         losses = resource_losses(ours.figures, self.stock.figures) | self._time_losses(ours, self.stock)
-        kept = self._runner_up(ours) if losses and self.fallback != "never" else ours
-        asm = kept.asm if self.fallback == "strict" else self.build.run_passes("asm", kept.asm)
-        levels = {"pipeline": ("ll", "mir"), "ir-passes": ("ll",), "stock": ()}[kept.kind]
-        levels += ("asm",) if self.fallback != "strict" or kept is ours else ()
+        faults = failure | losses
+        kept = self._fall_back(ours) if faults and self.fallback != "never" else ours
+        asm, levels = kept.asm, _LEVELS[kept.kind]
+        if self.fallback != "strict":
+            asm, levels = self.build.run_passes("asm", asm), (*levels, "asm")
         changes = [(name, level in levels) for level, names in self.build.changed.items() for name in names]
         record = {
             "kept": kept.kind,
-            "reasons": [*failure, *losses],
+            "reasons": list(faults),
             "applied": [name for name, is_kept in changes if is_kept],
             "dropped": [name for name, is_kept in changes if not is_kept],
             "stock": attrs.asdict(self.stock.figures),
             "ours": attrs.asdict(ours.figures),
         }
-        faults = " and ".join((failure | losses).values())
-        message = f"the pipeline's kernel {faults}; kept {_KEPT[kept.kind]}" if faults else ""
-        if message and kept.kind != "pipeline" and self.fallback == "auto" and self.build.changed["asm"]:
-            message += f", and applied {', '.join(self.build.changed['asm'])}"
-        if message and kept is ours and not failure:
-            message += (
-                " all the same, as " + ("fallback='never'" if self.fallback == "never" else "an option") + " asks"
-            )
-        return Verdict(kept, asm, record, message)
+        message = f"the pipeline's kernel {' and '.join(faults.values())}; kept {self._describe(kept)}"
+        return Verdict(kept, asm, record, message if faults else "")
+
+    def _describe(self, kept: Candidate) -> str:
+        if kept.kind == "pipeline":
+            why = "fallback is 'never'" if self.fallback == "never" else "you gave its IR passes options"
+            return f"it all the same, since {why}"
+        what = "the stock kernel" if kept.kind == "stock" else "its IR passes, with LLVM's own schedule"
+        on_top = self.build.changed["asm"] if self.fallback == "auto" else []
+        return f"{what}, and applied {', '.join(on_top)}" if on_top else what
 
     def _pipeline(self) -> tuple[Candidate, dict[str, str]]:
-        """The kernel with every pass that could be applied, and the failure of the MIR route if it failed."""
-        failure, asm = {}, None
+        """The kernel with every pass or, if the MIR route fails, the one without it and the reason."""
         try:
             asm = self.build.through_mir(self.ir)
         except ToolError as error:
             if self.fallback == "never":
                 raise
-            failure["mir-route"] = f"could not be compiled from MIR ({error.message})"
-        ours = self._candidate("pipeline", asm) if asm else self._unscheduled
-        if not failure:
-            ours = attrs.evolve(ours, kind="pipeline")
+            return self._unscheduled, {"mir-route": f"could not be compiled from MIR ({error.message})"}
+        ours = self._candidate("pipeline", asm) if asm else attrs.evolve(self._unscheduled, kind="pipeline")
         if self.fallback == "strict":
-            ours = self._candidate(ours.kind, self.build.run_passes("asm", ours.asm))
-        return ours, failure
+            ours = self._candidate("pipeline", self.build.run_passes("asm", ours.asm))
+        return ours, {}
 
-    def _runner_up(self, ours: Candidate) -> Candidate:
+    def _fall_back(self, ours: Candidate) -> Candidate:
         if self.fallback == "strict" or self.ir == self.stock.ir:
             return self.stock
         is_users_decision = any(describe(pass_) != pass_.name for pass_ in self.build.passes if pass_.format == "ll")
@@ -113,4 +112,4 @@ class Contest:
 
     @staticmethod
     def _time_losses(ours: Candidate, other: Candidate) -> dict[str, str]:
-        return time_losses(ours.figures, other.figures, same_loops=ours.ir == other.ir)
+        return time_losses(ours.figures, other.figures, same_ir=ours.ir == other.ir)

@@ -3,6 +3,7 @@
 import attrs
 
 from wavepass import Registry, asm, parse
+from wavepass.ir import ControlFlow, Loops
 
 
 @attrs.frozen
@@ -12,9 +13,11 @@ class Figures:
     resident_workgroups: int | None = None
     """None for a processor that wavepass does not know."""
     cycles: float | None = None
-    """Modelled, for a trip of the hot loop or else a run of the kernel. None where there is no timing model."""
+    """Modelled, for a trip of the hot loop or else each instruction once. None without a timing model."""
     matrix_instructions: int = 0
-    has_loop: bool = False
+    has_hot_loop: bool = False
+    """Whether a loop holds matrix instructions."""
+    loops: int = 0
 
 
 def measure(text: str, cpu: str, registry: Registry) -> Figures:
@@ -33,7 +36,8 @@ def measure(text: str, cpu: str, registry: Registry) -> Figures:
         figures,
         cycles=estimate.cycles,
         matrix_instructions=estimate.matrix_instructions,
-        has_loop=estimate.loop is not None,
+        has_hot_loop=estimate.loop is not None,
+        loops=len(Loops(ControlFlow.of(function))),
     )
 
 
@@ -48,15 +52,15 @@ def resource_losses(ours: Figures, stock: Figures) -> dict[str, str]:
     return losses
 
 
-def time_losses(ours: Figures, other: Figures, *, same_loops: bool) -> dict[str, str]:
+def time_losses(ours: Figures, other: Figures, *, same_ir: bool) -> dict[str, str]:
     """Like `resource_losses`. Unrolling and fusion change what a trip is, so matrix instructions measure its work."""
-    if ours.cycles is None or other.cycles is None or ours.has_loop != other.has_loop:
+    if ours.cycles is None or other.cycles is None or ours.has_hot_loop != other.has_hot_loop:
         return {}
-    if ours.matrix_instructions and other.matrix_instructions:
+    if ours.has_hot_loop:
         mine, theirs = ours.cycles / ours.matrix_instructions, other.cycles / other.matrix_instructions
         unit = "cycles per matrix instruction"
-    elif same_loops or not ours.has_loop:
-        mine, theirs, unit = ours.cycles, other.cycles, "cycles per trip" if ours.has_loop else "cycles"
+    elif same_ir or ours.loops == other.loops == 0:
+        mine, theirs, unit = ours.cycles, other.cycles, "cycles"
     else:
         return {}
     return {"slower": f"models slower ({mine:.2f} {unit} against {theirs:.2f})"} if mine > theirs else {}

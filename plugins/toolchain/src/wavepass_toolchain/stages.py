@@ -36,6 +36,11 @@ class Pipeline:
     keep: Path | None
     key: str
 
+    @property
+    def unrollers(self) -> list[str]:
+        """LLVM's unroller gives way to a pass that answers to its name."""
+        return [pass_.name for pass_ in self.passes if "loop-unroll" in (pass_.name, *pass_.aliases)]
+
 
 @attrs.define
 class Compilation:
@@ -78,8 +83,7 @@ class Compilation:
         return TritonBackend(machine, self._notes.append, "keep=DIR saves each stage")
 
     def _hold(self, module: Any) -> Any | None:
-        """LLVM's unroller gives way to a pass that answers to its name."""
-        if not any("loop-unroll" in (pass_.name, *pass_.aliases) for pass_ in self.pipeline.passes):
+        if not self.pipeline.unrollers:
             return None
         try:
             return unrolling.hold(module, self._backend)
@@ -102,9 +106,7 @@ class Compilation:
         stem = f"{metadata['name'][:150]}-{metadata['hash'][:8]}"
         build = Build(self.pipeline.passes, runner, self._backend, self._notes.append, stem, self.pipeline.keep)
         try:
-            ir = stock_ir if start is None else build.run_passes("ll", start)
-            if not build.changed.get("ll") and unrolling.same_code(ir, stock_ir):
-                ir = stock_ir
+            ir = stock_ir if start is None else self._run_ir_passes(build, start, stock_ir)
             verdict = Contest(build, self.pipeline.fallback, stock, ir).decide()
             if runner.logger:
                 where = {"schema": 1, "file": stem, "pass": "toolchain", "pass_index": len(build.passes)}
@@ -112,6 +114,12 @@ class Compilation:
             return verdict
         finally:
             self._write_log()
+
+    def _run_ir_passes(self, build: Build, start: str, stock_ir: str) -> str:
+        ir, changed = build.run_passes("ll", start), build.changed["ll"]
+        if not unrolling.same_code(start, stock_ir):  # to leave rolled what LLVM would unroll is a change too
+            changed += [name for name in self.pipeline.unrollers if name not in changed]
+        return ir if changed else stock_ir
 
     def _write_log(self) -> None:
         if self.pipeline.log:
