@@ -126,11 +126,9 @@ def _add_memory(code: Sequence[Effects], graph: list[list[Dependence]]) -> None:
         last_store: list[int] = []
         loads: list[int] = []
         for index, effects in enumerate(code):
-            if effects.ordering is Ordering.REGISTERS:
+            if effects.ordering is Ordering.REGISTERS or space not in effects.memory:
                 continue
             is_barrier = effects.ordering >= Ordering.BARRIER
-            if not is_barrier and space not in effects.memory:
-                continue
             for at in last_store if effects.ordering is Ordering.LOAD else last_store + loads:
                 crosses = is_barrier or code[at].ordering >= Ordering.BARRIER
                 graph[index].append(Dependence(at, DependenceKind.BARRIER if crosses else DependenceKind.MEMORY))

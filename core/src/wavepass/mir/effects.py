@@ -41,6 +41,7 @@ class Effects:
     """The registers of `writes` whose new value is marked dead."""
     ordering: Ordering = Ordering.REGISTERS
     memory: Memory = Memory.NONE
+    """What it accesses or orders."""
     reason: str = ""
     """Why it is a wall: `unknown-opcode`, `inline-asm`, `bundle`, `sched-barrier`, `terminator` or `writes-exec`."""
 
@@ -103,6 +104,8 @@ def effects_of(instruction: Instruction, registers: Registers) -> Effects:
         effects.ordering, effects.reason = Ordering.WALL, "writes-exec"
     elif instruction.is_terminator:
         effects.ordering, effects.reason = Ordering.WALL, "terminator"
+    if effects.ordering >= Ordering.BARRIER:
+        effects.memory = Memory.ANY
     return effects
 
 

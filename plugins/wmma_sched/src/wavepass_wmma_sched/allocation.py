@@ -9,7 +9,7 @@ Time is a circle of two points a node, one where it reads and one where it write
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import attrs
 
@@ -67,6 +67,12 @@ def extent(graph: Graph, placement: Mapping[str, int]) -> int:
     words = graph.registers.words
     hinted = max((first + words(name) for name, first in placement.items()), default=0)
     return hinted + sum(words(name) for name in graph.resident if name not in placement)
+
+
+def load_clauses(graph: Graph, order: Sequence[int]) -> list[list[int]]:
+    """The runs of global loads. A run may be replayed after a page fault, so LLVM keeps its addresses alive to its end."""
+    runs = groupby(order, key=lambda node: graph.operations[node].unit is Unit.LOAD)
+    return [list(run) for is_load, run in runs if is_load]
 
 
 def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, int]:
@@ -137,6 +143,8 @@ def _claims(kernel: Kernel, order: Sequence[int], trace: Trace) -> dict[str, lis
     circle = (1 << 2 * count) - 1
     mixed = sum(3 << 2 * at for at, is_mixed in enumerate(trace.kinds_mixed) if is_mixed)
 
+    clause_end = {node: position[clause[-1]] for clause in load_clauses(graph, order) for node in clause}
+
     def laps(series: Sequence[int], period: int) -> list[int]:
         return [each + lap * period for lap in range(3 if graph.is_loop else 1) for each in series]
 
@@ -155,9 +163,9 @@ def _claims(kernel: Kernel, order: Sequence[int], trace: Trace) -> dict[str, lis
         touches = [(born, value.definition)]
         for node, trips in value.uses:
             if (later := trips + stage[node] - stage[value.definition]) >= 0:
-                touches.append((position[node] + later * count, node))
-        # Only a plain VALU instruction may write a register that it reads for the last time.
-        first = 2 * born + (definer.unit is Unit.VALU and definer.issue_cycles == 1)
+                touches.append((clause_end.get(node, position[node]) + later * count, node))
+        # A plain VALU instruction or an LDS load may write a register that it reads for the last time.
+        first = 2 * born + (definer.unit in (Unit.VALU, Unit.LDS) and definer.issue_cycles == 1)
         claim = _Claim(span(first, max(2 * born + 1, 2 * max(touches)[0])))
         claim.loaded, claim.computed = (1 << first, 0) if definer.unit > Unit.SALU else (0, 1 << first)
         last_on = {graph.operations[node].unit: (at, node) for at, node in sorted(touches)}

@@ -98,7 +98,7 @@ class _Machine:
             value = hash((value, *(state for state, hit in zip(self.memory, touched, strict=True) if hit)))
             if effects.ordering is Ordering.LOAD:
                 self.loads += value
-            else:
+            elif not instruction.is_terminator:
                 self.memory = tuple(value if hit else state for state, hit in zip(self.memory, touched, strict=True))
         for name, mask in effects.writes.items():
             old = self.lanes.get(name) or self._initial(name)

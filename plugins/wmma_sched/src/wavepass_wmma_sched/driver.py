@@ -10,17 +10,19 @@ from wavepass.mir import Block, Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.budget import choose_budget
 from wavepass_wmma_sched.checker import IllegalScheduleError
+from wavepass_wmma_sched.frugal import frugal_order
 from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.install import Installer
 from wavepass_wmma_sched.kernel import Kernel
 from wavepass_wmma_sched.list_scheduler import Tactics
 from wavepass_wmma_sched.lowering import kind_of
 from wavepass_wmma_sched.pool import Pool
-from wavepass_wmma_sched.pressure import LiveRanges, frugal_order
+from wavepass_wmma_sched.pressure import LiveRanges
 from wavepass_wmma_sched.regions import Region, block_region, loop_region
 from wavepass_wmma_sched.schedule import Schedule
-from wavepass_wmma_sched.search import Search
+from wavepass_wmma_sched.search import Goal, Search
 from wavepass_wmma_sched.upstream import mutation_edges
+from wavepass_wmma_sched.wmma_orders import wmma_orders
 
 _MARGIN = 0
 _COLD_MARGIN = 16
@@ -52,7 +54,7 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
             limit = budget.vgprs - (_MARGIN if is_hot else _COLD_MARGIN)
             effort = 9000 + 10 * graph.size if is_hot else 3 * graph.size
             price = 0.02 if graph.is_loop else 0.3
-            after = Search(graph, limit, effort, log, options.pipelining, is_hot, price).run()
+            after = Search(graph, wmma_orders(graph), Goal(limit, effort, price, options.pipelining, is_hot), log).run()
         else:
             after = _schedule_once(graph, budget.vgprs, log, mutate=options.strategy == "upstream")
         figures = {"cycles_before": before.cycles, "cycles": after.cycles, "vgprs_before": before.vgprs}

@@ -53,6 +53,11 @@ class Graph:
         self.hazards = [Hazards() for _ in self.nodes]
         """As they would be if no two virtual registers shared a VGPR."""
         self.edges = _strongest([*self._dependence_edges(), *self._gate_edges(), *self._counter_edges()])
+        self.followers: list[list[int]] = [[] for _ in self.nodes]
+        """What must come after each node within a trip."""
+        for edge in self.edges:
+            if not edge.distance:
+                self.followers[edge.source].append(edge.target)
         self.data_flow = sorted((edge[:2] for edge in self.edges if edge.is_data and not edge.distance), reverse=True)
         """Producer and consumer within a trip, last producer first."""
         self.resident = self._resident_registers()
@@ -103,17 +108,18 @@ class Graph:
         return earlier.latency if is_data else earlier.issue_cycles
 
     def _gate_edges(self) -> Iterator[Edge]:
-        """Keep what cannot move in its own block."""
+        """Keep what cannot move in its own block, and let no load run on a path that did not make it."""
         block: list[int] = []
         previous = None
         for index, node in enumerate(self.nodes):
             if node.gate:
                 yield from (Edge(member, index, 0, 0, False) for member in block)
-                block, previous = [], index
-            elif not self.movable[index]:
+                block, previous = [index], index
+                continue
+            if not self.movable[index]:
                 block.append(index)
-                if previous is not None:
-                    yield Edge(previous, index, 0, 0, False)
+            if previous is not None and (node.effects.ordering or not self.movable[index]):
+                yield Edge(previous, index, 0, 0, False)
 
     def _counter_edges(self) -> Iterator[Edge]:
         """From a memory operation to the wait that covers it. These order nothing new, but carry its latency."""
@@ -128,6 +134,10 @@ class Graph:
                     awaited[counter] = covered
                 if operation.unit > Unit.SALU:
                     issued[operation.unit].append((trip, index))
+                # Asynchronous copies keep their order, so it is known which one holds up a full queue.
+                if operation.unit is Unit.ASYNC and trip == self.is_loop:
+                    for source_trip, source in issued[Unit.ASYNC][-self.timing.in_flight - 1 : -self.timing.in_flight]:
+                        yield Edge(source, index, trip - source_trip, self.operations[source].latency, False)
 
     def _resident_registers(self) -> list[str]:
         live_in = self.region.live_in

@@ -3,12 +3,18 @@
     trip t:   [deferred work of trip t-1]  barrier  loads of trip t  [the rest of trip t]  branch
 
 Deferring the last WMMAs gives the matrix pipe something to do during the barrier and the first loads. Only
-register-only nodes are deferred, so memory is touched exactly as before. A block is a kernel with nothing deferred.
+register-only nodes and LDS loads are deferred, and no load passes a barrier. A block is a kernel with nothing deferred.
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
 
+from wavepass.targets import Unit
 from wavepass_wmma_sched.graph import Edge, Graph
+
+_ALU = (Unit.VALU, Unit.TRANSCENDENTAL, Unit.SALU)
+
+Feeders = Literal["none", "alu", "loads"]
 
 
 class Kernel:
@@ -67,24 +73,20 @@ class Kernel:
         return heights
 
 
-def deferral(graph: Graph, wmmas: Collection[int], *, with_feeders: bool) -> frozenset[int] | None:
+def deferral(graph: Graph, wmmas: Collection[int], feeders: Feeders) -> frozenset[int] | None:
     """`wmmas` and all that must follow them in a trip; None if some of that cannot move.
 
-    `with_feeders` adds the register-only nodes that nothing else needs.
+    `feeders` adds the nodes that nothing else needs.
     """
     deferred = set(wmmas)
-    within_trip = [edge for edge in graph.edges if not edge.distance]
-    for source, target, *_ in sorted(within_trip):
-        if source in deferred:
-            deferred.add(target)
+    for node in range(graph.size):
+        if node in deferred:
+            deferred.update(graph.followers[node])
     if not all(graph.movable[node] for node in deferred):
         return None
-    if with_feeders:
-        needed_by: dict[int, list[int]] = {}
-        for source, target, *_ in within_trip:
-            needed_by.setdefault(source, []).append(target)
-        matrix = set(graph.wmmas)
-        for node in sorted(needed_by, reverse=True):
-            if graph.movable[node] and node not in matrix and deferred.issuperset(needed_by[node]):
-                deferred.add(node)
+    units = {"none": (), "alu": _ALU, "loads": (*_ALU, Unit.LDS)}[feeders]
+    for node in reversed(range(graph.size)):
+        is_feeder = graph.movable[node] and graph.operations[node].unit in units and graph.followers[node]
+        if is_feeder and deferred.issuperset(graph.followers[node]):
+            deferred.add(node)
     return frozenset(deferred)

@@ -20,7 +20,8 @@ class Pool:
         """`size` VGPRs for what is not resident, of which only loads may take the last `reserve` early."""
         self.ranges, self.start, self.reserve = ranges, start, reserve
         self._start_profile = ranges.profile(start)
-        self.size = max(size, *self._start_profile)
+        self.floor = max(self._start_profile)
+        self.size = max(size, self.floor)
         self._position = {node: index for index, node in enumerate(start)}
         self._last_reader = [max(map(self._position.__getitem__, readers)) for readers in ranges.readers]
         self._is_memory = [operation.unit > Unit.SALU for operation in ranges.graph.operations]
@@ -47,7 +48,8 @@ class Pool:
         if position == self._front or growth <= 0:
             return position <= self._front + _REACH
         room = self.size - growth - (0 if self._is_memory[node] else self.reserve)
-        if position <= self._blocked_at and max(self._profile[self._front : position]) <= room:
+        is_in_reach = position <= self._blocked_at
+        if is_in_reach and self._counter.live <= room and max(self._profile[self._front : position]) <= room:
             return True
         # Nothing that comes later may take the VGPRs that a load is waiting for.
         if self._is_memory[node]:

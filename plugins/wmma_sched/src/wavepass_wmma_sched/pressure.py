@@ -1,8 +1,7 @@
-"""Counting live VGPRs while a kernel is scheduled, and an order that keeps the count low."""
+"""Counting live VGPRs while a kernel is scheduled."""
 
 from collections.abc import Sequence
 
-from wavepass.targets import Unit
 from wavepass_wmma_sched.graph import Value
 from wavepass_wmma_sched.kernel import Kernel
 
@@ -47,7 +46,7 @@ class Counter:
         self.growth = list(ranges.defined)
         """By how much each node would change `live` if it came next."""
         self.taken = [False] * len(self.growth)
-        self.freed_by_others: list[int] = []
+        self.cheaper: list[int] = []
         """Nodes whose growth has fallen since the caller last emptied this."""
         self._unread = [len(readers) for readers in ranges.readers]
         for size, readers in zip(ranges.sizes, ranges.readers, strict=True):
@@ -66,55 +65,5 @@ class Counter:
             elif self._unread[index] == 1:
                 last = next(reader for reader in self.ranges.readers[index] if not self.taken[reader])
                 self.growth[last] -= self.ranges.sizes[index]
-                self.freed_by_others.append(last)
+                self.cheaper.append(last)
         return ended
-
-
-def frugal_order(kernel: Kernel, ranges: LiveRanges, wmma_order: Sequence[int]) -> list[int]:
-    """Compute each thing just before a WMMA needs it, and free registers as soon as possible."""
-    graph = kernel.graph
-    urgency = _urgency(kernel, wmma_order)
-    counter = Counter(ranges)
-    taken, waiting = counter.taken, [len(sources) for sources in kernel.predecessors]
-    order: list[int] = []
-    branch = graph.size - 1
-
-    def take(node: int) -> None:
-        candidates = [node]
-        while candidates:
-            each = candidates.pop()
-            is_free_lunch = counter.growth[each] < 0 and graph.operations[each].unit is not Unit.MATRIX
-            if not taken[each] and not waiting[each] and (each == node or (is_free_lunch and each != branch)):
-                order.append(each)
-                counter.take(each)
-                for target, _ in kernel.successors[each]:
-                    waiting[target] -= 1
-                    if not waiting[target]:
-                        candidates.append(target)
-                candidates += counter.freed_by_others
-                counter.freed_by_others.clear()
-
-    late = [node for node in range(graph.size) if kernel.stage[node]]
-    early_wmmas = [node for node in wmma_order if not kernel.stage[node]]
-    for goal in [*(node for node in wmma_order if kernel.stage[node]), *late, *early_wmmas, *range(graph.size)]:
-        stack = [goal]
-        while stack:
-            node = stack[-1]
-            if taken[node] or not waiting[node]:
-                take(stack.pop())
-            else:
-                missing = [source for source in kernel.predecessors[node] if not taken[source]]
-                stack += sorted(missing, key=urgency.__getitem__, reverse=True)
-    return order
-
-
-def _urgency(kernel: Kernel, wmma_order: Sequence[int]) -> list[tuple[int, int, int]]:
-    """Sort keys: barriers before the loads they guard, and loads by the first WMMA that needs them."""
-    graph = kernel.graph
-    first_use = [graph.size] * graph.size
-    for rank, node in enumerate(wmma_order):
-        first_use[node] = rank
-    for source, target in graph.data_flow:
-        first_use[source] = min(first_use[source], first_use[target])
-    is_barrier = [not graph.movable[node] and not graph.nodes[node].effects.writes for node in range(graph.size)]
-    return [(not is_barrier[node], first_use[node], node) for node in range(graph.size)]

@@ -2,7 +2,7 @@
 
 A region is one block, or a whole innermost loop. A loop's *spine* is the blocks that run on every trip. What lies
 between two spine blocks, the branch and any blocks it may visit, is one node: a *gate*. Register-only work may cross a
-gate whose registers it does not share.
+gate that it does not depend on, and an LDS load may sink below one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from wavepass.ir import Dominators, Loop
-from wavepass.mir import Block, Effects, Instruction, Lanes, Liveness, Ordering
+from wavepass.mir import Block, Effects, Instruction, Lanes, Liveness, Memory, Ordering
 
 _PLAIN_BRANCHES = ("S_BRANCH", "S_CBRANCH_SCC", "S_CBRANCH_VCC", "S_ENDPGM")
 _ALWAYS_LIVE = ("$exec", "$mode", "$sgpr_null", "$ttmp", "$src_")
@@ -43,7 +43,8 @@ class Node:
     @property
     def is_movable(self) -> bool:
         """Whether it may leave its block. A physical register that crosses a block's edge would need a live-in."""
-        if self.gate or self.effects.ordering is not Ordering.REGISTERS:
+        reads_lds = self.effects.ordering is Ordering.LOAD and self.effects.memory is Memory.LDS
+        if self.gate or not (reads_lds or self.effects.ordering is Ordering.REGISTERS):
             return False
         reads_only_virtual = all(name.startswith(("%", *_ALWAYS_LIVE)) for name in self.effects.reads)
         return reads_only_virtual and all(name.startswith("%") for name in self.effects.writes)
@@ -112,7 +113,7 @@ def _gate_effects(gate: Gate, liveness: Liveness) -> Effects:
     def of(instruction: Instruction) -> Effects:
         effects = liveness.effects[instruction]
         is_plain = instruction.opcode.startswith(_PLAIN_BRANCHES)
-        return attrs.evolve(effects, ordering=Ordering.BARRIER, reason="") if is_plain else effects
+        return attrs.evolve(effects, ordering=Ordering.BARRIER, memory=Memory.NONE, reason="") if is_plain else effects
 
     code = [*gate.block.terminators, *(each for block in gate.side_blocks for each in block.instructions)]
     parts = [Effects(ordering=Ordering.BARRIER), *map(of, code)]

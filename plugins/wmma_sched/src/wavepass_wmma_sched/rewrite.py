@@ -13,6 +13,7 @@ from itertools import pairwise
 import attrs
 
 from wavepass.mir import Block, Instruction
+from wavepass.targets import Unit
 from wavepass_wmma_sched.dual_issue import may_pair
 from wavepass_wmma_sched.regions import Gate
 from wavepass_wmma_sched.schedule import Schedule
@@ -79,17 +80,29 @@ class Rewriter:
     def _pinned(self, nodes: Sequence[int]) -> list[Instruction]:
         """A scheduling barrier after each node, except between two that may issue as one."""
         code: list[Instruction] = []
-        is_second_half = False
+        unpinned: list[int] = []
         for node, following in pairwise([*nodes, None]):
             assert node is not None
             code += self.code[node]
-            is_second_half = not is_second_half and following is not None and may_pair(self.schedule, node, following)
-            if following is not None and not is_second_half and not self._is_pin(node) and not self._is_pin(following):
-                code.append(Instruction(f"{self.indent}SCHED_BARRIER 0\n"))
+            unpinned.append(node)
+            if following is None or (len(unpinned) == 1 and may_pair(self.schedule, node, following)):
+                continue
+            if not self._is_pin(node) and not self._is_pin(following):
+                held = "".join(f", implicit {name}" for each in unpinned for name in self._rematerialisable(each))
+                code.append(Instruction(f"{self.indent}SCHED_BARRIER 0{held}\n"))
+            unpinned = []
         return code
 
+    def _rematerialisable(self, node: int) -> list[str]:
+        """LLVM moves a cheap instruction with one user down to it, whatever pins lie between. A second user stops that."""
+        effects = self.graph.nodes[node].effects
+        if self.graph.operations[node].unit not in (Unit.VALU, Unit.TRANSCENDENTAL):
+            return []
+        whole = [name for name, lanes in effects.writes.items() if lanes == self.graph.registers.all_lanes(name)]
+        return [name for name in whole if name not in effects.clobbers and name not in effects.reads]
+
     def _is_pin(self, node: int) -> bool:
-        return any(each.text.split()[:2] == ["SCHED_BARRIER", "0"] for each in self.code[node][:1])
+        return any(re.match(r"\s*SCHED_BARRIER\s+0\b", each.text) for each in self.code[node][:1])
 
     def _owed(self, gate: int, *, is_first: bool) -> tuple[int, ...]:
         """What the input would have run before leaving through `gate`, and this trip has not, oldest first."""

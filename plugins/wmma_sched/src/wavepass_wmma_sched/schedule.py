@@ -12,7 +12,7 @@ from wavepass_wmma_sched.list_scheduler import Tactics, list_schedule
 from wavepass_wmma_sched.pool import Pool
 from wavepass_wmma_sched.pressure import LiveRanges
 from wavepass_wmma_sched.replay import Trace, replay
-from wavepass_wmma_sched.sharing import after_allocation
+from wavepass_wmma_sched.sharing import after_allocation, clauses_fit
 
 
 @attrs.frozen(eq=False)
@@ -55,7 +55,7 @@ class Schedule:
         bound = Kernel(graph, set(self.deferred), edges)
         order = list_schedule(bound, self.order, hazards, Pool(LiveRanges(bound, ()), self.order, 0), tactics)
         second = attrs.evolve(first, order=order, trace=replay(graph, order, hazards))
-        return second if second.cycles < first.cycles else first
+        return second if second.cycles < first.cycles and clauses_fit(graph, order, placement) else first
 
     @property
     def cycles(self) -> int:

@@ -1,32 +1,37 @@
-"""`strategy=best`: try several schedules, one setting at a time, and keep the one that models fastest.
+"""`strategy=best`: try several schedules, changing one setting at a time, and keep the one that models fastest.
 
-The effort is counted in nodes scheduled, never in seconds, so the same input always gives the same output.
+Effort is counted in nodes scheduled, never in seconds, so the same input always gives the same output.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import attrs
 
 from wavepass import Channel
+from wavepass.targets import Unit
+from wavepass_wmma_sched.frugal import frugal_order
 from wavepass_wmma_sched.graph import Graph
-from wavepass_wmma_sched.kernel import Kernel, deferral
+from wavepass_wmma_sched.kernel import Feeders, Kernel, deferral
 from wavepass_wmma_sched.list_scheduler import Tactics
 from wavepass_wmma_sched.pool import Pool
-from wavepass_wmma_sched.pressure import LiveRanges, frugal_order
+from wavepass_wmma_sched.pressure import LiveRanges
 from wavepass_wmma_sched.schedule import Schedule
-from wavepass_wmma_sched.wmma_orders import wmma_orders
 
 _LARGEST_ALLOCATED = 3000
 """Choosing VGPRs takes quadratic time, so larger regions leave it to LLVM."""
+_PEELING_PRICE = 1.005
+"""Peeling doubles the loop's code, so it has to pay."""
 
 
 @attrs.frozen
 class Recipe:
     order: int = 0
-    """Which of `wmma_orders`."""
+    """Which order of the WMMAs."""
     deferred: int = 0
     """How many WMMAs run in the next trip."""
-    with_feeders: bool = False
+    feeders: Feeders = "none"
+    prefetch: bool = True
     slack: int = 0
     """VGPRs that the scheduler leaves unused, so that the allocator has a choice."""
     reserve: int = 0
@@ -35,88 +40,125 @@ class Recipe:
     kinds_apart: bool = False
 
 
-@attrs.define(eq=False)
-class Search:
-    graph: Graph
+@attrs.frozen
+class Goal:
     limit: int
     """VGPRs for the whole wave."""
     effort: int
-    log: Channel
-    pipelining: bool
-    hints: bool
     vgpr_price: float
     """How many cycles one VGPR is worth, within the limit."""
+    pipelining: bool
+    hints: bool
 
-    _orders: Sequence[Sequence[int]] = attrs.field(init=False)
-    _tried: dict[Recipe, float] = attrs.Factory(dict)
-    _best: tuple[float, Recipe, Schedule] | None = None
+
+class Search:
+    def __init__(self, graph: Graph, orders: Sequence[Sequence[int]], goal: Goal, log: Channel) -> None:
+        self.graph, self.orders, self.goal, self.log = graph, orders, goal, log
+        self.effort = goal.effort
+        self.deferrable = len(graph.wmmas) if goal.pipelining and graph.is_loop else 0
+        self.has_global_loads = any(operation.unit is Unit.LOAD for operation in graph.operations)
+        self.recipe = Recipe()
+        self.best: Schedule | None = None
+        self.tried: set[Recipe] = set()
+        self.starts: dict[object, tuple[Kernel, LiveRanges, list[int]] | None] = {}
+        self.seen: set[object] = set()
 
     def run(self) -> Schedule:
-        self._orders = wmma_orders(self.graph)
-        count = len(self.graph.wmmas) if self.pipelining and self.graph.is_loop else 0
-        self._try(Recipe(deferred=min(12, count // 2)))
-        self._try(Recipe())
+        self._try(Recipe(deferred=min(12, self.deferrable // 2)))
+        self._try(Recipe(), at_any_cost=self.best is None or self.best.vgprs > self.goal.limit)
+        for deferred in (self.deferrable // 2, self.deferrable) if self.has_global_loads else ():
+            self._try(Recipe(deferred=deferred, feeders="loads"))
+            self._try(Recipe(deferred=deferred, feeders="loads", prefetch=False))
+        for order in range(len(self.orders)):
+            if self.best and self.best.vgprs > self.goal.limit:
+                self._try(Recipe(order, prefetch=False, slack=self.goal.limit), at_any_cost=order < 2)
         tried = 0
-        while tried < len(self._tried):
-            tried = len(self._tried)
-            for setting, values in self._settings(count):
-                assert self._best is not None
-                centre = self._best[1]
+        while tried < len(self.tried):
+            tried = len(self.tried)
+            for setting, values in self._settings():
+                centre = self.recipe
                 for value in values:
                     self._try(attrs.evolve(centre, **{setting: value}))
-        assert self._best is not None
-        return self._best[2]
+        assert self.best is not None
+        return self.best
 
-    def cost(self, schedule: Schedule) -> float:
-        """Staying within the limit comes before any speed."""
-        excess = max(0, schedule.vgprs - self.limit)
-        # Peeling doubles the loop's code, so it has to pay.
-        cycles = schedule.cycles * (1.005 if schedule.deferred else 1)
-        return cycles + self.vgpr_price * schedule.vgprs + (1e6 + 1e3 * excess if excess else 0)
-
-    def _settings(self, count: int) -> Iterator[tuple[str, Sequence[int]]]:
-        def centre() -> Recipe:
-            assert self._best is not None
-            return self._best[1]
+    def _settings(self) -> Iterator[tuple[str, Sequence[Any]]]:
+        """Roughly in order of how much each matters. Each is worked out once the one before has been tried."""
+        most = self.deferrable
 
         def depths(*choices: int) -> list[int]:
-            return sorted({choice for choice in choices if 0 <= choice <= count})
+            return sorted({choice for choice in choices if 0 <= choice <= most})
 
-        yield "order", range(len(self._orders))
-        yield "deferred", depths(4, 8, 16, 24, 32, count // 4, count // 2, 3 * count // 4, count)
-        yield "slack", [centre().slack + step for step in (8, 16, 40, -8) if centre().slack + step >= 0]
-        yield "load_lead", (0, 32, 80)
-        yield "quiet_before_drain", (False, True)
+        yield "order", range(min(2, len(self.orders)))
+        yield "deferred", depths(4, 16, most // 4, most // 2, 3 * most // 4, most)
+        yield "order", range(len(self.orders))
+        yield "feeders", ("none", "alu", "loads") if self.has_global_loads else ("none", "alu")
         yield "kinds_apart", (False, True)
+        yield "quiet_before_drain", (False, True)
+        yield "deferred", depths(*(self.recipe.deferred + step for step in (-4, -2, 2, 4)))
+        yield "load_lead", (0, 32, 80)
+        yield "slack", (0, self.recipe.slack + 4, self.recipe.slack + 16, self.recipe.slack + 48)
         yield "reserve", (0, 16, 48)
-        yield "with_feeders", (False, True)
-        yield "deferred", depths(*(centre().deferred + step for step in (-4, -2, -1, 1, 2, 4)))
+        yield "prefetch", (False, True)
+        yield "deferred", depths(self.recipe.deferred - 1, self.recipe.deferred + 1)
 
-    def _try(self, recipe: Recipe) -> None:
-        if recipe in self._tried or (self._best and self.effort <= 0):
+    def _cost(self, schedule: Schedule) -> tuple[int, float]:
+        """Staying within the limit comes before any speed."""
+        cycles = schedule.cycles * (_PEELING_PRICE if schedule.deferred else 1)
+        return max(0, schedule.vgprs - self.goal.limit), cycles + self.goal.vgpr_price * schedule.vgprs
+
+    def _beats_best(self, schedule: Schedule) -> bool:
+        return self.best is None or self._cost(schedule) < self._cost(self.best)
+
+    def _try(self, recipe: Recipe, *, at_any_cost: bool = False) -> None:
+        if recipe in self.tried or (self.effort <= 0 and not at_any_cost):
             return
-        graph, wmmas = self.graph, self._orders[recipe.order]
-        deferred = deferral(graph, wmmas[len(wmmas) - recipe.deferred :], with_feeders=recipe.with_feeders)
-        self._tried[recipe] = 0
-        if deferred is None:
+        self.tried.add(recipe)
+        if not (prepared := self._prepare(recipe)):
+            return
+        graph, limit, (kernel, ranges, start) = self.graph, self.goal.limit, prepared
+        pool = Pool(ranges, start, limit - graph.resident_vgprs - recipe.slack, recipe.reserve)
+        tactics = Tactics(recipe.load_lead, recipe.quiet_before_drain, recipe.kinds_apart)
+        is_hopeless = self.best and pool.floor + graph.resident_vgprs > max(limit, self.best.vgprs - 1)
+        if is_hopeless or not self._is_new(id(kernel), pool.size, recipe.reserve, tactics):
             return
         self.effort -= graph.size
-        kernel = Kernel(graph, deferred)
-        ranges = LiveRanges(kernel)
-        start = frugal_order(kernel, ranges, wmmas)
-        pool = self.limit - graph.resident_vgprs
-        floor = max(ranges.profile(start))
-        if self._best and floor > pool and floor + graph.resident_vgprs >= self._best[2].vgprs:
+        schedule = ideal = Schedule.within(kernel, pool, tactics)
+        if not self._is_new(frozenset(ideal.deferred), tuple(ideal.order)):
             return
-        tactics = Tactics(recipe.load_lead, recipe.quiet_before_drain, recipe.kinds_apart)
-        schedule = Schedule.within(kernel, Pool(ranges, start, pool - recipe.slack, recipe.reserve), tactics)
-        virtual = schedule.cycles, schedule.vgprs
-        is_promising = not self._best or self.cost(schedule) < self._best[0]
-        if is_promising and self.hints and graph.size <= _LARGEST_ALLOCATED:
-            self.effort -= graph.size
-            schedule = schedule.allocated(self.limit, tactics)
+        if self.goal.hints and graph.size <= _LARGEST_ALLOCATED and self._beats_best(ideal):
+            self.effort -= graph.size * 3 // 2
+            schedule = ideal.allocated(limit, tactics)
         if self.log:
-            fields = {"cycles": schedule.cycles, "vgprs": schedule.vgprs, "virtual": virtual}
+            fields = {"cycles": schedule.cycles, "vgprs": schedule.vgprs, "allocated": schedule is not ideal}
             self.log("candidate", line=graph.region.header.line, **attrs.asdict(recipe), **fields)
-        if not self._best or self.cost(schedule) < self._best[0]:
-            self._best = self.cost(schedule), recipe, schedule
+        if self._beats_best(schedule):
+            self.best, self.recipe = schedule, recipe
+        if schedule.vgprs > limit >= ideal.vgprs and pool.size > pool.floor:
+            # The values fit, but not their shapes.
+            self._try(
+                attrs.evolve(recipe, slack=max(recipe.slack + 2, schedule.vgprs - ideal.vgprs)), at_any_cost=at_any_cost
+            )
+
+    def _is_new(self, *key: object) -> bool:
+        is_new = key not in self.seen
+        self.seen.add(key)
+        return is_new
+
+    def _prepare(self, recipe: Recipe) -> tuple[Kernel, LiveRanges, list[int]] | None:
+        """None if the work to defer cannot move."""
+        key = (
+            recipe.order,
+            recipe.deferred,
+            recipe.deferred and recipe.feeders,
+            recipe.prefetch and self.has_global_loads,
+        )
+        if key not in self.starts:
+            wmmas, self.starts[key] = self.orders[recipe.order], None
+            deferred = deferral(self.graph, wmmas[len(wmmas) - recipe.deferred :], recipe.feeders)
+            if deferred is not None:
+                self.effort -= self.graph.size // 4
+                kernel = Kernel(self.graph, deferred)
+                ranges = LiveRanges(kernel)
+                self.starts[key] = kernel, ranges, frugal_order(kernel, ranges, wmmas, prefetch=recipe.prefetch)
+        return self.starts[key]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from wavepass.targets import Hazards, Unit
-from wavepass_wmma_sched.allocation import BANK, extent
+from wavepass_wmma_sched.allocation import BANK, extent, load_clauses
 from wavepass_wmma_sched.graph import Edge, Graph, words_of
 from wavepass_wmma_sched.kernel import Kernel
 
@@ -17,15 +17,9 @@ def after_allocation(
     hazards, edges = [each.copy() for each in graph.hazards], []
     writer: dict[int, tuple[int, int]] = {}
     readers: dict[int, list[tuple[int, int]]] = {}
-    shared = placement.keys() - set(graph.resident)
-
-    def vgprs(lanes_by_name: Mapping[str, int]) -> list[int]:
-        return [
-            placement[name] + word for name in lanes_by_name if name in shared for word in words_of(lanes_by_name[name])
-        ]
-
-    effects = [graph.nodes[node].effects for node in order]
-    accesses = [(node, vgprs(each.reads), vgprs(each.writes)) for node, each in zip(order, effects, strict=True)]
+    shared = {name: placement[name] for name in placement.keys() - set(graph.resident)}
+    effects = ((node, graph.nodes[node].effects) for node in order)
+    accesses = [(node, vgprs_of(each.reads, shared), vgprs_of(each.writes, shared)) for node, each in effects]
     for trip in range(2 if graph.is_loop else 1):
         for node, reads, writes in accesses:
             earlier: dict[tuple[int, int], bool] = {}
@@ -55,3 +49,19 @@ def _assign_banks(graph: Graph, hazards: Sequence[Hazards], placement: Mapping[s
     firsts = dict(zip(unhinted, accumulate(map(words, unhinted), initial=above), strict=False)) | dict(placement)
     for slots, each in zip(graph.operand_slots, hazards, strict=True):
         each.banks = [(slot, firsts[name] // BANK) for slot, name in slots if name in firsts]
+
+
+def clauses_fit(graph: Graph, order: Sequence[int], placement: Mapping[str, int]) -> bool:
+    """Whether no global load overwrites the address of an earlier one in its run."""
+    for clause in load_clauses(graph, order):
+        addresses: set[int] = set()
+        for node in clause:
+            addresses.update(vgprs_of(graph.nodes[node].effects.reads, placement))
+            if not addresses.isdisjoint(vgprs_of(graph.nodes[node].effects.writes, placement)):
+                return False
+    return True
+
+
+def vgprs_of(lanes_by_name: Mapping[str, int], placement: Mapping[str, int]) -> list[int]:
+    hinted = (name for name in lanes_by_name if name in placement)
+    return [placement[name] + word for name in hinted for word in words_of(lanes_by_name[name])]

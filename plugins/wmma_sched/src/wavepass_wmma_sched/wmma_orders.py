@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from heapq import heapify, heappop, heappush
+from itertools import chain
 
 from wavepass_wmma_sched.graph import Graph
 
@@ -56,11 +57,8 @@ def _sorted(graph: Graph, key: _Key) -> tuple[int, ...]:
     """The topological order that follows `key` as far as it can."""
     matrix = set(graph.wmmas)
     waiting = [0] * graph.size
-    successors: list[list[int]] = [[] for _ in graph.nodes]
-    for source, target, distance, *_ in graph.edges:
-        if not distance:
-            waiting[target] += 1
-            successors[source].append(target)
+    for target in chain.from_iterable(graph.followers):
+        waiting[target] += 1
 
     def entry(node: int) -> tuple[tuple[int, ...], int]:
         return (key(node) if node in matrix else (-1,)), node
@@ -70,7 +68,7 @@ def _sorted(graph: Graph, key: _Key) -> tuple[int, ...]:
     order = []
     while ready:
         order.append(node := heappop(ready)[1])
-        for target in successors[node]:
+        for target in graph.followers[node]:
             waiting[target] -= 1
             if not waiting[target]:
                 heappush(ready, entry(target))

@@ -1,0 +1,78 @@
+"""An order that needs few VGPRs and ignores latency: where the list scheduler starts from."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from wavepass.mir import Ordering
+from wavepass.targets import Unit
+from wavepass_wmma_sched.kernel import Kernel
+from wavepass_wmma_sched.pressure import Counter, LiveRanges
+
+
+def frugal_order(kernel: Kernel, ranges: LiveRanges, wmma_order: Sequence[int], *, prefetch: bool = False) -> list[int]:
+    """Compute each thing just before a WMMA needs it, and free registers as soon as possible.
+
+    With `prefetch`, global loads come as early as their barrier allows, so that their VGPRs are set aside.
+    """
+    graph = kernel.graph
+    urgency = _urgency(kernel, wmma_order)
+    counter = Counter(ranges)
+    taken, waiting = counter.taken, [len(sources) for sources in kernel.predecessors]
+    order: list[int] = []
+    waiting[graph.size - 1] += 1
+
+    def take(node: int) -> None:
+        order.append(node)
+        counter.take(node)
+        for target, _ in kernel.successors[node]:
+            waiting[target] -= 1
+            if not waiting[target]:
+                counter.cheaper.append(target)
+
+    for goal in _goals(kernel, wmma_order, prefetch):
+        stack = [goal]
+        while stack:
+            node = stack[-1]
+            if waiting[node]:
+                missing = [source for source in kernel.predecessors[node] if not taken[source]]
+                stack += sorted(missing, key=urgency.__getitem__, reverse=True)
+            elif not taken[stack.pop()]:
+                take(node)
+            while counter.cheaper:
+                other = counter.cheaper.pop()
+                frees = counter.growth[other] < 0 and graph.operations[other].unit is not Unit.MATRIX
+                if frees and not taken[other] and not waiting[other]:
+                    take(other)
+    return [*order, graph.size - 1]
+
+
+def _goals(kernel: Kernel, wmma_order: Sequence[int], prefetch: bool) -> Iterator[int]:
+    graph, stage = kernel.graph, kernel.stage
+    global_loads: deque[tuple[int, int]] = deque()
+    barrier = -1
+    for index, node in enumerate(graph.nodes if prefetch else ()):
+        barrier = index if node.effects.ordering >= Ordering.BARRIER else barrier
+        if graph.operations[index].unit is Unit.LOAD:
+            global_loads.append((barrier, index))
+    # LDS loads are deferred so that they run while the next global loads are in flight.
+    if any(stage[load] for load in graph.lds_loads):
+        yield from (load for barrier, load in global_loads if barrier < 0)
+    yield from (node for node in wmma_order if stage[node])
+    yield from (node for node in range(graph.size) if stage[node])
+    for wmma in wmma_order:
+        while global_loads and global_loads[0][0] < wmma and not stage[wmma]:
+            yield global_loads.popleft()[1]
+        yield wmma
+    yield from range(graph.size - 1)
+
+
+def _urgency(kernel: Kernel, wmma_order: Sequence[int]) -> list[tuple[int, int, int]]:
+    """Sort keys: barriers before the loads they guard, and loads by the first WMMA that needs them."""
+    graph = kernel.graph
+    first_use = [graph.size] * graph.size
+    for rank, node in enumerate(wmma_order):
+        first_use[node] = rank
+    for source, target in graph.data_flow:
+        first_use[source] = min(first_use[source], first_use[target])
+    is_barrier = [not graph.movable[node] and not graph.nodes[node].effects.writes for node in range(graph.size)]
+    return [(not is_barrier[node], first_use[node], node) for node in range(graph.size)]
