@@ -18,7 +18,7 @@ CONSTRAINTS = ["-c", judges.ROOT / "constraints.txt"]
 JOBS = {
     "cluster_barrier": ("opt k.s -p cluster-barrier", "s_barrier_signal -3"),
     "fuse_loops": ("opt k.ll -p fuse-loops --log - -disable-output", '"step": "fused"'),
-    "report": (f"report k.s -p align-loops --plugin {judges.ROOT}/examples/align_loops.py", "1 lines added"),
+    "report": (f"report k.s -p align-loops --plugin {judges.ROOT}/examples/align_loops.py", "lines: 1 added"),
     "toolchain": ("compile k.ll --stop-after asm", "s_endpgm"),
     "unroll_local": ("opt k.ll -p unroll-local", "xtraiter"),
     "wmma_sched": ("opt k.mir -p wmma-sched", "SCHED_BARRIER"),

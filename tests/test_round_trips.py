@@ -17,7 +17,7 @@ SAVED = {
     "trailing spaces": lambda text, comment: text.replace("\n", " \t\n"),
     "blank lines": lambda text, comment: text.replace("\n", "\n\n"),
     "tabs": lambda text, comment: re.sub(r"(?<=\d), (?=[%\ds])", ",\t", text),
-    "comments": lambda text, comment: f"{comment} Größe µ 行列 \udce9\n{text}",
+    "comments": lambda text, comment: f"{comment} Größe\xa0µ 行列 \udce9\n{text}",
 }
 
 

@@ -13,16 +13,36 @@ def _deferred(module: str, name: str) -> Callable[..., Any]:
     return lambda *arguments: getattr(import_module(f"wavepass.{module}"), name)(*arguments)
 
 
-def _format(name: str, package: str, title: str, suffixes: tuple[str, ...], signature: str) -> Format:
-    read, verify = _deferred(f"{package}.reader", "read"), _deferred(f"{package}.verifier", "verify")
-    return Format(name, title, suffixes, read, verify, signature)
+def _reader_and_verifier(package: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _deferred(f"{package}.reader", "read"), _deferred(f"{package}.verifier", "verify")
 
 
 @hookimpl
 def wavepass_formats() -> Iterable[Format]:
-    yield _format("ll", "llvm", "LLVM IR", (".ll", ".llir"), r"^(?:define |declare |target triple|source_filename)")
-    yield _format("mir", "mir", "MIR", (".mir",), r"^(?:body:[ \t]*\||--- \|)")
-    yield _format("asm", "asm", "AMDGCN assembly", (".s", ".amdgcn"), r"^[ \t]*(?:\.amdgcn_target|[sv]_[a-z]\w+\s)")
+    yield Format(
+        "ll",
+        "LLVM IR",
+        (".ll", ".llir"),
+        *_reader_and_verifier("llvm"),
+        signature=r"^(?:define |declare |target triple|source_filename)",
+        free_text=r'"[^"]*"|;.*|/\*(?s:.*?)(?:\*/|\Z)',
+    )
+    yield Format(
+        "mir",
+        "MIR",
+        (".mir",),
+        *_reader_and_verifier("mir"),
+        signature=r"^(?:body:[ \t]*\||--- \|)",
+        free_text=r"""'[^'\n]*'|"[^"\n]*"|;.*|(?<!\S)#(?!\d).*|/\*.*""",
+    )
+    yield Format(
+        "asm",
+        "AMDGCN assembly",
+        (".s", ".amdgcn"),
+        *_reader_and_verifier("asm"),
+        signature=r"^[ \t]*(?:\.amdgcn_target|[sv]_[a-z]\w+\s)",
+        free_text=r'"[^"\n]*"|(?:;|//|#).*|/\*(?s:.*?)(?:\*/|\Z)',
+    )
 
 
 @hookimpl

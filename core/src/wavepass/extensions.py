@@ -77,6 +77,8 @@ class Format:
     """Checks one function, as a constraint does."""
     signature: str = r"(?!)"
     """A pattern for a line that only this format has. It names the cause when a file is of the wrong format."""
+    free_text: str = r".+"
+    """A pattern for its comments and strings. Anywhere else, an invisible character is refused."""
 
 
 @attrs.frozen

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import unicodedata
 from typing import Any
 
 from wavepass.errors import InputError, UsageError, WavepassError
@@ -15,6 +16,7 @@ MAX_BYTES = 256 * 2**20
 
 # Bytes that are not UTF-8, as in a Latin-1 comment, pass through unchanged.
 _CODEC = ("utf-8", "surrogateescape")
+_INVISIBLE = r"[\x1b\xa0\u2000-\u200d\u202f\u3000\ufeff]"
 _BINARY_FILES = {
     (b"BC\xc0\xde", b"\xde\xc0\x17\x0b"): "this is LLVM bitcode; turn it into text with llvm-dis",
     (b"\x7fELF",): "this is an ELF code object; give its assembly, or disassemble it with llvm-objdump",
@@ -66,6 +68,7 @@ def parse(
     if (nul := clean.find("\0")) >= 0:
         raise InputError("this is not UTF-8 text: it holds a NUL byte", clean.count("\n", 0, nul) + 1, file)
     reader = _choose_format(clean, format, registry, file)
+    _refuse_invisible(clean, reader, file)
     with registry.blame("formats", reader.name, file):
         module = reader.read(clean)
     module.file, module.source = file, text
@@ -112,6 +115,17 @@ def _replace(path: str, data: bytes) -> None:
     finally:
         if os.path.exists(scratch):
             os.unlink(scratch)
+
+
+def _refuse_invisible(text: str, format: Format, file: str) -> None:
+    """LLVM rejects these in code, but a tolerant reader would quietly miss the word that one is stuck to."""
+    if text.isascii() and "\x1b" not in text:
+        return
+    for match in re.finditer(f"{format.free_text}|(?P<invisible>{_INVISIBLE})", text):
+        if character := match["invisible"]:
+            kind = unicodedata.name(character, "terminal colour code").lower()
+            cause = f"this line holds a {kind} (U+{ord(character):04X}), as copied text often does; retype it"
+            raise InputError(cause, text.count("\n", 0, match.start()) + 1, file)
 
 
 def _choose_format(text: str, name: str | None, registry: Registry, file: str) -> Format:

@@ -17,6 +17,7 @@ _LANE_TITLES = {
     "valu": "VALU",
     "barrier": "barrier",
 }
+_MEMORY_KINDS = ("global", "lds-store", "lds-load")
 _THINNEST_MARK = 1.0
 _MOST_TICKS = 10
 _LONGEST_TIP = 160
@@ -26,6 +27,8 @@ _LONGEST_TIP = 160
 class Mark:
     x: float
     width: float
+    in_flight: float
+    """For a memory operation, how far beyond its issue the result arrives."""
     tip: str
 
 
@@ -130,8 +133,11 @@ def _timeline(event: Event, kinds: set[str], scale: float, vgprs: tuple[int, int
         curve.append(f"H{cycle * scale:.1f}V{height(live):.1f}")
         if kind in lanes:
             text = f"\nline {line}: {lines[line - 1].strip()[:_LONGEST_TIP]}" if 0 < line <= len(lines) else ""
-            width = max(min(duration * scale, PLOT_WIDTH - cycle * scale), _THINNEST_MARK)
-            lanes[kind].marks.append(Mark(cycle * scale, width, f"cycle {cycle}, {live} live VGPRs{text}"))
+            length = min(duration * scale, PLOT_WIDTH - cycle * scale)
+            # Drawn solid for their whole latency, a run of loads would be one bar however it was scheduled.
+            width, in_flight = (scale, length) if kind in _MEMORY_KINDS else (length, 0)
+            tip = f"cycle {cycle}, {live} live VGPRs{text}"
+            lanes[kind].marks.append(Mark(cycle * scale, max(width, _THINNEST_MARK), in_flight, tip))
     end, budget = event["cycles"] * scale, event.get("budget")
     return Timeline(
         which=event["which"],

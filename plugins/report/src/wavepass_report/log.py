@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from wavepass import Event, InputError, Registry, write
 from wavepass.cli import Parser, as_json, as_text
-from wavepass_report.refusals import causes, subject
+from wavepass_report.refusals import causes, evidence, subject
 
 _KNOWN_SCHEMAS = (1,)
 _REQUIRED_FIELDS = ("event", "step", "pass")
@@ -88,9 +88,10 @@ def _choose(events: list[Event], filters: Mapping[str, set[str]]) -> list[Event]
 
 def _summary(events: Sequence[Event]) -> Iterator[str]:
     for cause in causes(events):
-        yield f"{cause.pass_name} refused {len(cause.events)}: {cause.reason}"
+        yield f"Refused by {cause.pass_name}: {cause.reason} ({len(cause.events)})"
         for event in cause.events[:_PLACES_SHOWN]:
             where = ":".join(str(event[field]) for field in ("file", "line") if event.get(field))
             yield f"  {where}: {subject(event)}"
+            yield from (f"    line {line}: {code}" for line, code in evidence(event))
         if len(cause.events) > _PLACES_SHOWN:
             yield f"  and {len(cause.events) - _PLACES_SHOWN} more; see --reason {cause.reason}"

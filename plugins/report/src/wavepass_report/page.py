@@ -65,4 +65,6 @@ def _pass_view(stage: Stage, all_events: Sequence[Event]) -> PassView:
 def _fields(event: Event) -> Iterator[tuple[str, str]]:
     for key, value in event.items():
         if key not in _IMPLIED_FIELDS and value is not None:
+            if key == "instructions" and (instructions := refusals.evidence(event)):
+                value = "; ".join(f"line {line}: {code}" for line, code in instructions)
             yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

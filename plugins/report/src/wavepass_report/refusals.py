@@ -36,3 +36,11 @@ def subject(event: Event) -> str:
     part = next((event[field] for field in _SUBJECT_FIELDS if event.get(field)), "")
     names = ", ".join(map(str, part)) if isinstance(part, list) else part
     return ": ".join(str(each) for each in (event.get("function"), names) if each)
+
+
+def evidence(event: Event) -> list[tuple[object, object]]:
+    """The line and the code of each instruction that stood in the way."""
+    instructions = event.get("instructions")
+    if not isinstance(instructions, list):
+        return []
+    return [(each.get("line"), each.get("code")) for each in instructions if isinstance(each, dict)]
