@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import sys
 from pathlib import Path
@@ -190,6 +191,21 @@ def test_tools_are_found_under_rocm_and_an_old_one_on_path_is_passed_over(run, t
         assert f"{old} failed" in said if name == "llc" else f"there is no {name} on PATH or under" in said
         (rocm / name).symlink_to(path)
     run(SAXPY)
+
+
+@pytest.mark.parametrize("suffix", ["ll", "mir", "s"])
+def test_a_mutated_file_compiles_or_gets_a_message(run, suffix, capfd):
+    run(SAXPY, "--backend", "llc", output=f"clean.{suffix}")
+    clean, chance, statuses = Path(f"clean.{suffix}").read_bytes(), random.Random(suffix), set()
+    for _ in range(12):
+        at = chance.randrange(len(clean))
+        Path(f"bad.{suffix}").write_bytes(clean[:at] + chance.randbytes(1) + clean[at + chance.randrange(20) :])
+        status = main(["compile", f"bad.{suffix}", "-p", PIPELINE, "--backend", "llc", "-o", "out.hsaco"])
+        said = capfd.readouterr().err
+        assert all(re.match(r"bad\.[\w.]+(:\d+)?: (warning|error): ", line) for line in said.split("\n")[:-1]), said
+        assert (": error: " in said) == bool(status)
+        statuses.add(status)
+    assert 1 in statuses
 
 
 def test_start_up_does_not_import_triton():

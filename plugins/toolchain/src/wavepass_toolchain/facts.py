@@ -1,28 +1,20 @@
 """What LLVM IR says of a kernel and the later levels do not."""
 
 import re
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from wavepass import Registry, parse
 from wavepass.ir import Module
 
-_EMBEDDED_IR = re.compile(r"^--- \|.*\n((?:[ \t].*\n|\n)*)", re.MULTILINE)
 # LLVM's spellings of "never a cluster" and "decided at launch".
 _NO_CLUSTER, _VARIABLE_CLUSTER = (0, 0, 0), (1024, 1024, 1024)
 
 
-def facts_of(module: Module[Any], registry: Registry, **given: int | None) -> dict[str, dict[str, Any]]:
+def facts_of(module: Module[Any], **given: int | None) -> dict[str, dict[str, Any]]:
     """`Context.facts` by function name. `given` are the facts that no file holds; None stands for unknown."""
     known = {name: value for name, value in given.items() if value is not None}
-    facts = {function.name: dict(known) for function in module.functions}
-    if module.format == "mir" and (embedded := _EMBEDDED_IR.search(module.render())):
-        module = parse(textwrap.dedent(embedded[1]), "ll", file=module.file, registry=registry)
-    if module.format == "ll":
-        for function in module.functions:
-            facts[function.name] = _from_attributes(function.attributes) | known
-    return facts
+    # MIR has the attributes of the IR inside it; assembly has none.
+    return {each.name: _from_attributes(getattr(each, "attributes", {})) | known for each in module.functions}
 
 
 def _from_attributes(attributes: Mapping[str, str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from wavepass.ir import ControlFlow, Loops
 class Figures:
     vgprs: int
     scratch_bytes: int
+    loops: int
     resident_workgroups: int | None = None
     """None for a processor that wavepass does not know."""
     cycles: float | None = None
@@ -17,14 +18,13 @@ class Figures:
     matrix_instructions: int = 0
     has_hot_loop: bool = False
     """Whether a loop holds matrix instructions."""
-    loops: int = 0
 
 
 def measure(text: str, cpu: str, registry: Registry) -> Figures:
     """The figures of the one kernel in Triton's assembly."""
     function = next(each for each in parse(text, "asm", registry=registry).functions if each.kernel.is_declared)
     kernel, target = function.kernel, registry.targets.get(cpu)
-    figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0)
+    figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0, len(Loops(ControlFlow.of(function))))
     if target is None:
         return figures
     resident = target.resident_workgroups(figures.vgprs, kernel.workgroup_size or target.wave_size)
@@ -37,7 +37,6 @@ def measure(text: str, cpu: str, registry: Registry) -> Figures:
         cycles=estimate.cycles,
         matrix_instructions=estimate.matrix_instructions,
         has_hot_loop=estimate.loop is not None,
-        loops=len(Loops(ControlFlow.of(function))),
     )
 
 

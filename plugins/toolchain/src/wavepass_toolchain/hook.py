@@ -157,4 +157,6 @@ def _prepare(
     passes = parse_pipeline(pipeline, registry) if isinstance(pipeline, str) else list(pipeline)
     check_order(passes)
     log_file, folder = (Path(path).absolute() if path else None for path in (log, keep))
+    if log_file:
+        log_file.touch()  # a bad path should fail here, not in the middle of a launch
     return Pipeline(passes, registry, fallback, log_file, folder, fingerprint(passes, registry, fallback, log, keep))

@@ -101,7 +101,7 @@ class Compilation:
             registry=registry,
             mcpu=cpu if cpu in registry.targets else None,
             logger=wavepass.logger_into(self._events.append) if self.pipeline.log else None,
-            facts=facts_of(module, registry, lds_bytes=metadata.get("shared"), stock_vgprs=stock.figures.vgprs),
+            facts=facts_of(module, lds_bytes=metadata.get("shared"), stock_vgprs=stock.figures.vgprs),
         )
         stem = f"{metadata['name'][:150]}-{metadata['hash'][:8]}"
         build = Build(self.pipeline.passes, runner, self._backend, self._notes.append, stem, self.pipeline.keep)
