@@ -14,9 +14,10 @@ from itertools import accumulate, groupby
 import attrs
 
 from wavepass.targets import Unit
-from wavepass_wmma_sched.graph import Graph, Value
+from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.kernel import Kernel
 from wavepass_wmma_sched.replay import Trace
+from wavepass_wmma_sched.values import ENTRY, Value
 
 BANK = 256
 _SOURCE_READ_CYCLES = 12
@@ -159,7 +160,7 @@ def _claims(kernel: Kernel, order: Sequence[int], trace: Trace) -> dict[str, lis
         return span(2 * at, max(2 * at, 2 * bisect_left(series, mark, at) - 1))
 
     def claim_of(value: Value) -> _Claim:
-        born, definer = position[value.definition], graph.operations[value.definition]
+        born, definer = position.get(value.definition, 0), graph.operations[value.definition]
         touches = [(born, value.definition)]
         for node, trips in value.uses:
             if (later := trips + stage[node] - stage[value.definition]) >= 0:
@@ -168,6 +169,8 @@ def _claims(kernel: Kernel, order: Sequence[int], trace: Trace) -> dict[str, lis
         first = 2 * born + (definer.unit in (Unit.VALU, Unit.LDS) and definer.issue_cycles == 1)
         claim = _Claim(span(first, max(2 * born + 1, 2 * max(touches)[0])))
         claim.loaded, claim.computed = (1 << first, 0) if definer.unit > Unit.SALU else (0, 1 << first)
+        if value.definition == ENTRY:
+            claim.computed = 0
         last_on = {graph.operations[node].unit: (at, node) for at, node in sorted(touches)}
         for unit, (at, node) in last_on.items():
             retires = timing.retire_factor * graph.operations[node].latency

@@ -9,9 +9,10 @@ from wavepass import Context
 from wavepass.mir import Function, Ordering
 from wavepass.targets import Target
 from wavepass_wmma_sched.frugal import frugal_order
-from wavepass_wmma_sched.graph import Graph, words_of
+from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.kernel import Kernel
 from wavepass_wmma_sched.pressure import LiveRanges
+from wavepass_wmma_sched.values import words_of
 from wavepass_wmma_sched.wmma_orders import wmma_orders
 
 _LARGEST_WORKGROUP = 1024

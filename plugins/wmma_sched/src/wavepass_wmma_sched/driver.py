@@ -1,12 +1,11 @@
 """Scheduling a function: pick the regions, schedule each, check the result, and put it in place."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import attrs
 
 from wavepass import Channel, Context
-from wavepass.ir import Dominators, Loops
-from wavepass.mir import Block, Function, Liveness, Registers
+from wavepass.mir import Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.budget import choose_budget
 from wavepass_wmma_sched.checker import IllegalScheduleError
@@ -18,100 +17,61 @@ from wavepass_wmma_sched.list_scheduler import Tactics
 from wavepass_wmma_sched.lowering import kind_of
 from wavepass_wmma_sched.pool import Pool
 from wavepass_wmma_sched.pressure import LiveRanges
-from wavepass_wmma_sched.regions import Region, block_region, loop_region
 from wavepass_wmma_sched.schedule import Schedule
 from wavepass_wmma_sched.search import Goal, Search
+from wavepass_wmma_sched.selection import select_regions, why_not_function
 from wavepass_wmma_sched.upstream import mutation_edges
-from wavepass_wmma_sched.wmma_orders import wmma_orders
 
-_MARGIN = 0
 _COLD_MARGIN = 16
+"""VGPRs left for LLVM's allocator to waste in a block that gets no hints."""
+_SHARED_EFFORT = 9000
+"""Nodes that the search may schedule for a function, beside what each region's size earns it."""
 
 
 def schedule_function(function: Function, context: Context, options: WmmaSched) -> None:
     log = context.channel(CHANNEL)
-    if reason := _why_not(function, context):
+    if reason := why_not_function(function, context):
         log("skipped", line=function.line, reason=reason, target=context.target and context.target.name)
         return
     assert context.target is not None and context.target.timing is not None
     timing = context.target.timing
     if options.load_latency is not None:
         timing = attrs.evolve(timing, lds=options.load_latency)
+    if function.attributes.get("amdgpu-expert-scheduling-mode") != "true":
+        # The hardware tracks vector results itself, so nothing waits for them to retire.
+        timing = attrs.evolve(timing, retire_factor=1)
     registers = Registers(function)
     liveness = Liveness.of(function, registers)
-    regions = _regions(function, liveness, log, whole_loops=options.strategy == "best")
+    regions = select_regions(function, liveness, log, whole_loops=options.strategy == "best")
     if not (graphs := [Graph(region, registers, timing) for region in regions]):
         return
-    hot = [graph for graph in graphs if graph.is_loop] or graphs
-    budget = choose_budget(function, context, hot, options.vgpr_budget)
+    hot = dict.fromkeys([graph for graph in graphs if graph.is_loop] or graphs)
+    budget = choose_budget(function, context, list(hot), options.vgpr_budget)
     log("register-limit", line=function.line, **attrs.asdict(budget))
     installer = Installer(function, registers, liveness)
     for graph in graphs:
-        where = {"line": graph.region.header.line, "block": graph.region.header.name}
-        before = Schedule.as_written(graph)
+        for node in graph.nodes:
+            if node.effects.reason and not node.gate:
+                log("wall", line=node.line, reason=node.effects.reason)
         if options.strategy == "best":
-            is_hot = graph in hot
-            limit = budget.vgprs - (_MARGIN if is_hot else _COLD_MARGIN)
-            effort = 9000 + 10 * graph.size if is_hot else 3 * graph.size
-            price = 0.02 if graph.is_loop else 0.3
-            after = Search(graph, wmma_orders(graph), Goal(limit, effort, price, options.pipelining, is_hot), log).run()
+            goal = _goal(graph, budget.vgprs, options, len(hot) if graph in hot else 0)
+            schedule = Search(graph, goal, log).run()
         else:
-            after = _schedule_once(graph, budget.vgprs, log, mutate=options.strategy == "upstream")
-        figures = {"cycles_before": before.cycles, "cycles": after.cycles, "vgprs_before": before.vgprs}
-        figures["vgprs"] = after.vgprs
-        if after.cycles >= before.cycles and (before.vgprs <= budget.vgprs or after.vgprs >= before.vgprs):
-            log("skipped", **where, reason="nothing-to-gain", **figures)
-            continue
-        try:
-            installer.add(after)
-        except IllegalScheduleError as error:
-            log("skipped", **where, reason="check-failed", detail=str(error))
-            continue
-        log("scheduled", **where, strategy=options.strategy, **figures, deferred=len(after.deferred))
-        for which, schedule in (("before", before), ("after", after)) if log else ():
-            log("timeline", **where, which=which, cycles=schedule.cycles, budget=budget.vgprs, points=_points(schedule))
+            schedule = _schedule_once(graph, budget.vgprs, log, mutate=options.strategy == "upstream")
+        _adopt(schedule, budget.vgprs, installer, log)
     installer.finish()
 
 
-def _why_not(function: Function, context: Context) -> str | None:
-    if context.target is None:
-        return "no-target"
-    if "gfx1250-insts" not in context.target.features or context.target.timing is None:
-        return "unsupported-target"
-    opcodes = {instruction.opcode for block in function.blocks for instruction in block.instructions}
-    if not any(opcode.startswith(("V_WMMA", "V_SWMMAC")) for opcode in opcodes):
-        return "no-wmma"
-    return "has-phis" if opcodes & {"PHI", "G_PHI"} else None
-
-
-def _regions(function: Function, liveness: Liveness, log: Channel, *, whole_loops: bool) -> Iterator[Region]:
-    dominators = Dominators(liveness.flow)
-    loops = Loops(liveness.flow, dominators)
-    taken: set[Block] = set()
-    for block in function.blocks:
-        loop = loops.innermost(block)
-        if whole_loops and loop and not loop.children and loop.header not in taken:
-            region = None if _obstacle(list(loop.blocks)) else loop_region(loop, dominators, liveness)
-            spine = [node.gate.block for node in region.nodes if node.gate] if region else []
-            if region and not _obstacle(spine):
-                taken.update(loop.blocks)
-                yield region
-        if block in taken:
-            continue
-        if reason := _obstacle([block]):
-            log("skipped", line=block.line, block=block.name, reason=reason)
-        else:
-            yield block_region(block, liveness)
-
-
-def _obstacle(blocks: Sequence[Block]) -> str | None:
-    opcodes = {instruction.opcode for block in blocks for instruction in block.instructions}
-    if not any(opcode.startswith(("V_WMMA", "V_SWMMAC")) for opcode in opcodes):
-        return "no-wmma"
-    if not any(opcode.startswith(("DS_READ", "DS_LOAD")) for opcode in opcodes):
-        return "no-lds-load"
-    # These ask LLVM's scheduler for an order, which pins would defeat.
-    return "author-schedule" if opcodes & {"SCHED_GROUP_BARRIER", "IGLP_OPT"} else None
+def _goal(graph: Graph, limit: int, options: WmmaSched, hot_regions: int) -> Goal:
+    """`hot_regions` is 0 for a block outside the function's matrix loops: it need only stay within the limit."""
+    if not hot_regions:
+        return Goal(limit - _COLD_MARGIN, effort=graph.size, vgpr_price=1, pipelining=False, hints=False)
+    effort = 10 * graph.size + min(_SHARED_EFFORT // hot_regions, 70 * graph.size)
+    if graph.is_loop:
+        return Goal(limit, effort, vgpr_price=0.02, pipelining=options.pipelining, hints=True)
+    # A block that runs once is worth fewer registers. Blocks that hand values on would want different hints for them.
+    is_alone = hot_regions == 1
+    return Goal(limit - _COLD_MARGIN * (not is_alone), effort, vgpr_price=1, pipelining=False, hints=is_alone)
 
 
 def _schedule_once(graph: Graph, limit: int, log: Channel, *, mutate: bool) -> Schedule:
@@ -121,13 +81,40 @@ def _schedule_once(graph: Graph, limit: int, log: Channel, *, mutate: bool) -> S
     return Schedule.within(kernel, Pool(ranges, start, limit - graph.resident_vgprs), Tactics())
 
 
-def _points(schedule: Schedule) -> list[list[int | str]]:
+def _adopt(after: Schedule, limit: int, installer: Installer, log: Channel) -> None:
+    graph = after.kernel.graph
+    before = Schedule.as_written(graph)
+    where = {"line": graph.region.header.line, "block": graph.region.header.name}
+    figures = {
+        "cycles_before": before.cycles,
+        "cycles": after.cycles,
+        "vgprs_before": before.vgprs,
+        "vgprs": after.vgprs,
+    }
+    saves_registers = after.vgprs < before.vgprs and (before.vgprs > limit or after.cycles <= before.cycles)
+    if after.cycles >= before.cycles and not saves_registers:
+        log("skipped", **where, reason="nothing-to-gain", **figures)
+        return
+    if after.vgprs > max(limit, before.vgprs):
+        log("skipped", **where, reason="over-budget", **figures)
+        return
+    try:
+        installer.add(after)
+    except IllegalScheduleError as error:
+        log("skipped", **where, reason="check-failed", detail=str(error))
+        return
+    log("scheduled", **where, **figures, deferred=len(after.deferred), fits=after.vgprs <= limit)
+    for which, schedule in (("before", before), ("after", after)) if log else ():
+        log("timeline", **where, which=which, cycles=schedule.cycles, budget=limit, points=_points(schedule))
+
+
+def _points(schedule: Schedule) -> Sequence[Sequence[int | str]]:
     graph = schedule.kernel.graph
     points: list[list[int | str]] = []
-    for node, cycle, live in zip(
-        schedule.order, schedule.trace.issued, LiveRanges(schedule.kernel).profile(schedule.order), strict=True
-    ):
-        operation = graph.operations[node]
-        kind = kind_of(graph.nodes[node], operation)
-        points.append([cycle, max(1, operation.latency), kind, graph.nodes[node].line, live + graph.resident_vgprs])
+    profile = LiveRanges(schedule.kernel).profile(schedule.order)
+    for index, cycle, live in zip(schedule.order, schedule.trace.issued, profile, strict=True):
+        node, operation = graph.nodes[index], graph.operations[index]
+        points.append(
+            [cycle, max(1, operation.latency), kind_of(node, operation), node.line, live + graph.resident_vgprs]
+        )
     return points

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
-
-import attrs
 
 from wavepass.mir import DependenceKind, Effects, Ordering, Registers, dependences
 from wavepass.targets import Hazards, Timing, Unit
 from wavepass_wmma_sched.lowering import lower, operand_slots
 from wavepass_wmma_sched.regions import Region
+from wavepass_wmma_sched.values import is_vgpr, resident_registers, values_of
 
 
 class Edge(NamedTuple):
@@ -21,17 +19,6 @@ class Edge(NamedTuple):
     distance: int
     latency: int
     is_data: bool
-
-
-@attrs.define(eq=False)
-class Value:
-    """Words of a VGPR that one node writes and the same nodes read."""
-
-    register: str
-    words: list[int]
-    definition: int
-    uses: tuple[tuple[int, int], ...]
-    """Each reader, with how many trips later it reads."""
 
 
 class Graph:
@@ -60,17 +47,14 @@ class Graph:
                 self.followers[edge.source].append(edge.target)
         self.data_flow = sorted((edge[:2] for edge in self.edges if edge.is_data and not edge.distance), reverse=True)
         """Producer and consumer within a trip, last producer first."""
-        self.resident = self._resident_registers()
+        self.resident = resident_registers(region, registers)
         """The vector registers that hold their VGPRs throughout."""
         self.resident_vgprs = sum(map(registers.words, self.resident))
-        self.values = self._values()
+        self.values = values_of(region, registers, set(self.resident))
 
     @property
     def is_loop(self) -> bool:
         return self.region.loop is not None
-
-    def is_vgpr(self, register: str) -> bool:
-        return register.startswith("%") and self.registers.bank(register) == "vector"
 
     def _dependence_edges(self) -> Iterator[Edge]:
         """A loop is laid out twice, so that edges into the second trip show what is carried."""
@@ -97,7 +81,7 @@ class Graph:
         """Record the hazard that a dependence causes, and return its latency."""
         earlier, later, hazards = self.operations[source], self.operations[target], self.hazards[target]
         is_data = kind is DependenceKind.DATA
-        if self.is_vgpr(register):
+        if is_vgpr(register, self.registers):
             hazards.follow(later, source, earlier, reads=is_data, wrote=kind is not DependenceKind.ANTI)
             if earlier.unit < Unit.SALU < later.unit:
                 return self.timing.retire_factor * earlier.latency
@@ -138,59 +122,6 @@ class Graph:
                 if operation.unit is Unit.ASYNC and trip == self.is_loop:
                     for source_trip, source in issued[Unit.ASYNC][-self.timing.in_flight - 1 : -self.timing.in_flight]:
                         yield Edge(source, index, trip - source_trip, self.operations[source].latency, False)
-
-    def _resident_registers(self) -> list[str]:
-        live_in = self.region.live_in
-        if not self.is_loop:
-            gate = self.nodes[-1].gate
-            return list(filter(self.is_vgpr, live_in | (gate.live_at_exits if gate else {})))
-        refilled: dict[str, int] = defaultdict(int)
-        written: dict[str, int] = defaultdict(int)
-        for node in self.nodes:
-            for name, lanes in node.effects.writes.items():
-                written[name] |= lanes
-                refilled[name] |= lanes & ~node.effects.reads.get(name, 0)
-        return [
-            name
-            for name, lanes in live_in.items()
-            if self.is_vgpr(name) and (lanes & ~written[name] or not refilled[name])
-        ]
-
-    def _values(self) -> list[Value]:
-        resident = set(self.resident)
-        uses: dict[tuple[int, str, int], list[tuple[int, int]]] = {}
-        holder: dict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
-
-        def read(lanes_by_name: dict[str, int], index: int, trip: int) -> None:
-            for name, lanes in lanes_by_name.items():
-                for word, (defining_trip, definition) in holder.get(name, {}).items():
-                    if lanes >> 2 * word & 3 and not defining_trip:
-                        uses[definition, name, word].append((index, trip))
-
-        for trip in range(2 if self.is_loop else 1):
-            for index, node in enumerate(self.nodes):
-                read(node.effects.reads, index, trip)
-                for name, lanes in node.effects.writes.items():
-                    if self.is_vgpr(name) and name not in resident:
-                        if name in node.effects.discards:
-                            holder[name].clear()
-                        for word in words_of(lanes):
-                            # Writing half of a word keeps the other half.
-                            read({name: 3 << 2 * word} if lanes >> 2 * word & 3 != 3 else {}, index, trip)
-                            holder[name][word] = trip, index
-                            uses.setdefault((index, name, word), [])
-                if node.gate:
-                    read(node.gate.live_at_exits, index, trip)
-        values: dict[object, Value] = {}
-        for (definition, name, word), readers in uses.items():
-            unique = tuple(dict.fromkeys(readers))
-            values.setdefault((definition, name, unique), Value(name, [], definition, unique)).words.append(word)
-        return list(values.values())
-
-
-@lru_cache(maxsize=1 << 10)
-def words_of(lanes: int) -> list[int]:
-    return [word for word in range((lanes.bit_length() + 1) // 2) if lanes >> 2 * word & 3]
 
 
 def _strongest(edges: list[Edge]) -> list[Edge]:

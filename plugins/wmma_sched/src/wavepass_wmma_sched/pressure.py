@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from wavepass_wmma_sched.graph import Value
 from wavepass_wmma_sched.kernel import Kernel
+from wavepass_wmma_sched.values import ENTRY, Value
 
 
 class LiveRanges:
@@ -22,8 +22,10 @@ class LiveRanges:
             this_trip = [node for node, trips in value.uses if trips + stage[node] - shift == 0]
             next_trip = [node for node, trips in value.uses if trips + stage[node] - shift > 0]
             if this_trip or next_trip:
-                self.defined[value.definition] += size
-                self.at_entry += size if next_trip else 0
+                if value.definition != ENTRY:
+                    self.defined[value.definition] += size
+                if next_trip or value.definition == ENTRY:
+                    self.at_entry += size
                 readers = list(dict.fromkeys(next_trip or this_trip))
                 for node in readers:
                     self.read_by[node].append(len(self.sizes))

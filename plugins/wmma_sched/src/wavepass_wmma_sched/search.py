@@ -4,6 +4,7 @@ Effort is counted in nodes scheduled, never in seconds, so the same input always
 """
 
 from collections.abc import Iterator, Sequence
+from random import Random
 from typing import Any
 
 import attrs
@@ -17,9 +18,12 @@ from wavepass_wmma_sched.list_scheduler import Tactics
 from wavepass_wmma_sched.pool import Pool
 from wavepass_wmma_sched.pressure import LiveRanges
 from wavepass_wmma_sched.schedule import Schedule
+from wavepass_wmma_sched.wmma_orders import wmma_orders
 
 _LARGEST_ALLOCATED = 3000
 """Choosing VGPRs takes quadratic time, so larger regions leave it to LLVM."""
+_WANDERING_STEPS = 200
+_GOOD_ENOUGH = 1.02
 _PEELING_PRICE = 1.005
 """Peeling doubles the loop's code, so it has to pay."""
 
@@ -52,8 +56,8 @@ class Goal:
 
 
 class Search:
-    def __init__(self, graph: Graph, orders: Sequence[Sequence[int]], goal: Goal, log: Channel) -> None:
-        self.graph, self.orders, self.goal, self.log = graph, orders, goal, log
+    def __init__(self, graph: Graph, goal: Goal, log: Channel) -> None:
+        self.graph, self.orders, self.goal, self.log = graph, wmma_orders(graph), goal, log
         self.effort = goal.effort
         self.deferrable = len(graph.wmmas) if goal.pipelining and graph.is_loop else 0
         self.has_global_loads = any(operation.unit is Unit.LOAD for operation in graph.operations)
@@ -79,25 +83,37 @@ class Search:
                 centre = self.recipe
                 for value in values:
                     self._try(attrs.evolve(centre, **{setting: value}))
+        self._wander()
         assert self.best is not None
         return self.best
+
+    def _wander(self) -> None:
+        """Spend what effort is left on changing several settings at once, which gets out of local minima."""
+        chance = Random(0)
+        pipe_cycles = sum(self.graph.operations[node].latency for node in self.graph.wmmas)
+        for _ in range(_WANDERING_STEPS):
+            if self.effort <= 0 or (self.best and self._cost(self.best) <= (0, pipe_cycles * _GOOD_ENOUGH)):
+                return
+            changes = chance.sample(list(self._settings()), 3)
+            self._try(attrs.evolve(self.recipe, **{setting: chance.choice(values) for setting, values in changes}))
 
     def _settings(self) -> Iterator[tuple[str, Sequence[Any]]]:
         """Roughly in order of how much each matters. Each is worked out once the one before has been tried."""
         most = self.deferrable
 
         def depths(*choices: int) -> list[int]:
-            return sorted({choice for choice in choices if 0 <= choice <= most})
+            return sorted({max(0, min(choice, most)) for choice in choices})
 
         yield "order", range(min(2, len(self.orders)))
-        yield "deferred", depths(4, 16, most // 4, most // 2, 3 * most // 4, most)
+        yield "deferred", depths(0, 4, 16, most // 4, most // 2, 3 * most // 4, most)
         yield "order", range(len(self.orders))
         yield "feeders", ("none", "alu", "loads") if self.has_global_loads else ("none", "alu")
         yield "kinds_apart", (False, True)
         yield "quiet_before_drain", (False, True)
         yield "deferred", depths(*(self.recipe.deferred + step for step in (-4, -2, 2, 4)))
         yield "load_lead", (0, 32, 80)
-        yield "slack", (0, self.recipe.slack + 4, self.recipe.slack + 16, self.recipe.slack + 48)
+        unused = max(self.recipe.slack, self.goal.limit - self.best.vgprs if self.best else 0)
+        yield "slack", (0, *(unused + step for step in (4, 16, 32, 48, 64, 96)))
         yield "reserve", (0, 16, 48)
         yield "prefetch", (False, True)
         yield "deferred", depths(self.recipe.deferred - 1, self.recipe.deferred + 1)

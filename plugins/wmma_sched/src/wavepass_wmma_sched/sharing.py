@@ -5,8 +5,9 @@ from itertools import accumulate
 
 from wavepass.targets import Hazards, Unit
 from wavepass_wmma_sched.allocation import BANK, extent, load_clauses
-from wavepass_wmma_sched.graph import Edge, Graph, words_of
+from wavepass_wmma_sched.graph import Edge, Graph
 from wavepass_wmma_sched.kernel import Kernel
+from wavepass_wmma_sched.values import words_of
 
 
 def after_allocation(
