@@ -4,7 +4,7 @@ To show that p >= 0, the unknown of highest rank is replaced by whichever of its
 constant bounds settle the question. A failed proof says nothing: the inequality may still hold.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
 from wavepass_fuse_loops.polynomials import Polynomial, Unknown
@@ -38,10 +38,11 @@ class Arithmetic:
         return bounds
 
     @contextmanager
-    def supposing(self, nonnegative: Polynomial) -> Iterator[None]:
-        bounds = self.assume(nonnegative)
+    def supposing(self, nonnegatives: Iterable[Polynomial]) -> Iterator[None]:
+        extended = [self.assume(each) for each in nonnegatives]
         yield
-        bounds.pop()
+        for bounds in extended:
+            bounds.pop()
 
     def is_nonnegative(self, value: Polynomial) -> bool:
         self._steps_left = _PROOF_STEPS
@@ -62,9 +63,8 @@ class Arithmetic:
         """`dividend` over a positive `divisor`, rounded toward zero."""
         if self.is_nonnegative(dividend):
             return self.floor(dividend, divisor)
-        least, greatest = dividend.interval()
-        ends = (least // divisor, -(-greatest // divisor))
-        return self._quotient(("truncate", dividend, divisor), dividend, divisor, ends, divisor - 1)
+        least, greatest = (end // divisor if end > 0 else -(-end // divisor) for end in dividend.interval())
+        return self._quotient(("truncate", dividend, divisor), dividend, divisor, (least, greatest), divisor - 1)
 
     def wrap(self, value: Polynomial, width: int, signed: bool) -> Polynomial:
         """What is left of `value` in `width` bits."""
@@ -89,10 +89,15 @@ class Arithmetic:
         unknown = value.leading
         factor, rest = value.split(unknown)
         if self._prove(factor):
-            bounds = [*unknown.lower, (1, Polynomial.of(unknown.least))]
+            bounds, near, far = unknown.lower, unknown.least, unknown.greatest
         elif self._prove(-factor):
-            bounds = [*unknown.upper, (1, Polynomial.of(unknown.greatest))]
+            bounds, near, far = unknown.upper, unknown.greatest, unknown.least
         else:
             return False
+        # A term for a wrap has two values, and a passing fact may rule one out.
+        is_pinned = abs(far - near) == 1 and any(
+            self._prove((bound - near * scale) * (far - near) - 1) for scale, bound in bounds
+        )
+        bounds = [(1, Polynomial.of(far))] if is_pinned else [*bounds, (1, Polynomial.of(near))]
         # An integer is not negative if `scale` times it exceeds -scale.
         return any(self._prove(factor * bound + rest * scale + (scale - 1)) for scale, bound in bounds)

@@ -9,6 +9,7 @@ from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction, Operand
 from wavepass_fuse_loops.objects import ANYWHERE, Objects, Region
+from wavepass_fuse_loops.paths import Paths
 from wavepass_fuse_loops.refusal import Refusal
 
 _SIGNAL, _WAIT = "@llvm.amdgcn.s.barrier.signal", "@llvm.amdgcn.s.barrier.wait"
@@ -50,9 +51,9 @@ class Behaviour:
 class Observer:
     """Finds the behaviour of the code directly in a loop of the given `depth`, and of the loops among that code."""
 
-    def __init__(self, evolution: llvm.Evolution, objects: Objects, depth: int) -> None:
+    def __init__(self, evolution: llvm.Evolution, objects: Objects, paths: Paths, depth: int) -> None:
         self._evolution, self._symbols = evolution, evolution.editor.symbols
-        self._objects, self._depth = objects, depth
+        self._objects, self._paths, self._depth = objects, paths, depth
 
     def of_instructions(self, instructions: Iterable[Instruction]) -> Behaviour:
         behaviour = Behaviour()
@@ -77,6 +78,9 @@ class Observer:
             return
         if _is_barrier(instruction):
             behaviour.barrier = behaviour.barrier or instruction
+            # Waves that take different paths may meet at different barriers, and then only their number pairs them.
+            if self._evolution.editor.block_of(instruction) not in self._paths.in_lockstep:
+                behaviour.obstacle = behaviour.obstacle or Refusal("divergent-barrier", (instruction,))
         elif reason := self._why_fixed(instruction, effects):
             behaviour.obstacle = behaviour.obstacle or Refusal(reason, (instruction,))
             behaviour.writes.setdefault(ANYWHERE, []).append(Access(instruction))

@@ -7,7 +7,7 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Expression, Instruction, Operand
-from wavepass_fuse_loops.outline import Nest, Outline
+from wavepass_fuse_loops.outline import Branching, Nest, Outline
 from wavepass_fuse_loops.refusal import Refusal
 
 _MAX_RECURRENCES = 4
@@ -31,7 +31,7 @@ def survey(outline: Outline) -> Iterator[tuple[Loop[Block], Candidate | Refusal]
     """The loops of `outline` in the order in which they run."""
     tails = _Tails(outline.analyses.evolution)
     for site in outline.sites:
-        if not (loop := site.loop):
+        if not (loop := site.loop) or isinstance(loop, Branching):
             continue
         if refusal := _misshapen(outline, loop):
             yield loop, refusal

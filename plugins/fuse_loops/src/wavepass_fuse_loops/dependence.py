@@ -10,10 +10,8 @@ from math import gcd
 import attrs
 
 from wavepass import llvm
-from wavepass.ir import Loop
-from wavepass.llvm import Block
 from wavepass_fuse_loops.behaviour import Access, Behaviour
-from wavepass_fuse_loops.integers import Integers
+from wavepass_fuse_loops.integers import Integers, Scope
 from wavepass_fuse_loops.objects import Region
 from wavepass_fuse_loops.polynomials import Polynomial
 from wavepass_fuse_loops.refusal import Refusal
@@ -47,7 +45,7 @@ class _Streams:
 
     accesses: list[Access]
     sorted_count: int = 0
-    by_address: dict[tuple[Polynomial, Loop[Block] | None], _Stream] = attrs.Factory(dict)
+    by_address: dict[tuple[Polynomial, Scope], _Stream] = attrs.Factory(dict)
     unplaced: Access | None = None
 
 
@@ -80,15 +78,26 @@ class Dependences:
             )
         for (first_address, first_loop), one in first.by_address.items():
             for (second_address, second_loop), other in second.by_address.items():
-                distance, lead = first_address - second_address, Polynomial()
-                if fusing and first_loop and second_loop:
-                    lead = self.integers.counter(first_loop) - self.integers.counter(second_loop)
-                with self.integers.arithmetic.supposing(lead - 1 if fusing else lead):
+                distance = first_address - second_address
+                facts = [*self._guards(first_loop), *self._guards(second_loop)]
+                lead = self._iteration(first_loop) - self._iteration(second_loop) if fusing else Polynomial()
+                with self.integers.arithmetic.supposing([*facts, lead - 1] if fusing else facts):
                     clash = self._clash(distance, one, other)
                 if clash:
                     is_known = distance.unknowns <= lead.unknowns
                     return _refusal("backward-dependence" if is_known else "unknown-distance", *clash)
         return None
+
+    def _guards(self, loop: Scope) -> list[Polynomial]:
+        """What the guards of an inner loop add to those of the sibling that holds it."""
+        return self.integers.guards(loop) if loop and loop.depth > self._depth + 1 else []
+
+    def _iteration(self, loop: Scope) -> Polynomial:
+        """The counter of the sibling that holds `loop`."""
+        while loop and loop.depth > self._depth + 1:
+            loop = loop.parent
+        assert loop
+        return self.integers.counter(loop)
 
     def _clash(self, distance: Polynomial, one: _Stream, other: _Stream) -> tuple[Access, Access] | None:
         lengths = one.highest.stop - one.lowest.start, other.highest.stop - other.lowest.start
@@ -137,8 +146,6 @@ class Dependences:
         if address is None or access.size is None:
             streams.unplaced = access
             return
-        while loop and loop.depth > self._depth + 1:
-            loop = loop.parent
         span = _Span(address.constant, address.constant + access.size, access)
         streams.by_address.setdefault((address - address.constant, loop), _Stream(span, span)).add(span)
 

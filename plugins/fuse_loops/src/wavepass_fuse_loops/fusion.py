@@ -6,9 +6,8 @@ counters show that two tails start at the same place. The round that fuses nothi
 
 from wavepass import Channel, llvm
 from wavepass.ir import ControlFlow, Loops
-from wavepass.llvm import Block
+from wavepass_fuse_loops.branches import as_unit, isolate, statements_between
 from wavepass_fuse_loops.conditions import TooComplexError
-from wavepass_fuse_loops.guards import merge_guards
 from wavepass_fuse_loops.integers import Scope
 from wavepass_fuse_loops.log import Log
 from wavepass_fuse_loops.nesting import overlapping_loops
@@ -36,33 +35,36 @@ def fuse_loops(function: llvm.Function, channel: Channel, *, tail_loops: bool) -
 
 
 def _round(editor: llvm.Editor, log: Log, tail_loops: bool) -> bool:
-    restore = editor.checkpoint()
-    structure, preheaders = _with_single_entries(editor)
+    restore, changes = editor.checkpoint(), Changes()
+    structure = _with_single_entries(editor, changes)
     try:
         plans = _plan(Analyses(editor, structure), tail_loops)
+        if not any(plan.fusions for plan in plans.values()):
+            plans = _plan_with_statements(editor, plans, changes, tail_loops) or plans
     except TooComplexError:
-        plans = {}
+        restore()
         log.refuse_all(list(structure.loops), "too-complex")
+        return False
     for plan in plans.values():
         log.progress(plan)
     if not (changed := [outline for outline, plan in plans.items() if plan.fusions]):
+        restore()
         for plan in plans.values():
             log.leftovers(plan)
-        restore()
         return False
-    changes = Changes(dict.fromkeys(preheaders))
     for outline in changed:
         Rewriter(outline, changes).apply()
     tidy(editor, changes)
     return True
 
 
-def _with_single_entries(editor: llvm.Editor) -> tuple[llvm.Structure, list[Block]]:
+def _with_single_entries(editor: llvm.Editor, changes: Changes) -> llvm.Structure:
     """Give a preheader to each loop that is entered from several blocks, so that its phis have one first value."""
     structure = editor.structure()
     crowded = [loop for loop in structure.loops if len(loop.entering) > 1]
-    preheaders = [llvm.split_predecessors(editor, loop.header, loop.entering, ".preheader") for loop in crowded]
-    return editor.structure() if crowded else structure, preheaders
+    for loop in crowded:
+        changes.blocks[llvm.split_predecessors(editor, loop.header, loop.entering, ".preheader")] = None
+    return editor.structure() if crowded else structure
 
 
 def _plan(analyses: Analyses, tail_loops: bool) -> dict[Outline, Plan]:
@@ -72,8 +74,29 @@ def _plan(analyses: Analyses, tail_loops: bool) -> dict[Outline, Plan]:
     for parent in pending:  # the list grows while it is read
         outline = Outline(analyses, parent)
         plans[outline] = plan_fusions(outline, tail_loops=tail_loops)
-        if plans[outline].fusions:
-            merge_guards(outline)
-        else:
+        if not plans[outline].fusions:
             pending += (site.loop for site in outline.sites if site.loop and site.loop.children)
     return plans
+
+
+def _plan_with_statements(
+    editor: llvm.Editor, plans: dict[Outline, Plan], changes: Changes, tail_loops: bool
+) -> dict[Outline, Plan]:
+    """Try again where guarded code was in the way, with `if` statements as units. Empty if that is no help."""
+    for outline, plan in plans.items():
+        if not plan.hindered:
+            continue
+        first, *_, last = sorted(plan.hindered, key=lambda site: site.index)
+        grouped = {each.loop for group in plan.groups for each in group}
+        if not (found := list(statements_between(outline, first, last, grouped))):
+            continue
+        restore = editor.checkpoint()
+        isolated = [isolate(editor, statement) for statement in found]
+        structure = editor.structure()
+        parent = outline.parent and structure.loops.innermost(outline.parent.header)
+        coarse = Outline(Analyses(editor, structure), parent, [as_unit(each, structure) for each in isolated])
+        if (better := plan_fusions(coarse, tail_loops=tail_loops)).fusions:
+            changes.blocks.update((block, None) for each in (*found, *isolated) for block in (each.test, each.join))
+            return {coarse: better}
+        restore()
+    return {}

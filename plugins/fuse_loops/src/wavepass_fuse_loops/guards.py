@@ -6,8 +6,6 @@ The other loop's guards test the same things, so whatever the old ones still con
 moved under them. Where it cannot, the old guards stay; that costs a branch and is still correct.
 """
 
-import heapq
-
 from wavepass.llvm import Instruction
 from wavepass_fuse_loops.motion import Motion
 from wavepass_fuse_loops.outline import Edge, Nest, Outline, Phi, Site
@@ -15,27 +13,9 @@ from wavepass_fuse_loops.outline import Edge, Nest, Outline, Phi, Site
 
 def merge_guards(outline: Outline) -> None:
     for site in outline.sites:
-        is_reachable = site.incoming or not site.index
-        if site.selector and is_reachable and (found := _abandoned_region(outline, site)):
+        found = outline.region(site, lambda each: not any(isinstance(item, Nest) for item in each.items))
+        if found and any(each.is_vacated for each in found[0]):
             _bypass(outline, site, *found)
-
-
-def _abandoned_region(outline: Outline, guard: Site) -> tuple[list[Site], Site] | None:
-    """The sites between `guard` and the join of all its paths, if they had a loop and now have none."""
-    region: list[Site] = []
-    frontier: list[int] = []
-    site = guard
-    while True:
-        if not site.outgoing or not all(edge.target for edge in site.outgoing):
-            return None
-        for index in {edge.target.index for edge in site.outgoing if edge.target}.difference(frontier):
-            heapq.heappush(frontier, index)
-        site = outline.sites[heapq.heappop(frontier)]
-        if not frontier:
-            return (region, site) if any(each.is_vacated for each in region) else None
-        if any(isinstance(item, Nest) for item in site.items):
-            return None
-        region.append(site)
 
 
 def _bypass(outline: Outline, guard: Site, region: list[Site], join: Site) -> None:

@@ -45,7 +45,8 @@ class Integers:
         self._known: dict[Hashable, Polynomial] = {}
         self._nesting = 0
         for fact in dict.fromkeys(fact for block in blocks for fact in evolution.facts(block).conditions):
-            self._learn(fact)
+            if (nonnegative := self._inequality(fact, parent)) is not None:
+                self.arithmetic.assume(nonnegative)
 
     def value(self, operand: Operand, scope: Scope, signed: bool = True) -> Polynomial | None:
         """An integer, or a pointer as an unknown base plus bytes. None for any other type."""
@@ -81,14 +82,18 @@ class Integers:
                 self._known[key] = self.arithmetic.unknown(key, loop.depth - 1, 0, _ENDLESS)
         return self._known[key]
 
-    def _learn(self, fact: Expression) -> None:
+    def guards(self, loop: Loop[Block]) -> list[Polynomial]:
+        """Quantities that are not negative whenever `loop` runs."""
+        found = (self._inequality(fact, loop.parent) for fact in self._evolution.facts(loop.header).conditions)
+        return [each for each in found if each is not None]
+
+    def _inequality(self, fact: Expression, scope: Scope) -> Polynomial | None:
         if fact.op not in ("slt", "sle", "ult", "ule", "ne"):
-            return
-        left, right = (self._exact(side, self._parent, signed=fact.op[0] != "u") for side in fact.arguments)
+            return None
+        left, right = (self._exact(side, scope, signed=fact.op[0] != "u") for side in fact.arguments)
         if fact.op != "ne":
-            self.arithmetic.assume(right - left - fact.op.endswith("t"))
-        elif self.arithmetic.is_nonnegative(left - right):
-            self.arithmetic.assume(left - right - 1)
+            return right - left - fact.op.endswith("t")
+        return left - right - 1 if self.arithmetic.is_nonnegative(left - right) else None
 
     def _by_flags(self, definition: Instruction, scope: Scope, signed: bool) -> Polynomial | None:
         """The value of an instruction that promises not to wrap, from the values of its operands."""

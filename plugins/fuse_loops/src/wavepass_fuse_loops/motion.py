@@ -138,7 +138,7 @@ class Motion:
         for value, position in sorted(link for link in links if link[0] in self._values):
             if (destination := self._values[value][0]) < position:
                 yield _Tie(destination, self._explain(item, value))
-        if not item.behaviour.is_harmless and not self._stranded:
+        if not item.behaviour.is_harmless:
             for (origin, destination), batch in self._batches.items():
                 if destination < rank and (cause := self._conflict(item, origin, batch)):
                     yield _Tie(destination - destination % _RANKS_PER_SITE, cause)
@@ -186,7 +186,8 @@ class Motion:
             return
         else:
             failure = Refusal("guarded-code", (item.instruction,))
-        # The plan has failed. Following the values may yet show that it was bound to, which explains more.
+            self._follow_effects(item, tie.rank)
+        # The plan has failed. Following the ties may yet show that it was bound to, which explains more.
         self._stranded = self._stranded or failure
         self._follow_values(item, tie.rank)
 

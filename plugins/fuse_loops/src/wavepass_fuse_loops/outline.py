@@ -6,7 +6,8 @@ by moving items between sites of equal condition, and the function is not touche
 An outline need not satisfy dominance. It is enough that on every feasible path a definition runs before its uses.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+import heapq
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import attrs
 
@@ -21,6 +22,10 @@ from wavepass_fuse_loops.objects import Objects
 from wavepass_fuse_loops.paths import Paths
 from wavepass_fuse_loops.refusal import Refusal
 from wavepass_fuse_loops.values import Values
+
+
+class Branching(Loop[Block]):
+    """An `if` statement that is folded as a loop is. Its header is the test, and its one latch the join."""
 
 
 @attrs.define(eq=False, repr=False)
@@ -105,24 +110,24 @@ class Analyses:
         self.values = Values(self.evolution)
         self.paths = Paths(self.evolution, self.values)
         self.objects = Objects(editor, structure)
-        self.uniformity = llvm.Uniformity(editor, structure, across_workgroup=True)
 
 
 class Outline:
-    def __init__(self, analyses: Analyses, parent: Scope) -> None:
+    def __init__(self, analyses: Analyses, parent: Scope, statements: Iterable[Branching] = ()) -> None:
         self.analyses, self.parent = analyses, parent
         self.conditions = analyses.paths.conditions
         self.depth = parent.depth if parent else 0
-        self.observer = Observer(analyses.evolution, analyses.objects, self.depth)
+        self.observer = Observer(analyses.evolution, analyses.objects, analyses.paths, self.depth)
         self.sites: list[Site] = []
         self.definitions: dict[str, Item] = {}
         self.retired: list[Instruction] = []
         """The phis that others have replaced."""
         self._dependences: dict[Condition, Dependences] = {}
         self._site_of: dict[Block, Site] = {}
+        folded: dict[Block, Loop[Block]] = {block: each for each in statements for block in each.blocks}
         for block in parent.blocks if parent else analyses.structure.flow.order:
-            loop = analyses.structure.loops.innermost(block)
-            if loop is parent or (loop and loop.parent is parent and block is loop.header):
+            loop = folded.get(block) or analyses.structure.loops.innermost(block)
+            if loop is parent or (loop and block is loop.header and (block in folded or loop.parent is parent)):
                 site = Site(len(self.sites), block, None if loop is parent else loop, analyses.paths.to_block[block])
                 self.sites.append(site)
                 self._site_of[block] = site
@@ -146,6 +151,22 @@ class Outline:
             site.is_changed = True
         for item in gone:
             item.site.is_vacated |= isinstance(item, Nest)
+
+    def region(self, branch: Site, accepts: Callable[[Site], bool]) -> tuple[list[Site], Site] | None:
+        """The sites between a branch and the join of all its paths, and that join, if all of them are accepted."""
+        region: list[Site] = []
+        frontier: list[int] = []
+        site = branch
+        while branch.selector and site.outgoing and all(edge.target for edge in site.outgoing):
+            for index in {edge.target.index for edge in site.outgoing if edge.target}.difference(frontier):
+                heapq.heappush(frontier, index)
+            site = self.sites[heapq.heappop(frontier)]
+            if not frontier:
+                return region, site
+            if not accepts(site):
+                break
+            region.append(site)
+        return None
 
     def dependences(self, one: Site, other: Site) -> Dependences | None:
         """For the runs that reach both sites; None if there are none."""
@@ -195,7 +216,8 @@ class Outline:
 
     def _finishes(self, outermost: Loop[Block]) -> bool:
         """A loop is taken to finish if it counts towards a bound, or if its language says that it must."""
-        editor, pending = self.analyses.editor, [outermost]
+        editor = self.analyses.editor
+        pending = list(outermost.children) if isinstance(outermost, Branching) else [outermost]
         while pending and "mustprogress" not in editor.function.attributes:
             loop = pending.pop()
             pending += loop.children

@@ -5,6 +5,7 @@ the code around them, either both execute or neither does.
 """
 
 from collections import defaultdict
+from functools import cached_property
 
 from wavepass import llvm
 from wavepass.ir import Loop
@@ -29,6 +30,31 @@ class Paths:
             self.to_block[block] = self.conditions.any_of(entering) if entering else ALWAYS
             for target, test in self._tests(block).items():
                 self.along_edge[block, target] = self._taken(block, target, test)
+
+    @cached_property
+    def in_lockstep(self) -> set[Block]:
+        """The blocks that all the work-items of a workgroup run equally often."""
+        structure = self._evolution.structure
+        uniformity = llvm.Uniformity(self._evolution.editor, structure, across_workgroup=True)
+        found: set[Block] = set()
+
+        def is_agreed(block: Block) -> bool:
+            branch = block.terminator
+            return len(branch.targets) < 2 or uniformity.is_uniform(branch.operands[0].value, block)
+
+        for block in structure.flow.order:
+            loop, above = structure.loops.innermost(block), structure.dominators.immediate(block)
+            while above and (inner := structure.loops.innermost(above)) and block not in inner:
+                above = structure.dominators.immediate(inner.header)
+            headed = loop if loop and block is loop.header else None
+            sources = headed.entering if headed else structure.flow.predecessors[block]
+            is_twin = above and above in found and self.to_block[above] == self.to_block[block]
+            if not is_twin and not all(source in found and is_agreed(source) for source in sources):
+                continue
+            exiting = [source for source, _ in headed.exits] if headed else []
+            if all(is_agreed(each) and self.to_block[each] == self.to_block[block] for each in exiting):
+                found.add(block)
+        return found
 
     def _taken(self, block: Block, target: Block, test: Condition) -> Condition:
         left, loop = None, self._evolution.structure.loops.innermost(block)

@@ -8,8 +8,9 @@ from wavepass.ir import Loop
 from wavepass.llvm import Block
 from wavepass_fuse_loops.barriers import shared_conflict
 from wavepass_fuse_loops.candidates import Candidate, groups, survey
+from wavepass_fuse_loops.guards import merge_guards
 from wavepass_fuse_loops.motion import Motion
-from wavepass_fuse_loops.outline import Nest, Outline
+from wavepass_fuse_loops.outline import Outline, Site
 from wavepass_fuse_loops.refusal import Refusal
 
 # A loop is offered to this many of the loops before it in its group, nearest first.
@@ -34,6 +35,8 @@ class Plan:
     """Of pairs within a group, and of loops that cannot be fused with anything."""
     loners: list[tuple[list[Loop[Block]], Refusal]] = attrs.Factory(list)
     """Loops that found no group, each after the sibling that came closest."""
+    hindered: list[Site] = attrs.Factory(list)
+    """The sites of the pairs that were kept apart only by guarded code."""
 
 
 def plan_fusions(outline: Outline, *, tail_loops: bool) -> Plan:
@@ -54,6 +57,8 @@ def plan_fusions(outline: Outline, *, tail_loops: bool) -> Plan:
         for candidate in group:
             if not any(_attempt(outline, each, candidate, plan) for each in reversed(survivors[-_MAX_PARTNERS:])):
                 survivors.append(candidate)
+    if plan.fusions:
+        merge_guards(outline)
     return plan
 
 
@@ -75,6 +80,8 @@ def _attempt(outline: Outline, one: Candidate, other: Candidate, plan: Plan) -> 
     outcome = _judge(outline, first, second)
     if isinstance(outcome, Refusal):
         plan.refusals.append(([first.loop, second.loop], outcome))
+        if outcome.reason == "guarded-code":
+            plan.hindered += (first.nest.site, second.nest.site)
         return False
     motion, is_upward = outcome, outcome.is_upward
     plan.fusions.append(Fusion(first, second, is_upward, len(motion.passengers)))
@@ -105,11 +112,7 @@ def _judge(outline: Outline, first: Candidate, second: Candidate) -> Motion | Re
 
 def _cannot_run_in_step(outline: Outline, first: Candidate, second: Candidate) -> Refusal | None:
     earlier, later = first.nest.behaviour, second.nest.behaviour
-    if barrier := earlier.barrier or later.barrier:
-        editor, uniformity = outline.analyses.editor, outline.analyses.uniformity
-        if not uniformity.is_uniform(first.test.operands[0].value, editor.block_of(first.test)):
-            return Refusal("divergent-barrier", (first.test, barrier))
-        if refusal := shared_conflict(earlier, later):
-            return refusal
+    if (earlier.barrier or later.barrier) and (refusal := shared_conflict(earlier, later)):
+        return refusal
     dependences = outline.dependences(first.nest.site, second.nest.site)
     return dependences.conflict(earlier, later, fusing=True) if dependences else None

@@ -12,6 +12,7 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
+from wavepass_fuse_loops.branches import split_terminator
 from wavepass_fuse_loops.outline import Alias, Item, Nest, Outline, Phi, Site
 
 # A promise that iterations are independent does not hold for iterations that now do two loops' work.
@@ -71,15 +72,11 @@ class Rewriter:
             exit = llvm.split_predecessors(editor, after, [exiting], ".exit")
             tail = llvm.split_predecessors(editor, after, [exit], ".tail")
             self._frames[loop] = _Frame(loop, entry, exiting, exit)
-            self._changes.blocks.update({entry: None, exit: None, after: None})
+            self._changes.blocks.update(dict.fromkeys([entry, exit, after]))
         elif any(isinstance(item, Nest) for item in site.items):
-            tail = editor.new_block(head.label, ".tail", after=head)
-            editor.move([head.terminator], tail, 0)
-            editor.append(head, f"br label {tail.label}")
-            for target in editor.successors(tail):
-                self._relabel(target, head, tail)
+            tail = split_terminator(editor, head, ".tail")
         self._heads[site], self._tails[site] = head, tail
-        self._changes.blocks.update({head: None, tail: None})
+        self._changes.blocks.update(dict.fromkeys([head, tail]))
 
     def _fill(self, site: Site) -> None:
         editor, block, tail = self._editor, self._heads[site], self._tails[site]
