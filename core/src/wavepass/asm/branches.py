@@ -77,12 +77,12 @@ class Linker:
             self.numeric.add(branch)
 
     def _add_pc(self, jump: Instruction, index: int) -> None:
-        distance = jump.symbols.evaluate(jump.arguments.removeprefix("lit64"))
+        distance = _distance(jump)
         if distance is None:
             jump.target = self._label_in(jump.arguments)
         else:
             encoding = jump.text.rpartition(":")[2].partition("<")[0].split()
-            self._by_distance(jump, jump, 4 * len(encoding) + signed(distance, 32))
+            self._by_distance(jump, jump, 4 * len(encoding) + distance)
 
     def _long_branch(self, start: Instruction, index: int) -> None:
         """TensileLite's form for either direction has a branch inside it, and two jumps."""

@@ -10,11 +10,12 @@ import attrs
 from wavepass.asm.symbols import NAME, Symbols
 from wavepass.errors import InputError
 
-_MAX_DEPTH = 20  # the assembler's own limit
-_MAX_STATEMENTS = 1_000_000
-_MAX_CHARACTERS = 2**27
-_MAX_ARGUMENT = 4096
+MAX_DEPTH = 20  # the assembler's own limit
+MAX_STATEMENTS = 1_000_000
+MAX_CHARACTERS = 2**27
+MAX_ARGUMENT = 4096
 
+_TOO_MUCH = f"macros and repetitions expand to more code than {MAX_STATEMENTS} statements or 128 MiB"
 _REPETITIONS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".endmacro")
 _COMPARISONS = {
@@ -101,8 +102,8 @@ class Preprocessor:
                 continue
             self._statements += 1
             self._characters += len(code)
-            if self._statements > _MAX_STATEMENTS or self._characters > _MAX_CHARACTERS:
-                raise InputError("macros and repetitions expand to more code than wavepass reads", line)
+            if self._statements > MAX_STATEMENTS or self._characters > MAX_CHARACTERS:
+                raise InputError(_TOO_MUCH, line)
             yield code
 
     def finish(self) -> None:
@@ -127,11 +128,13 @@ class Preprocessor:
             self._push(definition, ({name: value} for value in each), definition.line)
         else:
             count = _integer(definition.arguments, symbols, definition.line)
+            if count * len(definition.body) > MAX_STATEMENTS:
+                raise InputError(_TOO_MUCH, definition.line)
             self._push(definition, repeat({}, count if definition.body else 0), definition.line)
 
     def _invoke(self, macro: _Definition, arguments: str, line: int) -> None:
-        if len(arguments) > _MAX_ARGUMENT:
-            raise InputError(f"a macro's arguments are over {_MAX_ARGUMENT} characters long", line)
+        if len(arguments) > MAX_ARGUMENT:
+            raise InputError(f"a macro's arguments are over {MAX_ARGUMENT} characters long", line)
         name, *declared = _split(macro.arguments)
         parameters = [parameter for text in declared if (parameter := _PARAMETER.match(text))]
         values = {parameter[1]: parameter[3] or "" for parameter in parameters}
@@ -150,8 +153,8 @@ class Preprocessor:
         self._invocations += 1
 
     def _push(self, definition: _Definition, bindings: Iterable[dict[str, str]], line: int) -> None:
-        if len(self._expansions) >= _MAX_DEPTH:
-            raise InputError(f"macros are nested more than {_MAX_DEPTH} deep", line)
+        if len(self._expansions) >= MAX_DEPTH:
+            raise InputError(f"macros are nested more than {MAX_DEPTH} deep", line)
         codes = (_substitute(code, values) for values in bindings for code in definition.body)
         self._expansions.append((codes, len(self._conditionals)))
 

@@ -17,6 +17,7 @@ _REGISTER = re.compile(
     r"(?<![\w.$@])(?:(s|v|a|acc|ttmp)(?:([0-9]{1,9})|\[([^\[\]]*)\])|(?:src_)?((?:vcc|exec)(?:_lo|_hi)?|m0|scc))(?!\w)"
 )
 _NUMBERED = re.compile(r"([sv])(?:([0-9]{1,4})|\[([0-9]{1,4}):([0-9]{1,4})\])(?: offset:[0-9]+)?")
+_LITERAL = re.compile(r"^lit(?:64)?\(")
 _MODIFIER = re.compile(r"(?<=[\w)\]])\s+(?=[A-Za-z_])")
 # The assembler lets the comma after a register be left out.
 _MISSING_COMMA = re.compile(r"\s+(?=[sv][\d\[]|-?\d|vcc|exec|m0\b|ttmp)")
@@ -110,7 +111,10 @@ def _operand(text: str, symbols: Symbols) -> Operand:
         if low is None or high is None or not 0 <= low <= high < _BANK_SIZES[bank]:
             return Operand(text, (f"{bank}[{number or bounds}]",), is_resolved=False)
         registers += _span(bank, low, high)
-    return Operand(text, registers, None if registers else symbols.evaluate(_MODIFIER.split(text, maxsplit=1)[0]))
+    if registers:
+        return Operand(text, registers)
+    # Disassembly writes lit(4) for a literal that could have been an inline constant.
+    return Operand(text, value=symbols.evaluate(_LITERAL.sub("(", _MODIFIER.split(text, maxsplit=1)[0])))
 
 
 @lru_cache(maxsize=8192)
@@ -120,8 +124,9 @@ def _span(bank: str, low: int, high: int) -> tuple[str, ...]:
 
 def _in_banks(operands: tuple[Operand, ...], opcode: Opcode, mode: int) -> tuple[Operand, ...]:
     """Apply `s_set_vgpr_msb`, which has two bits for the result and two for each of three sources."""
-    # A buffer instruction's data is addressed as a result is, even when it is stored.
-    results = 1 if opcode.name.startswith(("buffer_", "tbuffer_", "image_")) else _results(opcode, operands)
+    # A buffer store's data and an asynchronous load's LDS address are encoded where a result would be.
+    is_in_result_field = opcode.name.startswith(("buffer_", "tbuffer_", "image_")) or "async_to_lds" in opcode.name
+    results = 1 if is_in_result_field else _results(opcode, operands)
     banked = list(operands)
     for index, offset in _offsets(results, mode):
         if index < len(operands):

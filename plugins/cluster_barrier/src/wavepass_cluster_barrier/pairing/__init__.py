@@ -22,6 +22,7 @@ from wavepass_cluster_barrier.pairing.terms import Terms
 from wavepass_cluster_barrier.pairing.witness import Judge
 
 _VARIANTS = 8
+_BEYOND_PRECISION = {"opaque-instruction", "call", "unknown-target", "too-many-paths"}
 _MAX_WITNESSES = 64
 _MAX_NOTES = 32
 
@@ -44,7 +45,7 @@ def survey(function: Function, module: Module) -> Survey:
     for variants in (1, _VARIANTS):
         machine = Machine(program, Terms())
         surveys.append(Survey(machine, list(Explorer(machine, variants).suspects())))
-        if not (surveys[-1].suspects or machine.doubts):
+        if not surveys[-1].suspects and machine.doubts.keys() <= _BEYOND_PRECISION:
             break
     return min(surveys, key=lambda each: ("too-many-paths" in each.doubts, bool(each.suspects), len(each.doubts)))
 

@@ -13,10 +13,10 @@ from wavepass.targets import Unit
 from wavepass_cluster_barrier.barriers import Barrier, barrier_of
 from wavepass_cluster_barrier.pairing.program import CONDITIONS, Kind, Program, Step
 from wavepass_cluster_barrier.pairing.protocol import Fault, members
-from wavepass_cluster_barrier.pairing.ranges import NONZERO, complement, intersection
+from wavepass_cluster_barrier.pairing.ranges import NONZERO, complement
 from wavepass_cluster_barrier.pairing.scalar import execute_scalar
 from wavepass_cluster_barrier.pairing.states import ENDED, Row, State, Trail
-from wavepass_cluster_barrier.pairing.terms import Term, Terms, Value, decide, values_of
+from wavepass_cluster_barrier.pairing.terms import Term, Terms, Value, decide
 from wavepass_cluster_barrier.pairing.vector import Content, execute_vector
 
 DOUBTS = {
@@ -179,7 +179,7 @@ class Machine:
     def _assume(self, state: State, step: Step, waves: int, condition: Term, holds: bool) -> State:
         """The branch is run again, with one more condition settled."""
         wanted = condition.ranges if holds else complement(condition.ranges)
-        state.learn(condition.subject, intersection(values_of(condition.subject, state.facts), wanted))
+        state.learn(condition.subject, wanted)
         is_taken = holds == CONDITIONS.get(step.instruction.opcode, ("", True))[1]
         state.trail = Trail(state.trail, step, waves, state.protocol.is_open, condition.subject, wanted, is_taken)
         state.last_choice, state.is_repeating = state.trail, True

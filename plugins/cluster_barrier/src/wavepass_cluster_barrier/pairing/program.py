@@ -205,8 +205,9 @@ class Program:
             for step in steps:
                 self.steps.append(step)
                 step.successors = (len(self.steps),)
+                step.is_join = bool(step.barrier and step.outputs)  # an election multiplies paths: merge them first
             exits.append(steps[-1])
-            steps[0].is_join = len(self._flow.predecessors[block]) > 1
+            steps[0].is_join |= len(self._flow.predecessors[block]) > 1
         for step in exits:
             step.successors = tuple(self._entry(step, target) for target in self._targets(step.block))
 

@@ -49,7 +49,7 @@ class Protocol:
     released: int = 0
     """Their workgroup barrier is complete, and they have not waited for it yet."""
     first: int = 0
-    """The wave that `s_barrier_signal_isfirst` last elected."""
+    """The wave that `s_barrier_signal_isfirst` elected. Until the next cluster wait, it keeps paths apart."""
     has_elected: bool = False
 
     def copy(self) -> Self:
@@ -67,6 +67,7 @@ class Protocol:
 
     def wait_cluster(self, waves: int) -> None:
         self.is_open = False
+        self.first *= self.has_elected
         self.signaller &= ~waves
         self.owing &= ~waves
         self.unannounced |= waves

@@ -9,7 +9,7 @@ from wavepass.asm import Function, Instruction
 from wavepass_cluster_barrier.barriers import WAVE_SIZE, instructions_of, wave_count
 from wavepass_cluster_barrier.pairing.program import Step
 from wavepass_cluster_barrier.pairing.protocol import Protocol
-from wavepass_cluster_barrier.pairing.ranges import EVERYTHING, MASK, Ranges, coarsened, merged, shifted
+from wavepass_cluster_barrier.pairing.ranges import EVERYTHING, MASK, Ranges, coarsened, intersection, merged, shifted
 from wavepass_cluster_barrier.pairing.terms import Term, Terms, split, values_of
 from wavepass_cluster_barrier.pairing.vector import Content
 
@@ -59,8 +59,10 @@ class State:
         return type(self)(*copies, self.trail, self.last_choice, self.last_handshake, self.is_guess)
 
     def learn(self, term: Term, ranges: Ranges) -> None:
+        """The newest fact is kept exactly. Older ones give way, so that a state stays small."""
+        known = coarsened(values_of(term, self.facts))
         self.facts.pop(term, None)
-        self.facts[term] = coarsened(ranges)
+        self.facts[term] = intersection(known, ranges)
         if len(self.facts) > _MAX_FACTS:
             del self.facts[next(iter(self.facts))]
 

@@ -1,0 +1,138 @@
+"""`cluster-barrier` and its verifier on kernels of 0.6 and 6 MB: `large_kernel.py [MEGABYTES]`.
+
+Time is the least CPU time of a few tries and memory the peak that Python allocates, each in a process of its own and
+without start-up. The exit status is 1 if ten times the kernel costs more than 13 times either.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+GROWTH, MOST_GROWTH, TRIES = 10, 13, 3
+
+HEADER = """.amdgcn_target "amdgcn-amd-amdhsa--gfx1250"
+.type Cijk_CD2_2_large,@function
+Cijk_CD2_2_large:
+.set sgprWaveIdx, 4
+.set sgprLoopCounterL, 5
+.set vgprValuA, 8
+.set vgprValuB, 40
+.set vgprValuC, 72
+s_load_b64 s[6:7], s[0:1], 0
+v_readfirstlane_b32 s[sgprWaveIdx], v0
+s_lshr_b32 s[sgprWaveIdx], s[sgprWaveIdx], 5
+s_wait_kmcnt 0
+s_lshr_b32 s[sgprLoopCounterL], s6, 6
+label_GSU_1:
+s_cmp_eq_u32 s[sgprLoopCounterL], 0
+s_cbranch_scc1 label_ShadowInitStart
+tensor_load_to_lds s[8:11], s[16:23]
+label_ShadowInitStart:
+"""
+REFILL = "s_wait_tensorcnt 0\ns_barrier_signal -1\ns_barrier_wait -1\ntensor_load_to_lds s[8:11], s[16:23]\n"
+COUNT_DOWN = "s_sub_u32 s[sgprLoopCounterL], s[sgprLoopCounterL], 1\ns_cmp_eq_u32 s[sgprLoopCounterL], 0\n"
+TAIL = f"label_LoopEndL:\n/* Tail Loop */\n{REFILL}s_endpgm\n"
+
+
+def work(wmmas):
+    def span(name, first):
+        return f"v[vgprValu{name}+{first}:vgprValu{name}+{first}+7]"
+
+    return "".join(
+        f"v_wmma_f32_16x16x32_bf16 {span('C', n % 16 * 8)}, {span('A', n % 4 * 8)}, {span('B', 0)}, "
+        f"{span('C', n % 16 * 8)} // product {n}\nds_load_b128 v[vgprValuA+0:vgprValuA+3], v1 offset:{n * 32}\n"
+        for n in range(wmmas)
+    )
+
+
+def jump_if_set(label, serial):
+    return (
+        f"s_cbranch_scc0 label_NoBranch_{serial}\ns_getpc_b64 s[24:25]\ns_add_i32 s26, {label}, 4\n"
+        f"s_add_u32 s24, s24, s26\ns_addc_u32 s25, s25, 0\ns_setpc_b64 s[24:25]\nlabel_NoBranch_{serial}:\n"
+    )
+
+
+def repeated(piece, size):
+    return "".join(piece(serial) for serial in range(size // len(piece(1000))))
+
+
+def one_loop(copies):
+    latch = "s_cmp_lg_u32 s[sgprLoopCounterL], 0\n" + jump_if_set("label_LoopBeginL", "back")
+    return f"{HEADER}label_LoopBeginL:\n{copies}{latch}{TAIL}"
+
+
+def many_copies(size):
+    return one_loop(repeated(lambda n: work(16) + REFILL + COUNT_DOWN + jump_if_set("label_LoopEndL", n), size))
+
+
+def one_block(size):
+    return one_loop(repeated(lambda _: work(16) + REFILL, size) + COUNT_DOWN)
+
+
+def many_loops(size):
+    def loop(n):
+        skip = f"s_bitcmp1_b32 s7, {n % 32}\ns_cbranch_scc1 label_Skip{n}\ns_lshr_b32 s[sgprLoopCounterL], s6, 6\n"
+        return f"{skip}label_Loop{n}:\n{work(16)}{REFILL}{COUNT_DOWN}s_cbranch_scc0 label_Loop{n}\nlabel_Skip{n}:\n"
+
+    return HEADER + repeated(loop, size) + TAIL
+
+
+def measure(what, command, path):
+    import wavepass
+
+    def run(file):
+        module = wavepass.load(file)
+        if command == "insert":
+            wavepass.write(str(wavepass.run(module, "cluster-barrier<reduce-per-loop=0>")), f"{file}.out.s")
+        else:
+            assert [finding.severity for finding in wavepass.check(module)] == ["error"] * (command == "refute")
+
+    run(Path(path).with_stem(f"tiny-{command}"))
+    if what == "bytes":
+        tracemalloc.start()
+    start = time.process_time()
+    run(path)
+    print(tracemalloc.get_traced_memory()[1] if what == "bytes" else time.process_time() - start)
+
+
+def probe(what, command, path):
+    done = subprocess.run([sys.executable, __file__, what, command, path], stdout=subprocess.PIPE, check=True)
+    return float(done.stdout)
+
+
+def write_inputs(folder, shape, name, size):
+    """The kernel, the kernel with its handshakes, and that with its last wait lost."""
+    import wavepass
+
+    text = shape(size)
+    inserted = str(wavepass.run(wavepass.parse(text, "asm"), "cluster-barrier<reduce-per-loop=0>", verify=False))
+    assert inserted.count("s_barrier_wait -3") == text.count("tensor_load_to_lds")
+    broken = "s_nop 0".join(inserted.rsplit("s_barrier_wait -3", 1))
+    for command, content in {"insert": text, "prove": inserted, "refute": broken}.items():
+        (folder / f"{name}-{command}.s").write_text(content)
+
+
+def main(megabytes=6):
+    print("| Kernel | Task | Seconds | Time ratio | MB of memory | Memory ratio |\n|---|---|---|---|---|---|")
+    is_met, size = True, int(float(megabytes) * 10**6)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for shape in (many_copies, one_block, many_loops):
+            for stem, each in {"tiny": 10_000, "small": size // GROWTH, "large": size}.items():
+                write_inputs(folder, shape, stem, each)
+            for command in ("insert", "prove", "refute"):
+                paths = [folder / f"{stem}-{command}.s" for stem in ("small", "large")]
+                tries = [[probe("seconds", command, path) for path in paths] for _ in range(TRIES)]
+                fast, slow = map(min, zip(*tries, strict=True))
+                low, high = (probe("bytes", command, path) / 10**6 for path in paths)
+                is_met &= max(slow / fast, high / low) <= MOST_GROWTH
+                costs = f"{fast:.2f} to {slow:.2f} | {slow / fast:.1f} | {low:.0f} to {high:.0f} | {high / low:.1f}"
+                print(f"| {shape.__name__.replace('_', ' ')} | {command} | {costs} |", flush=True)
+    return 0 if is_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(measure(*sys.argv[1:]) if len(sys.argv) == 4 else main(*sys.argv[1:]))
