@@ -30,15 +30,19 @@ def load(path: str | os.PathLike[str], format: str | None = None, *, registry: R
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    is_stdin = os.fspath(path) == "-"
+    is_stdin, data = os.fspath(path) == "-", bytearray()
     try:
         with open(sys.stdin.fileno() if is_stdin else path, "rb", closefd=not is_stdin) as stream:
+            size = os.fstat(stream.fileno()).st_size
             # A pipe has no size, so it is read up to the limit.
-            if os.fstat(stream.fileno()).st_size <= MAX_BYTES and len(data := stream.read(MAX_BYTES + 1)) <= MAX_BYTES:
-                return data
+            while size <= MAX_BYTES and (piece := stream.read(2**16)):
+                data += piece
+                size = len(data)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file=shown_name(path)) from None
-    raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB", file=shown_name(path))
+    if size > MAX_BYTES:
+        raise InputError(f"the file is over the limit of {MAX_BYTES // 2**20} MiB", file=shown_name(path))
+    return bytes(data)
 
 
 def shown_name(path: str | os.PathLike[str]) -> str:
