@@ -68,7 +68,7 @@ class _Scopes:
                 code = code.replace(operand.value, self._list(operand.value))
         elif new == old:
             return
-        instruction.rewrite(code + "".join(f", {kind} {node}" for kind, node in new.items()))
+        instruction.rewrite(instruction.with_code(code, new))
 
     def _list(self, node: str) -> str:
         if node not in self.lists:

@@ -114,7 +114,7 @@ class Editor:
     def rewrite(self, instruction: Instruction, code: str, attachments: Mapping[str, str] | None = None) -> None:
         """Give an instruction new code. It keeps its metadata, unless `attachments` is given."""
         attachments = instruction.attachments if attachments is None else attachments
-        self._set_text(instruction, code + "".join(f", {kind} {node}" for kind, node in attachments.items()))
+        self._set_text(instruction, instruction.with_code(code, attachments))
 
     def attach(self, instruction: Instruction, kind: str, node: str | None) -> None:
         """Set one attachment, such as `!llvm.loop`; None removes it."""
@@ -185,7 +185,7 @@ class Editor:
             for instruction, text, name, leading in texts:
                 if instruction.text is not text:
                     instruction.rewrite(text)
-                instruction.text, instruction.name, instruction.leading = text, name, leading
+                instruction.name, instruction.leading = name, leading
             del self.symbols.appended[appended:]
             self._index()
 

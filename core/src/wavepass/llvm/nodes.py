@@ -36,12 +36,11 @@ class Instruction(ir.Instruction):
     def parse(cls, text: str) -> Self:
         """Build one from code such as `%x = add i32 %y, 1`."""
         instruction = cls("")
-        instruction.rewrite(text)
+        instruction.rewrite(text if text.endswith("\n") else f"  {text.strip()}\n")
         return instruction
 
     def rewrite(self, text: str) -> None:
-        if not text.endswith("\n"):
-            text = f"  {text.strip()}\n"
+        """Replace the whole text, indentation and newline included."""
         if not (head := _HEAD.match(text)):
             raise ValueError(f"not an instruction: {text!r}")
         self.text, self.name, self.opcode = text, syntax.canonical(head[1] or ""), head[2]
@@ -53,6 +52,14 @@ class Instruction(ir.Instruction):
         assert result
         name = self.name if name is None else name
         return result[1] + (f"{name} = " if name else "") + syntax.substitute(self.text[result.end() :], mapping)
+
+    def with_code(self, code: str, attachments: Mapping[str, str]) -> str:
+        """The text of other code in this instruction's place, with its indentation and trailing comment."""
+        indentation = self.text[: len(self.text) - len(self.text.lstrip(" \t"))]
+        last_line = self.text.rstrip("\n").rpartition("\n")[2]
+        comment = last_line[len(syntax.code_of(last_line)) :]
+        metadata = "".join(f", {kind} {node}" for kind, node in attachments.items())
+        return f"{indentation}{code.strip()}{metadata}{comment}\n"
 
     @property
     def decoded(self) -> Decoded:

@@ -17,7 +17,8 @@ _FLAG = (
 )
 _CONSTANT = "getelementptr|splat|addrspacecast|inttoptr|ptrto|bitcast|add |sub |xor |trunc |blockaddress|dso_|no_cfi"
 _PARENS = r"\((?:[^()]++|\([^()]*+\))*+\)"
-_TYPE = rf"ptr\s++addrspace\s*\([^)]*\)|target{_PARENS}|\w++|%{NAME}|{GROUP}"
+_SIMPLE_TYPE = r"(?:[ib]\d+|ptr|b?float|half|double|void|label|metadata|token|fp128|x86_\w+|ppc_fp128)\b"
+_TYPE = rf"ptr\s++addrspace\s*\([^)]*\)|{_SIMPLE_TYPE}|target{_PARENS}|%{NAME}|{GROUP}"
 _TYPED = re.compile(
     rf"({_TYPE})\s*+((?:(?:align\s++\d++|(?!{_CONSTANT})[a-z_]++(?:{_PARENS})?+)\s++)*+)(.*)", re.DOTALL
 )
@@ -28,18 +29,16 @@ _VALUE = re.compile(rf'[%@]{NAME}|[-+\w.]++|[^%@\d][^=]*[)\]>}}"]')
 _ATTACHMENT = re.compile(r"(![-\w$.]+)\s+(!.*)", re.DOTALL)
 _INCOMING = re.compile(rf"\[\s*(.+),\s*(%{NAME})\s*\]", re.DOTALL)
 _CALL = re.compile(
-    rf'([^@"]*?)([@%]{NAME}|\basm\b[a-z ]*"[^"]*"\s*,\s*"[^"]*")'
+    rf'([^@"]*?)(@{NAME}\s*+|%{NAME}|\basm\b[a-z ]*"[^"]*"\s*,\s*"[^"]*")'
     rf'\(((?:[^()"]++|\((?:[^()"]++|{_PARENS}|"[^"]*+")*+\)|"[^"]*+")*+)\)(.*)',
     re.DOTALL,
 )
 _RETURN_TYPE = re.compile(
-    r"(?:\s*+(?:align \d+|cc \d+|(?!(?:void|[ib]\d+|half|b?float|double|fp128|x86_fp80|ppc_fp128|ptr|token|target)\b)"
-    rf"[a-z_]\w*+(?:{_PARENS})?+))*+\s*+(.*)",
-    re.DOTALL,
+    rf"(?:\s*+(?:align \d+|cc \d+|(?!{_SIMPLE_TYPE}|target\()[a-z_]\w*+(?:{_PARENS})?+))*+\s*+(.*)", re.DOTALL
 )
 _ORDERING = re.compile(r'(?:\s+syncscope\("[^"]*"\))?(?:\s+(?:unordered|monotonic|acquire|release|acq_rel|seq_cst))+$')
 _CASE = re.compile(rf"(\w+)\s+([-\w]+)\s*,\s*label\s+(%{NAME})")
-_VECTOR = re.compile(r"<\s*(\d+)\s+x\s+(.+?)\s*>")
+_VECTOR = re.compile(r"<\s*(\d{1,9})\s+x\s+(.+?)\s*>")
 
 
 @attrs.define(unsafe_hash=True)  # never changed, but a frozen class takes three times as long to build
@@ -128,12 +127,18 @@ def split_type(text: str) -> tuple[str, str, str]:
 
 
 @lru_cache(maxsize=4096)
-def typed(text: str) -> Operand:
+def _typed(text: str) -> Operand:
     """Decode `type [attributes] value`, or raise ValueError."""
     type, attributes, value = split_type(text)
     if type == "metadata":
         return Operand(type, text.removeprefix(type).strip())
     return Operand(type, _value(value), attributes)
+
+
+def _type(text: str) -> str:
+    if split_type(text)[0] != text:
+        raise ValueError(text)
+    return text
 
 
 def _value(text: str) -> str:
@@ -144,7 +149,7 @@ def _value(text: str) -> str:
 
 def _binary(pieces: list[str]) -> Decoded:
     first, second = pieces
-    left = typed(first)
+    left = _typed(first)
     return Decoded(left.type, (left, Operand(left.type, _value(second))))
 
 
@@ -161,14 +166,14 @@ def _compare(pieces: list[str]) -> Decoded:
 def _cast(pieces: list[str]) -> Decoded:
     (only,) = pieces
     source, target = only.replace("\t", " ").rsplit(" to ", 1)
-    return Decoded(target.strip(), (typed(source.rstrip()),))
+    return Decoded(_type(target.strip()), (_typed(source.rstrip()),))
 
 
 def _fixed(count: int, result: Callable[[tuple[Operand, ...]], str]) -> Callable[[list[str]], Decoded]:
     def decoder(pieces: list[str]) -> Decoded:
         if len(pieces) != count:
             raise ValueError(pieces)
-        operands = tuple(map(typed, pieces))
+        operands = tuple(map(_typed, pieces))
         return Decoded(result(operands), operands)
 
     return decoder
@@ -178,11 +183,11 @@ def _memory_operands(pieces: list[str], count: int) -> tuple[Operand, ...]:
     *first, last = pieces[:count]
     if len(first) != count - 1 or not all(piece.startswith("align") for piece in pieces[count:]):
         raise ValueError(pieces)
-    return (*map(typed, first), typed(_ORDERING.sub("", last)))
+    return (*map(_typed, first), _typed(_ORDERING.sub("", last)))
 
 
 def _load(pieces: list[str]) -> Decoded:
-    return Decoded(pieces[0], _memory_operands(pieces[1:], 1))
+    return Decoded(_type(pieces[0]), _memory_operands(pieces[1:], 1))
 
 
 def _atomicrmw(pieces: list[str]) -> Decoded:
@@ -198,12 +203,12 @@ def _cmpxchg(pieces: list[str]) -> Decoded:
 
 def _alloca(pieces: list[str]) -> Decoded:
     space = next((f" {piece}" for piece in pieces[1:] if piece.startswith("addrspace")), "")
-    count = tuple(typed(piece) for piece in pieces[1:] if not piece.startswith(("align", "addrspace")))
+    count = tuple(_typed(piece) for piece in pieces[1:] if not piece.startswith(("align", "addrspace")))
     return Decoded(f"ptr{space}", count, detail=pieces[0])
 
 
 def _getelementptr(pieces: list[str]) -> Decoded:
-    operands = tuple(map(typed, pieces[1:]))
+    operands = tuple(map(_typed, pieces[1:]))
     type = operands[0].type
     for index in operands[1:]:
         if index.type[0] == "<" and type[0] != "<":
@@ -222,15 +227,15 @@ def _phi(pieces: list[str]) -> Decoded:
 
 
 def _call(pieces: list[str]) -> Decoded:
-    (only,) = pieces
+    only = ", ".join(pieces)  # inline assembly has a comma of its own
     if not (call := _CALL.fullmatch(only)) or not (returned := _RETURN_TYPE.match(call[1])):
         raise ValueError(only)
-    callee = call[2] if call[2].startswith("asm") else canonical(call[2])
-    return Decoded(split_type(returned[1])[0], tuple(map(typed, split(call[3]))), (), callee, call[4].strip())
+    callee = call[2] if call[2].startswith("asm") else canonical(call[2].rstrip())
+    return Decoded(split_type(returned[1])[0], tuple(map(_typed, split(call[3]))), (), callee, call[4].strip())
 
 
 def _branch(pieces: list[str]) -> Decoded:
-    operands = tuple(map(typed, pieces))
+    operands = tuple(map(_typed, pieces))
     if [operand.type for operand in operands] not in (["label"], ["i1", "label", "label"]):
         raise ValueError(pieces)
     return Decoded("void", operands)
@@ -239,7 +244,7 @@ def _branch(pieces: list[str]) -> Decoded:
 def _switch(pieces: list[str]) -> Decoded:
     selector, targets = pieces
     default, cases = targets.split("[", 1)
-    operands = [typed(selector), typed(default.rstrip())]
+    operands = [_typed(selector), _typed(default.rstrip())]
     for type, value, label in _CASE.findall(cases):
         operands += Operand(type, value), Operand("label", canonical(label))
     if operands[1].type != "label" or _CASE.sub("", cases).strip() != "]":
@@ -248,7 +253,7 @@ def _switch(pieces: list[str]) -> Decoded:
 
 
 def _extractvalue(pieces: list[str]) -> Decoded:
-    aggregate = typed(pieces[0])
+    aggregate = _typed(pieces[0])
     type = aggregate.type
     for index in map(int, pieces[1:]):
         if type.startswith("["):
@@ -259,8 +264,8 @@ def _extractvalue(pieces: list[str]) -> Decoded:
 
 
 def _insertvalue(pieces: list[str]) -> Decoded:
-    aggregate = typed(pieces[0])
-    return Decoded(aggregate.type, (aggregate, typed(pieces[1])), detail=",".join(pieces[2:]))
+    aggregate = _typed(pieces[0])
+    return Decoded(aggregate.type, (aggregate, _typed(pieces[1])), detail=",".join(pieces[2:]))
 
 
 def _void(_pieces: list[str]) -> Decoded:
@@ -294,6 +299,6 @@ _DECODERS: dict[str, Callable[[list[str]], Decoded]] = {
     "call": _call,
     "br": _branch,
     "switch": _switch,
-    "ret": lambda pieces: Decoded("void", () if pieces == ["void"] else (typed(pieces[0]),)),
+    "ret": lambda pieces: Decoded("void", () if pieces == ["void"] else (_typed(pieces[0]),)),
 }
 OPCODES = frozenset(_DECODERS)

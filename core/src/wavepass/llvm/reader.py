@@ -38,7 +38,7 @@ class _Reader:
     def __init__(self, text: str) -> None:
         self.text = text
         self.position = 0
-        self.symbols = Symbols(has_block_addresses="blockaddress" in text or "uselistorder" in text)
+        self.symbols = Symbols(has_block_addresses=_has_block_addresses(text))
         self._counted = (0, 1)
         self._last_numbered = _NONE_NUMBERED
 
@@ -114,7 +114,7 @@ class _Reader:
             position = item.end()
             if leading:
                 line += leading.count("\n")
-            if rest is not None:
+            if rest is not None and "\n}" not in rest:  # the function's own brace must not close a bracket
                 instruction = Instruction(source, line, leading, "", opcode, len(source) - len(rest))
                 line += source.count("\n")
                 if block is None:
@@ -189,6 +189,13 @@ class _Reader:
 
     def _error(self, cause: str, position: int) -> InputError:
         return InputError(cause, self._line(position))
+
+
+def _has_block_addresses(text: str) -> bool:
+    """Whether anything but branches and phis may name a block or depend on its uses."""
+    if "blockaddress" not in text and "uselistorder" not in text:
+        return False
+    return re.search(r"\bblockaddress\s*\(|^[ \t]*uselistorder", code_of(text), re.MULTILINE) is not None
 
 
 def _yields_unnamed_value(instruction: Instruction) -> bool:

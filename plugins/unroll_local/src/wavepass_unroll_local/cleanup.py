@@ -4,20 +4,23 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from wavepass import llvm
+from wavepass.ir import Loop
 from wavepass.llvm import Block, Editor, Instruction
 from wavepass_unroll_local.folding import folded, literal
 
 
-def tidy(editor: Editor, touched: Sequence[Block], headers: Collection[Block]) -> None:
-    """Tidy the blocks in `touched`, which lists definitions before uses. The unrolled loops' `headers` stay."""
-    blocks = list(dict.fromkeys(touched))
-    _fold_values(editor, blocks)
-    _fold_branches(editor, blocks, headers)
+def tidy(editor: Editor, bodies: Sequence[Block], loops: Sequence[Loop[Block]]) -> None:
+    """Tidy the blocks that `loops` have become. `bodies` lists definitions before their uses."""
+    headers = {loop.header for loop in loops}
+    _fold_values(editor, bodies)
+    _fold_branches(editor, bodies, headers)
     llvm.erase_unreachable(editor)
-    blocks = [block for block in blocks if block in editor]
+    exits = (target for loop in loops for _, target in loop.exits)
+    blocks = [block for block in dict.fromkeys([*bodies, *exits]) if block in editor]
+    candidates = [instruction for block in bodies for instruction in block.instructions]
     llvm.fold_phis(editor, blocks)
     llvm.merge_chains(editor, [block for block in blocks if not block.line and block not in headers])
-    llvm.erase_dead(editor, [each for block in blocks if block in editor for each in block.instructions])
+    llvm.erase_dead(editor, candidates)
 
 
 def _fold_values(editor: Editor, blocks: Sequence[Block]) -> None:

@@ -117,7 +117,7 @@ class _Unroller:
         for loop in loops:
             request, size = requests[loop.header], costs.of_loop(loop)
             preferences = preferences_of(loop, editor, request, self.options)
-            trips = trips_of(loop, evolution, uniformity, is_forced=request.count is not None)
+            trips = trips_of(loop, evolution, uniformity, request.count)
             decision = decide(loop, costs, size, trips, preferences, request)
             if (growth := decision.growth(loop)) > room:
                 decision = declined("growth-limit")
@@ -129,13 +129,13 @@ class _Unroller:
     def _rewrite(self, plans: Sequence[_Plan]) -> None:
         editor = self.editor
         position = {block: index for index, block in enumerate(editor.function.blocks)}
-        touched: list[Block] = []
+        bodies: list[Block] = []
         for plan in plans:
             self.room -= plan.decision.growth(plan.loop)
             last = max(plan.loop.blocks, key=position.__getitem__)
             unroll = unroll_with_epilogue if plan.decision.kind == "runtime" else unroll_in_place
-            touched += unroll(editor, plan.loop, plan.trips, plan.decision, plan.request, last)
-        tidy(editor, touched, headers={plan.loop.header for plan in plans})
+            bodies += unroll(editor, plan.loop, plan.trips, plan.decision, plan.request, last)
+        tidy(editor, bodies, [plan.loop for plan in plans])
         self.has_changed = True
 
     def _report(self, loop: Loop[Block], decision: Decision, plan: _Plan | None = None) -> None:

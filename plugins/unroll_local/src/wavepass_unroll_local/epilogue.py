@@ -24,7 +24,7 @@ from wavepass_unroll_local.trips import Trips
 def unroll_with_epilogue(
     editor: Editor, loop: Loop[Block], trips: Trips, decision: Decision, request: Request, last: Block
 ) -> list[Block]:
-    """Unroll a loop whose latch is its only exit. New blocks follow the block `last`; all touched ones are returned."""
+    """Unroll a loop whose latch is its only exit. Put the new blocks after `last`, and return old and new."""
     return _Rewrite(editor, loop, trips, decision.count, request).run(last)
 
 
@@ -84,7 +84,7 @@ class _Rewrite:
         for phi, value in results.items():
             llvm.set_incoming(editor, phi, [(main.of(value), middle.label), (tail.of(value), tail.of(latch.label))])
         blocks = [block for copy in copies for block in copy.blocks.values()]
-        return [*blocks, middle, tail_entry, *tail.blocks.values(), self.exit]
+        return [*blocks, middle, tail_entry, *tail.blocks.values()]
 
     def _split_count(self, tail_entry: Block, remainder_home: Block) -> tuple[str, str, str]:
         """End the old preheader with the test that skips the main loop. Return T, T - T % N, and T % N."""
@@ -92,7 +92,9 @@ class _Rewrite:
         expander = Expander(self.trips.available, partial(editor.emit, guard, "tripcount"))
 
         def frozen(value: str, type: str) -> str:
-            return editor.emit(guard, "frozen", f"freeze {type} {value}") if self.trips.may_stop_early else value
+            is_defined = value in editor.arguments and "noundef" in editor.arguments[value].attributes.split()
+            is_needed = self.trips.may_stop_early and not is_defined
+            return editor.emit(guard, "frozen", f"freeze {type} {value}") if is_needed else value
 
         total = frozen(expander.expand(self.backedges + 1), type)
         backedges = editor.emit(guard, "becount", f"add {type} {total}, -1")

@@ -33,7 +33,7 @@ def available_for(loop: Loop[Block], evolution: Evolution) -> Available:
         if home not in loop.blocks and (is_leaf or not is_hidden):
             available.setdefault(expression, operand)
         if definition and definition.opcode == "phi" and home is loop.header:
-            pending += ((value, is_hidden) for value in evolution.phi_values(definition, loop) or ())
+            pending += ((start, is_hidden) for start in (evolution.phi_values(definition, loop) or ())[:1])
         elif definition and not is_leaf:
             pending += ((each, is_hidden or definition.opcode == "select") for each in evolution.inputs(operand))
     return available

@@ -12,7 +12,7 @@ _MAX_WIDTH = 1024
 
 def folded(instruction: Instruction, known: Mapping[str, str]) -> str | None:
     """The constant or operand that `instruction` equals, given `known` values. It may stand in for poison."""
-    if instruction.opcode not in _FOLDABLE:
+    if instruction.opcode not in _FOLDABLE or not instruction.is_understood:
         return None
     values = [known.get(operand.value, operand.value) for operand in instruction.operands]
     numbers = [llvm.integer(value) for value in values]

@@ -51,12 +51,11 @@ def _is_unrolled(loop: Loop[Block], evolution: Evolution, request: Request) -> b
     if (copy := _COPY.fullmatch(test.tested.value)) and step % (int(copy[2]) + 1) == 0:
         names = {each.name for block in loop.blocks for each in block.instructions}
         return any(f"{name}.{copy[2]}" in names for name in names)
-    if test.predicate != "ne" or not _only_counts(test, evolution.editor):
+    if test.predicate != "ne" or test.counter.start != test.counter.step or not _only_counts(test, evolution.editor):
         return False
-    distance = test.bound - test.counter.start + test.counter.step
     if step == 1:
-        return request.is_disabled and distance.op in ("and", "urem")
-    return any(term.op in ("and", "urem") for term in distance.terms)
+        return request.is_disabled and test.bound.op in ("and", "urem")
+    return any(term.op in ("and", "urem") for term in test.bound.terms)
 
 
 def _only_counts(test: llvm.ExitTest, editor: Editor) -> bool:

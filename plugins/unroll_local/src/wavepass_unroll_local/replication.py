@@ -17,7 +17,7 @@ Outcome = Callable[[Block, int], bool | None]
 def unroll_in_place(
     editor: Editor, loop: Loop[Block], trips: Trips, decision: Decision, request: Request, last: Block
 ) -> list[Block]:
-    """Unroll fully or partly, with no remainder. Put the copies after `last`, and return the touched blocks."""
+    """Unroll fully or partly, with no remainder. Put the copies after `last`, and return every copy's blocks."""
     count, latch = decision.count, loop.latches[0]
     period = math.gcd(trips.multiple, count)
 
@@ -30,7 +30,6 @@ def unroll_in_place(
             return None if index == trips.exact[block] % count else False
         return False if block is latch and (index + 1) % period else None
 
-    exits = [target for _, target in loop.exits]
     starts = {phi.name: llvm.value_from(phi, loop.entering[0]) for phi in loop.header.phis}
     copies = replicate(editor, loop, count, leaves, last)
     if decision.kind == "full":
@@ -38,7 +37,7 @@ def unroll_in_place(
         editor.erase(loop.header.phis)
     else:
         editor.attach(copies[-1].blocks[latch].terminator, "!llvm.loop", unrolled_id(request, editor.symbols) or None)
-    return [block for copy in copies for block in copy.blocks.values()] + exits
+    return [block for copy in copies for block in copy.blocks.values()]
 
 
 def replicate(editor: Editor, loop: Loop[Block], count: int, leaves: Outcome, last: Block) -> list[Copy]:

@@ -47,13 +47,13 @@ class Trips:
         return {"trip_count": self.count or symbolic, **({"max_trip_count": bound} if bound else {})}
 
 
-def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, *, is_forced: bool) -> Trips:
-    """Analyse a loop in normal form. For a forced one, settle for a count that needs a test at run time."""
+def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, factor: int | None) -> Trips:
+    """Analyse a loop in normal form. For a requested `factor`, settle for a count that needs a run-time test."""
     latch, exiting = loop.latches[0], dict.fromkeys(block for block, _ in loop.exits)
     counts = {block: count for block in exiting if (count := llvm.backedge_count(evolution, loop, block))}
     facts = evolution.facts(loop.header)
     backedges, precondition = counts.get(latch), None
-    if backedges is None and is_forced and (precondition := _no_wrap_condition(loop, evolution)):
+    if backedges is None and factor and (precondition := _no_wrap_condition(loop, evolution, factor)):
         backedges = llvm.backedge_count(evolution, loop, latch, assuming=precondition)
     remainder_refusal: str | None
     if latch not in exiting:
@@ -84,12 +84,14 @@ def _is_convergent(loop: Loop[Block], evolution: Evolution) -> bool:
     return any(llvm.effects_of(call, evolution.editor.symbols).is_convergent for call in calls)
 
 
-def _no_wrap_condition(loop: Loop[Block], evolution: Evolution) -> Expression | None:
+def _no_wrap_condition(loop: Loop[Block], evolution: Evolution, factor: int) -> Expression | None:
     """Triton's `k += 64; k < n` has no `nsw`, so it has a count only if n leaves room for one more step."""
     test = llvm.exit_test(evolution, loop, loop.latches[0])
     if test is None or test.predicate in ("eq", "ne") or not (step := test.counter.step.signed_constant):
         return None
     width, sign = test.bound.width, test.predicate[0]
+    if factor >> width:
+        return None
     lowest = -(1 << (width - 1)) if sign == "s" else 0
     slack = abs(step) - test.predicate.endswith("t")
     limit = lowest + (1 << width) - 1 - slack if step > 0 else lowest + slack
