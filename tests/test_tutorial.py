@@ -1,0 +1,27 @@
+"""The tutorial shows the examples as they are, and its one-file pass works. `test_installs.py` installs its package."""
+
+import re
+
+import judges
+import synthetic
+
+from wavepass import Registry
+from wavepass.testing import run_pass
+
+EXAMPLES = judges.ROOT / "examples"
+
+
+def test_the_code_shown_is_the_code_shipped():
+    shown = re.findall(r"```(?:python|toml)\n(.*?)```", (judges.ROOT / "docs/writing-a-plugin.md").read_text(), re.S)
+    shipped = [path.read_text() for pattern in ("*.py", "*.toml") for path in EXAMPLES.rglob(pattern)]
+    assert len(shown) == 4
+    for code in shown:
+        assert any(code in text for text in shipped), code
+
+
+def test_the_one_file_pass():
+    registry = Registry.discover([EXAMPLES / "align_loops.py"])
+    outcome = run_pass(synthetic.assembly(2, 1), "align-loops<log2-bytes=7>,align-loops", registry=registry)
+    assert [event["loop"] for event in outcome.steps("aligned")] == [".Lloop0", ".Lloop1"]
+    assembled = judges.llvm("llvm-mc", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx1250", stdin=outcome.text)
+    assert re.findall(r"\.p2align\s+7\s+(\S+):", assembled) == [".Lloop0", ".Lloop1"]
