@@ -39,7 +39,7 @@ def choose_budget(function: Function, context: Context, graphs: Sequence[Graph],
     if stock is None:
         is_coexec = function.attributes.get("amdgpu-sched-strategy") == "coexec"
         stock = max(
-            least + 4,
+            min(least + 8, written),
             int(written - 0.1 * (written - least) - 0.6 * max(map(_streamed_vgprs, graphs))) if is_coexec else 0,
         )
         source = "estimate"

@@ -9,6 +9,7 @@ from wavepass.mir import Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.budget import choose_budget
 from wavepass_wmma_sched.checker import IllegalScheduleError
+from wavepass_wmma_sched.cold import LATENCY_DRIVEN_STRATEGIES, pins_needed, with_pins_before
 from wavepass_wmma_sched.frugal import frugal_order
 from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.install import Installer
@@ -59,6 +60,15 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
         else:
             schedule = _schedule_once(graph, budget.vgprs, log, mutate=options.strategy == "upstream")
         _adopt(schedule, budget.vgprs, installer, log)
+    strategy = function.attributes.get("amdgpu-sched-strategy")
+    if options.strategy == "best" and installer.rewrites and strategy in LATENCY_DRIVEN_STRATEGIES:
+        with_matrix_work = {block for graph in graphs for block in graph.region.blocks}
+        for block in function.blocks:
+            if block not in with_matrix_work and (
+                pins := pins_needed(block, liveness, registers, budget.vgprs - _COLD_MARGIN)
+            ):
+                log("restrained", line=block.line, block=block.name, pins=len(pins))
+                block.instructions = with_pins_before(block.instructions, set(pins))
     installer.finish()
 
 

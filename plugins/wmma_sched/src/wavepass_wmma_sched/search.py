@@ -18,6 +18,7 @@ from wavepass_wmma_sched.list_scheduler import Tactics
 from wavepass_wmma_sched.pool import Pool
 from wavepass_wmma_sched.pressure import LiveRanges
 from wavepass_wmma_sched.schedule import Schedule
+from wavepass_wmma_sched.upstream import mutation_edges
 from wavepass_wmma_sched.wmma_orders import wmma_orders
 
 _LARGEST_ALLOCATED = 3000
@@ -35,6 +36,8 @@ class Recipe:
     deferred: int = 0
     """How many WMMAs run in the next trip."""
     feeders: Feeders = "none"
+    tied: bool = False
+    """With the upstream mutation's edges."""
     prefetch: bool = True
     slack: int = 0
     """VGPRs that the scheduler leaves unused, so that the allocator has a choice."""
@@ -70,6 +73,8 @@ class Search:
     def run(self) -> Schedule:
         self._try(Recipe(deferred=min(12, self.deferrable // 2)))
         self._try(Recipe(), at_any_cost=self.best is None or self.best.vgprs > self.goal.limit)
+        if not self.graph.is_loop:
+            self._try(Recipe(order=len(self.orders) - 1, tied=True))
         for deferred in (self.deferrable // 2, self.deferrable) if self.has_global_loads else ():
             self._try(Recipe(deferred=deferred, feeders="loads"))
             self._try(Recipe(deferred=deferred, feeders="loads", prefetch=False))
@@ -165,6 +170,7 @@ class Search:
         """None if the work to defer cannot move."""
         key = (
             recipe.order,
+            recipe.tied,
             recipe.deferred,
             recipe.deferred and recipe.feeders,
             recipe.prefetch and self.has_global_loads,
@@ -174,7 +180,7 @@ class Search:
             deferred = deferral(self.graph, wmmas[len(wmmas) - recipe.deferred :], recipe.feeders)
             if deferred is not None:
                 self.effort -= self.graph.size // 4
-                kernel = Kernel(self.graph, deferred)
+                kernel = Kernel(self.graph, deferred, mutation_edges(self.graph, Channel("")) if recipe.tied else ())
                 ranges = LiveRanges(kernel)
                 self.starts[key] = kernel, ranges, frugal_order(kernel, ranges, wmmas, prefetch=recipe.prefetch)
         return self.starts[key]

@@ -1,0 +1,79 @@
+"""Keeping LLVM's scheduler from spending the register budget in blocks that hold no matrix work.
+
+A wave gets the VGPRs of its hungriest block. A latency-driven strategy starts every independent chain of a long
+epilogue at once, and can cost a resident workgroup there. Such a block keeps its order, and gets a pin wherever the
+values started since the last one could otherwise pass the limit. Between pins LLVM schedules as it likes.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+
+from wavepass.mir import Block, Instruction, Lanes, Liveness, Registers
+from wavepass_wmma_sched.values import is_vgpr, words_of
+
+LATENCY_DRIVEN_STRATEGIES = ("coexec", "max-ilp", "iterative-ilp")
+
+
+def pins_needed(block: Block, liveness: Liveness, registers: Registers, limit: int) -> list[Instruction]:
+    """The instructions to put a pin before. None if the block is safe, or too hungry even as it is written."""
+    body = block.instructions[: len(block.instructions) - len(block.terminators)]
+
+    def vgprs(lanes_by_name: Lanes) -> int:
+        return sum(len(words_of(lanes)) for name, lanes in lanes_by_name.items() if is_vgpr(name, registers))
+
+    if any(instruction.opcode in ("SCHED_GROUP_BARRIER", "IGLP_OPT") for instruction in body):
+        return []
+    defined = [vgprs(liveness.effects[instruction].writes) for instruction in body]
+    at_entry = vgprs(liveness.live_in[block])
+    if at_entry + sum(defined) <= limit or _breadth_first_peak(block, liveness, registers) <= limit:
+        return []
+    live = liveness.live_out(block)
+    count, live_before = vgprs(live), []
+    for instruction in reversed(body):
+        effects = liveness.effects[instruction]
+        touched = [*effects.writes, *effects.reads]
+        count -= vgprs({name: live.get(name, 0) for name in touched})
+        liveness.step_back(live, effects)
+        count += vgprs({name: live.get(name, 0) for name in touched})
+        live_before.append(count)
+    if max(live_before, default=0) > limit:
+        return []
+    pins, worst = [], at_entry
+    for instruction, size, before in zip(body, defined, reversed(live_before), strict=True):
+        if size and worst + size > limit and worst > before:
+            pins.append(instruction)
+            worst = before
+        worst += size
+    return pins
+
+
+def with_pins_before(code: Sequence[Instruction], marked: Collection[Instruction]) -> list[Instruction]:
+    pinned = []
+    for instruction in code:
+        if instruction in marked:
+            indent = instruction.text.removesuffix(instruction.text.lstrip())
+            pinned.append(Instruction(f"{indent}SCHED_BARRIER 0\n"))
+        pinned.append(instruction)
+    return pinned
+
+
+def _breadth_first_peak(block: Block, liveness: Liveness, registers: Registers) -> int:
+    """The most VGPRs live if every instruction ran as soon as its operands were computed."""
+    depth: dict[str, int] = {}
+    changes: Counter[int] = Counter()
+    spans = {name: [0, 0] for name in liveness.live_in[block]}
+    for instruction in block.instructions:
+        effects = liveness.effects[instruction]
+        level = 1 + max((depth.get(name, 0) for name in effects.reads), default=0)
+        for name in effects.writes:
+            depth[name] = max(level, depth.get(name, 0))
+        for name in (*effects.reads, *effects.writes):
+            span = spans.setdefault(name, [level, level])
+            span[:] = min(span[0], level), max(span[1], level)
+    live_out, end = liveness.live_out(block), len(block.instructions) + 1
+    for name, (first, last) in spans.items():
+        if is_vgpr(name, registers):
+            changes[first] += registers.words(name)
+            changes[end if name in live_out else last] -= registers.words(name)
+    return max(accumulate(changes[level] for level in sorted(changes)), default=0)
