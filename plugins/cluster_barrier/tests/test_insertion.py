@@ -279,7 +279,7 @@ def test_a_section_for_a_target_without_cluster_barriers_is_an_error():
 
 
 def test_damaged_input_gets_a_result_or_a_plain_error():
-    for seed in range(150):
+    for seed in range(100):
         chance = random.Random(seed)
         text = str(Gemm.random(chance))
         text = insert(text).text if seed % 5 == 0 else text

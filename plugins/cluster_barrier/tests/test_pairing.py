@@ -67,6 +67,17 @@ RIGHT = {
     "a count broadcast through LDS": loop(["v_mov_b32 v1, 0", "ds_load_b32 v1, v1", DIVIDE[-1]], HANDSHAKE),
     "masked work in the loop": loop("s_mov_b32 s12, s6", MASKED, HANDSHAKE),
     "a loop of each wave's own": [gate(), loop("s_add_u32 s12, s6, s4", LOAD), WAIT],
+    "a count that is spilled": loop(
+        "v_writelane_b32 v9, s6, 1",
+        ["v_writelane_b32 v9, s4, 0", HANDSHAKE, "v_readlane_b32 s12, v9, 1"],
+        step=["s_sub_u32 s12, s12, 1", "v_writelane_b32 v9, s12, 1"],
+    ),
+    "a uniform branch after a masked if and else": [
+        [MASKED[:3], "s_xor_b32 s2, exec_lo, s2", "s_and_not1_saveexec_b32 s2, s2", MASKED[-1]],
+        ["s_cmp_eq_u32 s6, 0", "s_cselect_b32 s3, -1, 0", "s_and_b32 vcc_lo, exec_lo, s3", "s_cbranch_vccz out"],
+        [HANDSHAKE, "out:"],
+    ],
+    "a failed assertion": [gate(), when("s_cmp_eq_u32 s6, 0", "a", "s_trap 2", "halt:", "s_branch halt"), WAIT],
     "a subroutine": [loop("s_mov_b32 s12, s6", SUBROUTINE[0], HANDSHAKE), SUBROUTINE[1]],
     "an id in m0": [when("s_cmp_eq_u32 s4, 0", "a", "s_mov_b32 m0, -3", "s_barrier_signal m0"), WAIT],
     "named barriers": [gate(), "s_barrier_signal 1", "s_barrier_wait 1", WAIT],
@@ -102,6 +113,10 @@ UNDECIDED = {
         "run-time-values",
     ),
     "a count from each thread's memory": (loop([MASKED[0], DIVIDE[-1]], HANDSHAKE), "divergent-branch"),
+    "a spill that is overwritten": (
+        loop(["v_writelane_b32 v9, s6, 1", "v_mov_b32 v9, v0", "v_readlane_b32 s12, v9, 1"], HANDSHAKE),
+        "divergent-branch",
+    ),
     "an undecoded word": ([gate(), ".long 0xbf94fffd"], "opaque-instruction"),
     "an indirect jump": ([gate(), "s_setpc_b64 s[6:7]"], "unknown-target"),
     "an unknown id": (["s_mov_b32 m0, s6", "s_barrier_signal m0", WAIT], "unknown-barrier"),

@@ -11,6 +11,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from wavepass.asm.nodes import Instruction
 from wavepass.asm.opcodes import Flow
@@ -19,6 +20,7 @@ from wavepass.asm.symbols import NAME, signed
 
 _LONGEST_SEQUENCE = 24
 _ADDRESS = re.compile(r"// ([0-9A-Fa-f]{8,16}):")
+_BRANCH_WORD = re.compile(r"// [0-9A-F]{8,16}: BF[0-9A-F]{2}([0-9A-F]{4})")
 _ARITHMETIC = re.compile(r"s_(add|sub)_(co|nc)_|s_abs_i32|s_sext_i32_i16")
 _DISTANCE = re.compile(rf"\(*\s*({NAME})")
 _NUMBERED_LABEL = re.compile(r"(\d+)([bf])")
@@ -71,6 +73,9 @@ class Linker:
             places = self._numbered.get(numbered[1], [])
             nearest = bisect_left(places, index) - (numbered[2] == "b")
             branch.target = f"{numbered[1]}@{places[nearest]}" if 0 <= nearest < len(places) else name
+        elif name not in self._labels and (encoded := _BRANCH_WORD.search(branch.text)):
+            # Of two labels at one address, disassembly may print one above the code and the other in a branch.
+            self._by_distance(branch, branch, 4 + 4 * signed(int(encoded[1], 16), 16))
         elif name in self._labels or (re.fullmatch(NAME, name) and name != "."):
             branch.target = name
         else:
@@ -127,13 +132,20 @@ class Linker:
         self.numeric.add(branch)
         if address := _ADDRESS.search(origin.text):
             place = int(address[1], 16) + distance
-            if place in self._addresses:
-                branch.target = self.unlabelled.setdefault(self._addresses[place], f"%{place:#x}")
+            item = self._addresses.get(place)
+            if isinstance(item, Instruction):
+                branch.target = self.unlabelled.setdefault(item, f"%{place:#x}")
+            elif item:
+                branch.target = item.name
 
     @cached_property
-    def _addresses(self) -> dict[int, Instruction]:
-        instructions = (item for item in self.items if isinstance(item, Instruction))
-        return {int(found[1], 16): item for item in instructions if (found := _ADDRESS.search(item.text))}
+    def _addresses(self) -> dict[int, Item]:
+        """The instruction at each address, or its label."""
+        return {
+            int(found[1], 16): above if isinstance(above, Label) else item
+            for above, item in pairwise([None, *self.items])
+            if isinstance(item, Instruction) and (found := _ADDRESS.search(item.text))
+        }
 
 
 def _distance(addition: Instruction) -> int | None:

@@ -19,8 +19,8 @@ _REGISTER = re.compile(
 _NUMBERED = re.compile(r"([sv])(?:([0-9]{1,4})|\[([0-9]{1,4}):([0-9]{1,4})\])(?: offset:[0-9]+)?")
 _LITERAL = re.compile(r"^lit(?:64)?\(")
 _MODIFIER = re.compile(r"(?<=[\w)\]])\s+(?=[A-Za-z_])")
-# The assembler lets the comma after a register be left out.
-_MISSING_COMMA = re.compile(r"\s+(?=[sv][\d\[]|-?\d|vcc|exec|m0\b|ttmp)")
+# The assembler lets commas be left out, and TensileLite's macros do.
+_MISSING_COMMA = re.compile(r"(?<=[\w\]])\s++(?=[sv][\d\[]|-?\d|vcc|exec|m0\b|ttmp|null)")
 _BANK_SIZES = {"s": 106, "v": 1024, "a": 256, "ttmp": 16}
 _VGPRS_PER_BANK = 256
 _SOURCE_SHIFTS, _RESULT_SHIFT = (0, 2, 4), 6
@@ -92,11 +92,7 @@ def _parse(text: str, symbols: Symbols) -> tuple[Operand, ...]:
         high = int(plain[4] or low)
         if low <= high < _BANK_SIZES[plain[1]]:
             return (Operand(text, _span(plain[1], low, high)),)
-    operands = []
-    while (first := _REGISTER.match(text)) and (gap := _MISSING_COMMA.match(text, first.end())):
-        operands.append(_operand(first[0], symbols))
-        text = text[gap.end() :]
-    return (*operands, _operand(text, symbols)) if text else tuple(operands)
+    return tuple(_operand(piece, symbols) for piece in _MISSING_COMMA.split(text) if piece)
 
 
 def _operand(text: str, symbols: Symbols) -> Operand:

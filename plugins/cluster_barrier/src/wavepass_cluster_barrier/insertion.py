@@ -23,8 +23,6 @@ from wavepass_cluster_barrier.syncs import with_syncs
 MAX_ATTEMPTS = 8
 
 _NOT_A_CLUSTER = ((1, 1, 1), (0, 0, 0))
-# These doubt the kernel, not a handshake: if its waves do part there, its own workgroup barriers are already broken.
-_TOLERATED_DOUBTS = {"divergent-branch", "opaque-instruction"}
 
 
 @attrs.frozen
@@ -149,5 +147,6 @@ def _objection(function: Function, module: Module) -> _Objection | None:
         # An outstanding signal is to blame for what follows it; a wait without one, for itself.
         order = (suspect.instruction, suspect.state.last_handshake)
         return _Objection(suspect.code, order[::-1] if suspect.state.protocol.is_open else order)
-    doubts = (_Objection(code, (where,)) for code, where in found.doubts.items() if code not in _TOLERATED_DOUBTS)
+    # No handshake spans an opaque instruction, and none then relies on a register, so one costs only its segment.
+    doubts = (_Objection(code, (where,)) for code, where in found.doubts.items() if code != "opaque-instruction")
     return next(doubts, None)

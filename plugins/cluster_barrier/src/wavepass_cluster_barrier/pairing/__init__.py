@@ -40,14 +40,20 @@ class Survey:
 
 
 def survey(function: Function, module: Module) -> Survey:
-    """Merge paths eagerly, which nearly always suffices; failing that, keep several apart."""
-    program, surveys = Program(function, module), []
-    for variants in (1, _VARIANTS):
-        machine = Machine(program, Terms())
-        surveys.append(Survey(machine, list(Explorer(machine, variants).suspects())))
-        if not surveys[-1].suspects and machine.doubts.keys() <= _BEYOND_PRECISION:
-            break
-    return min(surveys, key=lambda each: ("too-many-paths" in each.doubts, bool(each.suspects), len(each.doubts)))
+    return _refined(_survey(Program(function, module), variants=1))
+
+
+def _survey(program: Program, variants: int) -> Survey:
+    machine = Machine(program, Terms())
+    return Survey(machine, list(Explorer(machine, variants).suspects()))
+
+
+def _refined(rough: Survey) -> Survey:
+    """Merging paths eagerly nearly always suffices. Where it does not, keeping several apart may."""
+    if not rough.suspects and rough.doubts.keys() <= _BEYOND_PRECISION:
+        return rough
+    fine = _survey(rough.machine.program, _VARIANTS)
+    return min(rough, fine, key=lambda each: ("too-many-paths" in each.doubts, bool(each.suspects), len(each.doubts)))
 
 
 def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
@@ -61,10 +67,12 @@ def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
     if is_callee(function):
         yield _unproven("not-a-kernel", DOUBTS["not-a-kernel"], first)
         return
-    found = survey(function, context.module)
+    found = _survey(Program(function, context.module), variants=1)
     if (found.suspects or "too-many-paths" in found.doubts) and (fault := _find_fault(found)):
         yield fault
-    elif found.doubts:
+        return
+    found = _refined(found)
+    if found.doubts:
         yield from (_unproven(code, DOUBTS[code], instruction) for code, instruction in found.doubts.items())
     elif found.suspects:
         suspect = found.suspects[0]

@@ -23,7 +23,7 @@ DOUBTS = {
     "divergent-branch": "the waves may not all take this branch the same way, and a barrier depends on it",
     "opaque-instruction": "this instruction is not understood, and may be a barrier or change a register",
     "unknown-target": "where this goes is not known",
-    "open-at-exit": "the section is left here with a cluster signal outstanding",
+    "open-at-exit": "the code is left here with a cluster signal outstanding",
     "call": "a function that this may call has barriers of its own",
     "unknown-barrier": "which barrier this names is not known",
     "skipped-wait": "a wave waits here that did not wait for an earlier signal",
@@ -75,16 +75,17 @@ class Machine:
             self._compute(state, step, waves)
         elif step.kind is Kind.OPAQUE:
             self._doubt("call" if step.instruction.flow is Flow.CALL else "opaque-instruction", step, state)
+        elif step.kind is Kind.LOST:
+            self._doubt("unknown-target", step, state)
         elif step.kind is Kind.LEAVE:
-            is_jump = step.instruction.flow in (Flow.JUMP, Flow.BRANCH)
-            if not self.program.function.is_section or (is_jump and step.instruction.target is None):
-                self._doubt("unknown-target", step, state)
-            elif state.protocol.is_open:
+            if state.protocol.is_open:
                 self._doubt("open-at-exit", step, state)
             state.protocol.signaller &= ~waves
-        if step.kind in (Kind.END, Kind.LEAVE):
+        if step.kind in (Kind.LOST, Kind.HALT):
+            return []
+        if not step.successors:
             state.protocol.end(waves)
-        _move(state, waves, ENDED if step.kind in (Kind.END, Kind.LEAVE) else step.successors[0])
+        _move(state, waves, step.successors[0] if step.successors else ENDED)
         return [state]
 
     def _doubt(self, code: str, step: Step, state: State) -> None:
@@ -101,7 +102,9 @@ class Machine:
             sources = tuple(row[wave] for row in rows)
             if sources not in outcomes:
                 inputs = defaultdict(lambda: None, zip(step.inputs, sources, strict=True))
-                if is_scalar and instruction.flow is Flow.NEXT:
+                if spill := self.program.effects.spill(instruction):
+                    outcomes[sources] = {spill[1]: sources[0]}
+                elif is_scalar and instruction.flow is Flow.NEXT:
                     scalars = {name: None if isinstance(value, tuple) else value for name, value in inputs.items()}
                     outcomes[sources] = {**execute_scalar(self.terms, instruction, scalars)}
                 else:

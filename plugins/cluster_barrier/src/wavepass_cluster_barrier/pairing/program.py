@@ -1,16 +1,15 @@
 """A function cut down to what bears on its barriers: they, the branches above them, and what those depend on."""
 
 import enum
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 
 import attrs
 
 from wavepass.asm import Block, Flow, Function, Instruction, Module
 from wavepass.ir import ControlFlow, Dominators
-from wavepass.targets import Unit
-from wavepass_cluster_barrier.barriers import Barrier, barrier_of, has_cluster_barrier, is_callee
-from wavepass_cluster_barrier.pairing.vector import is_tracked
+from wavepass_cluster_barrier.barriers import Barrier, barrier_of
+from wavepass_cluster_barrier.pairing.effects import Effects
 
 CONDITIONS = {
     "s_cbranch_scc0": ("scc", False),
@@ -30,7 +29,11 @@ class Kind(enum.Enum):
     BRANCH = enum.auto()
     END = enum.auto()
     LEAVE = enum.auto()
-    """To code that is not in the function."""
+    """Off the end of the text, or out of a section."""
+    LOST = enum.auto()
+    """To a place that is not known."""
+    HALT = enum.auto()
+    """Never ends, as after a failed assertion."""
     OPAQUE = enum.auto()
 
 
@@ -63,8 +66,9 @@ class Program:
     """Steps are in reverse postorder, so running the lowest first lets paths and waves meet again."""
 
     def __init__(self, function: Function, module: Module) -> None:
-        self.function, self._module = function, module
+        self.function = function
         self._flow = ControlFlow.of(function)
+        self.effects = Effects(function, module, set(self._flow.order))
         self._named = {block.name: block for block in function.blocks}
         self._following = dict(zip(function.blocks, function.blocks[1:], strict=False))
         self._eventful = {block for block in self._flow.order if self._has_event(block)}
@@ -82,50 +86,21 @@ class Program:
 
     def _find_detour(self, branching: Block) -> Detour | None:
         end = self._post_dominators.immediate(branching)
-        if end not in self._starts:
+        if end is None:
             return None
-        seen, pending = {end}, list(self._flow.successors[branching])
+        seen, pending, writes = {end}, list(self._flow.successors[branching]), set[str]()
         while pending:
-            if (block := pending.pop()) not in seen:
-                if block in self._eventful:
-                    return None
+            if (block := pending.pop()) in self._eventful and block is not end:
+                return None
+            if block not in seen:
                 seen.add(block)
+                writes.update(*(self.effects.outputs(each, self._live[end]) for each in block.instructions))
                 pending += self._flow.successors[block]
-        instructions = (instruction for block in seen - {end} if block for instruction in block.instructions)
-        assert end is not None
-        return Detour(
-            self._starts[end], frozenset(n for each in instructions for n in self._writes(each, self._live[end]))
-        )
+        return Detour(self._starts[end], frozenset(writes))
 
     @cached_property
     def _post_dominators(self) -> Dominators[Block]:
         return Dominators(self._flow.reversed())
-
-    @cached_property
-    def _subroutine_writes(self) -> frozenset[str] | None:
-        """TensileLite's subroutines lie in the kernel, where no branch leads. None if the callee is elsewhere."""
-        reachable = set(self._flow.order)
-        code = [each for block in self.function.blocks if block not in reachable for each in block.instructions]
-        returns = any(each.flow is Flow.JUMP and each.target is None for each in code)
-        is_known = returns and not any(each.is_opaque or each.flow is Flow.CALL for each in code)
-        return frozenset(name for each in code for name in each.writes) if is_known else None
-
-    @cached_property
-    def _may_call_barriers(self) -> bool:
-        unreached = set(self.function.blocks).difference(self._flow.order)
-        if any(barrier_of(each) for block in unreached for each in block.instructions):
-            return True
-        return any(is_callee(other) and has_cluster_barrier(other) for other in self._module.functions)
-
-    def _is_opaque(self, instruction: Instruction) -> bool:
-        return instruction.is_opaque or (instruction.flow is Flow.CALL and self._may_call_barriers)
-
-    def _writes(self, instruction: Instruction, live: Collection[str]) -> list[str]:
-        if instruction.flow is not Flow.CALL:
-            return [name for name in instruction.writes if name in live]
-        if (written := self._subroutine_writes) is not None:
-            return [name for name in live if name in written or name in instruction.writes]
-        return [name for name in live if not name.startswith(("ttmp", "exec"))]
 
     def _targets(self, block: Block) -> list[Block | None]:
         last = block.terminator
@@ -133,7 +108,9 @@ class Program:
         return [*targets, self._named.get(last.target or "")] if last and last.flow is not Flow.END else targets
 
     def _has_event(self, block: Block) -> bool:
-        return None in self._targets(block) or any(barrier_of(i) or self._is_opaque(i) for i in block.instructions)
+        return None in self._targets(block) or any(
+            barrier_of(each) or self.effects.is_opaque(each) for each in block.instructions
+        )
 
     def _reaching(self, goals: Iterable[Block]) -> dict[Block, Block]:
         """The blocks that lead to a goal, each with one such goal."""
@@ -168,22 +145,16 @@ class Program:
             kind = Kind.END if last and last.flow is Flow.END else Kind.PASS
             steps.append(Step(kind, block, last or self._last, live=frozenset(live)))
         for instruction in reversed(block.instructions):
-            barrier, outputs = barrier_of(instruction), tuple(self._writes(instruction, live))
+            barrier, outputs = barrier_of(instruction), self.effects.outputs(instruction, live)
             if instruction.flow is Flow.BRANCH:
                 step = Step(Kind.BRANCH, block, instruction, CONDITIONS.get(instruction.opcode, ())[:1])
             elif barrier:
-                step = Step(
-                    Kind.BARRIER,
-                    block,
-                    instruction,
-                    instruction.reads if outputs or barrier is Barrier.INDIRECT else (),
-                    outputs,
-                    barrier,
-                )
-            elif self._is_opaque(instruction):
+                inputs = instruction.reads if outputs or barrier is Barrier.INDIRECT else ()
+                step = Step(Kind.BARRIER, block, instruction, inputs, outputs, barrier)
+            elif self.effects.is_opaque(instruction):
                 step = Step(Kind.OPAQUE, block, instruction)
             elif outputs:
-                step = Step(Kind.COMPUTE, block, instruction, _inputs(instruction), outputs)
+                step = Step(Kind.COMPUTE, block, instruction, self.effects.inputs(instruction), outputs)
             else:
                 continue
             live.difference_update(step.outputs)
@@ -194,12 +165,13 @@ class Program:
 
     def _lay_out(self, sliced: dict[Block, list[Step]]) -> None:
         self.steps: list[Step] = []
-        self._starts: dict[Block | None, int] = {}
+        self._starts: dict[Block, int] = {}
         exits: list[Step] = []
         for block in self._flow.order:
             self._starts[block] = len(self.steps)
             if block not in sliced:
-                self.steps.append(Step(Kind.END, block, self._ends.get(block, block).terminator or self._last))
+                kind = Kind.END if block in self._ends else Kind.HALT
+                self.steps.append(Step(kind, block, self._ends.get(block, block).terminator or self._last))
                 continue
             steps = sliced[block]
             for step in steps:
@@ -213,17 +185,11 @@ class Program:
 
     def _entry(self, source: Step, target: Block | None) -> int:
         if target is None:
-            self.steps.append(Step(Kind.LEAVE, source.block, source.instruction))
+            last = source.block.terminator
+            is_lost = last and last.target not in self._named and not (last.target and self.function.is_section)
+            self.steps.append(Step(Kind.LOST if is_lost else Kind.LEAVE, source.block, source.instruction))
             return len(self.steps) - 1
         start = self._starts[target]
         if start <= self._starts[source.block]:
             self.steps[start].is_join = self.steps[start].is_loop_head = True
         return start
-
-
-def _inputs(instruction: Instruction) -> tuple[str, ...]:
-    if instruction.flow is Flow.CALL or not is_tracked(instruction):
-        return ()
-    if instruction.unit in (Unit.SALU, Unit.SCALAR_MEMORY):
-        return instruction.reads
-    return instruction.reads + tuple(name for name in instruction.writes if name[0] == "v" and name[1] != "c")

@@ -39,7 +39,7 @@ def word(terms: Terms, operand: Operand, registers: Mapping[str, Value], index: 
 
 
 def execute_scalar(terms: Terms, instruction: Instruction, registers: Mapping[str, Value]) -> dict[str, Value]:
-    """The registers that it writes. One that is left out becomes unknown."""
+    """Values for the registers that it writes. One that is left out becomes unknown; a surplus one is ignored."""
     opcode, operands = instruction.opcode, instruction.operands
     if _OWN_TO_EACH_WAVE.match(opcode) and not _SHARED_REGISTER.search(instruction.arguments):
         return {}
@@ -59,6 +59,8 @@ def execute_scalar(terms: Terms, instruction: Instruction, registers: Mapping[st
         return {"scc": compare(terms, found[2], found[3] == "i", a, b)}
     if len(operands) >= 2 and (written := _modelled(terms, opcode, words, registers)):
         results, hidden = written
+        if opcode == "s_or_b32" and operands[0].text == operands[1].text == "exec_lo" and results[0] is None:
+            results = [MASK]  # a compiler's masked region ends so, with its lanes back on
         return dict(zip(operands[0].registers, results, strict=False)) | hidden
     constants = ",".join(
         operand.text if operand.value is None else str(operand.value) for operand in operands if not operand.registers
@@ -91,11 +93,8 @@ def _modelled(
         return ([registers["exec_lo"]], hidden | {"exec_lo": results[0]}) if logic[3] else (results, hidden)
     if len(words) == 1 and (computed := _arithmetic(terms, opcode, words[0])):
         result, carry = computed
-        return [result], {"scc": carry} if opcode not in _KEEPS_SCC else {}
+        return [result], {"scc": carry}
     return None
-
-
-_KEEPS_SCC = ("s_movk_i32", "s_mulk_i32", "s_bitset0_b32", "s_bitset1_b32", *_PRODUCTS)
 
 
 def _arithmetic(terms: Terms, opcode: str, operands: list[Value]) -> tuple[Value, Value] | None:

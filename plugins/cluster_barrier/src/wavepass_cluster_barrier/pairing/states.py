@@ -11,7 +11,7 @@ from wavepass_cluster_barrier.pairing.program import Step
 from wavepass_cluster_barrier.pairing.protocol import Protocol
 from wavepass_cluster_barrier.pairing.ranges import EVERYTHING, MASK, Ranges, coarsened, intersection, merged, shifted
 from wavepass_cluster_barrier.pairing.terms import Term, Terms, split, values_of
-from wavepass_cluster_barrier.pairing.vector import Content
+from wavepass_cluster_barrier.pairing.vector import Content, is_vgpr
 
 ENDED = -1
 _WAVE_ID_SHIFT, _WAVE_ID_MASK = 25, 31
@@ -71,23 +71,18 @@ def initial_state(function: Function, terms: Terms, live: Collection[str]) -> St
     waves = range(wave_count(function))
     registers: dict[str, Row] = {}
     for name in sorted(live):
-        is_vgpr = name[0] in "va" and not name.startswith("vcc")
-        registers[name] = (None if is_vgpr else terms.unknown(possible=1 if name == "scc" else MASK),) * len(waves)
+        registers[name] = (None if is_vgpr(name) else terms.unknown(possible=1 if name == "scc" else MASK),) * len(
+            waves
+        )
     threads = function.kernel.workgroup_size or len(waves) * WAVE_SIZE
     registers["exec_lo"] = tuple((1 << min(threads - wave * WAVE_SIZE, WAVE_SIZE)) - 1 for wave in waves)
     registers["v0"] = tuple(tuple(_thread_id(function, w * WAVE_SIZE + n) for n in range(WAVE_SIZE)) for w in waves)
     rest = terms.unknown(possible=MASK & ~(_WAVE_ID_MASK << _WAVE_ID_SHIFT))
     registers["ttmp8"] = tuple(terms.apply("or", rest, wave << _WAVE_ID_SHIFT) for wave in waves)
-    for instruction in instructions_of(function):
-        if "sgprWaveIdx" in instruction.arguments:
-            # A section finds the wave index in place. A kernel must compute it.
-            named = (operand for operand in instruction.operands if operand.text == "s[sgprWaveIdx]")
-            index: Row = (None,) * len(waves) if function.kernel.is_declared else tuple(waves)
-            registers |= {
-                operand.registers[0]: index
-                for operand in named
-                if instruction.reads.count(operand.registers[0]) and operand.registers[0] in live
-            }
+    # A section finds the wave index in place. A kernel must compute it.
+    operands = (each for i in instructions_of(function) if "sgprWaveIdx" in i.arguments for each in i.operands)
+    for name in {name for operand in operands if operand.text == "s[sgprWaveIdx]" for name in operand.registers}:
+        registers[name] = (None,) * len(waves) if function.kernel.is_declared else tuple(waves)
     return State([0] * len(waves), Protocol(alive=(1 << len(waves)) - 1), registers)
 
 

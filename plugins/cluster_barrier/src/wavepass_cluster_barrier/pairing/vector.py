@@ -13,7 +13,7 @@ from wavepass.targets import Unit
 from wavepass_cluster_barrier.barriers import WAVE_SIZE
 from wavepass_cluster_barrier.pairing.ranges import MASK
 from wavepass_cluster_barrier.pairing.scalar import compare, word
-from wavepass_cluster_barrier.pairing.terms import Terms, Value
+from wavepass_cluster_barrier.pairing.terms import Term, Terms, Value
 
 Lanes = tuple[int, ...]
 Content = Value | Lanes
@@ -26,6 +26,10 @@ _REVERSED = {"v_lshlrev_b32": "shl", "v_lshrrev_b32": "shr", "v_ashrrev_i32": "s
 # These keep a part of their result's register, or of other registers, that is not among their sources.
 _PARTIAL = re.compile(r"[bfiu]16|[bf][fp]8|d16|dpp|sdwa|permlane|_perm:|row_|_sel|clamp|\.[lh]\b")
 _PRIVATE_MEMORY = re.compile(r"scratch_|flat_|.*(atomic|_rtn|permute|swizzle|append|consume|addtid|_tr)")
+
+
+def is_vgpr(register: str) -> bool:
+    return register[0] in "va" and not register.startswith("vcc")
 
 
 def is_tracked(instruction: Instruction) -> bool:
@@ -50,7 +54,7 @@ def execute_vector(terms: Terms, instruction: Instruction, registers: Mapping[st
         return exact
     sources = [registers[name] for name in instruction.reads if not name.endswith("_hi") and name != "m0"]
     if active != MASK:
-        sources += [registers[name] for name in instruction.writes if name[0] == "v" and name[1] != "c"]
+        sources += [registers[name] for name in instruction.writes if is_vgpr(name)]
     if any(source is None or isinstance(source, tuple) for source in sources):
         return {}
     if instruction.unit > Unit.TRANSCENDENTAL:
@@ -81,6 +85,8 @@ def _by_lanes(terms: Terms, instruction: Instruction, registers: Mapping[str, Co
         sources = [
             word(terms, each, cast(Mapping[str, Value], registers)) for each in operands[-2 if comparison else 1 :]
         ]
+        if opcode == "v_mov_b32" and active == MASK and isinstance(sources[0], Term):
+            results |= dict.fromkeys(operands[0].registers, terms.function(operands[1].text[0], sources[0]))
         if not all(isinstance(source, int | tuple) for source in sources):
             continue
         columns = [source if isinstance(source, tuple) else (source,) * WAVE_SIZE for source in sources]

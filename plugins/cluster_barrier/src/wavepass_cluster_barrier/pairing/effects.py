@@ -1,0 +1,76 @@
+"""The registers that an instruction needs and changes, as the verifier counts them.
+
+Beyond what the instruction says: a call changes what its callee may, and a VGPR lane that holds a spilled SGPR is a
+register of its own, such as `v5#3`.
+"""
+
+from collections.abc import Collection
+from functools import cached_property
+
+from wavepass.asm import Block, Flow, Function, Instruction, Module
+from wavepass.targets import Unit
+from wavepass_cluster_barrier.barriers import barrier_of, has_cluster_barrier, instructions_of, is_callee
+from wavepass_cluster_barrier.pairing.vector import is_tracked, is_vgpr
+
+
+class Effects:
+    def __init__(self, function: Function, module: Module, reachable: Collection[Block]) -> None:
+        self._module = module
+        self._unreached = [each for block in function.blocks if block not in reachable for each in block.instructions]
+        self._slots: dict[str, set[str]] = {}
+        for instruction in instructions_of(function):
+            if instruction.opcode == "v_writelane_b32" and (slot := _slot(instruction, 0)):
+                self._slots.setdefault(instruction.writes[0], set()).add(slot)
+
+    def is_opaque(self, instruction: Instruction) -> bool:
+        return instruction.is_opaque or (instruction.flow is Flow.CALL and self._may_call_barriers)
+
+    def spill(self, instruction: Instruction) -> tuple[str, str] | None:
+        """Where a spill or a reload copies from, and to."""
+        if instruction.opcode == "v_writelane_b32" and (slot := _slot(instruction, 0)):
+            return "".join(instruction.operands[1].registers), slot
+        if instruction.opcode == "v_readlane_b32" and (slot := _slot(instruction, 1)):
+            is_spilled = slot in self._slots.get(instruction.operands[1].registers[0], ())
+            return (slot, "".join(instruction.writes)) if is_spilled else None
+        return None
+
+    def inputs(self, instruction: Instruction) -> tuple[str, ...]:
+        if spill := self.spill(instruction):
+            return spill[:1]
+        if instruction.flow is Flow.CALL or not is_tracked(instruction):
+            return ()
+        if instruction.unit in (Unit.SALU, Unit.SCALAR_MEMORY):
+            return instruction.reads
+        return instruction.reads + tuple(filter(is_vgpr, instruction.writes))
+
+    def outputs(self, instruction: Instruction, live: Collection[str]) -> tuple[str, ...]:
+        """Those of `live` that it changes."""
+        written = instruction.writes
+        if instruction.flow is Flow.CALL:
+            if self._subroutine_writes is None:
+                return tuple(sorted(name for name in live if not name.startswith(("ttmp", "exec"))))
+            written += self._subroutine_writes
+        if self._slots:
+            spill = self.spill(instruction)
+            written += spill[1:] if spill else tuple(slot for name in written for slot in self._slots.get(name, ()))
+        return tuple(name for name in written if name in live)
+
+    @cached_property
+    def _subroutine_writes(self) -> tuple[str, ...] | None:
+        """TensileLite's subroutines lie in the kernel, where no branch leads. None if the callee is elsewhere."""
+        code = self._unreached
+        returns = any(each.flow is Flow.JUMP and each.target is None for each in code)
+        is_known = returns and not any(each.is_opaque or each.flow is Flow.CALL for each in code)
+        return tuple(dict.fromkeys(name for each in code for name in each.writes)) if is_known else None
+
+    @cached_property
+    def _may_call_barriers(self) -> bool:
+        callees = filter(is_callee, self._module.functions)
+        return any(map(barrier_of, self._unreached)) or any(map(has_cluster_barrier, callees))
+
+
+def _slot(instruction: Instruction, position: int) -> str | None:
+    operands = instruction.operands
+    if len(operands) == 3 and operands[0].registers and operands[position].registers and operands[2].value is not None:
+        return f"{operands[position].registers[0]}#{operands[2].value}"
+    return None
