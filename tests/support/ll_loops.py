@@ -65,7 +65,7 @@ class Writer:
     def __init__(self, rng, nodes, for_host):
         self.rng, self.nodes, self.for_host = rng, nodes, for_host
         self.names = itertools.count()
-        self.slots, self.blocks = [], [["entry:"]]
+        self.slots, self.indices, self.blocks = [], [], [["entry:"]]
         self.x, self.y, self.z = (self.variable("i32", value) for value in ("1", "%n", "%m"))
 
     def function(self, name, loops):
@@ -150,12 +150,15 @@ class Writer:
         header, body, latch, done = (self.name(stem) for stem in ("loop", "body", "latch", "done"))
         bits, type = counter.bits, f"i{counter.bits}"
         source = self.let(f"and i32 {self.load(self.z)}, 31") if self.chance(0.2) else "%m"
-        start, bound = self.end(counter.start, source, bits), self.end(counter.bound, "%n", bits)
+        limit = self.indices[-1] if self.indices and not self.for_host and self.chance(0.5) else "%n"
+        start, bound = self.end(counter.start, source, bits), self.end(counter.bound, limit, bits)
         index = self.variable(type, start)
         if self.chance(0.5):
-            self.test(counter, start, bound, header, done) if not self.for_host else self.skip(header, done)
-        else:
             self.do(f"br label {header}")
+        elif self.for_host:
+            self.skip(header, done)
+        else:
+            self.test(counter, start, bound, header, done)
         identity = self.loop_id()
         tests_at_top = not counter.tests_next and self.chance(0.5)
         self.start(header)
@@ -164,16 +167,18 @@ class Writer:
             self.test(counter, value, bound, body, done)
             self.start(body)
         step = f"{counter.op} {' '.join(counter.flags)} {type} {value}, {self.end(counter.step, '', bits)}"
-        self.body(self.resize(value, bits, 32), [*outer, (done, latch)])
-        for _ in range(1 + (has_two_latches := self.chance(0.1))):
-            if has_two_latches:
-                has_two_latches, first = False, self.name("first")
-                self.skip(first, latch)
-                self.start(first)
+        self.indices.append(self.resize(value, bits, 32))
+        self.body(self.indices[-1], [*outer, (done, latch)])
+        self.indices.pop()
+        latches = [self.name("also"), latch] if self.chance(0.1) else [latch]
+        if len(latches) == 2:
+            self.skip(*latches)
+        else:
+            self.do(f"br label {latch}")
+        for label in latches:
+            self.start(label)
+            if label != latch:
                 self.mix(7)
-            else:
-                self.do(f"br label {latch}") if not self.blocks[-1][-1].startswith("  br") else None
-                self.start(latch)
             self.assign(index, following := self.let(step))
             if tests_at_top:
                 self.do(f"br label {header}{identity}")

@@ -259,3 +259,25 @@ def test_hand_written_spellings_survive(line_end):
     assert [event["kind"] for event in outcome.steps("decision")] == ["runtime", "runtime"]
     comments = re.findall(r" ; [a-z ]+$|^; .*", text, re.MULTILINE)
     assert comments and all(comment + line_end in outcome.text for comment in comments)
+
+
+def from_cpp(body):
+    source = f'extern "C" void k(unsigned *a, unsigned n, unsigned m) {{ {body} }}'
+    flags = "--target=amdgcn-amd-amdhsa -nogpulib -O1 -S -emit-llvm -fno-builtin -mllvm -opt-disable=loop-unroll-full"
+    text = judges.llvm("clang", "-xc++", *flags.split(), "-", "-o", "-", stdin=source)
+    return re.sub(r"llvm.loop.unroll.disable", "unrelated", text)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("for (unsigned *p = a, *e = a + n; p != e; ++p) *p = m++;", ["runtime:8"]),
+        ("for (unsigned i = 0; i < n; i += 4) a[i] = i;", ["runtime:8"]),
+        ("for (int s = 64; s > 0; s >>= 1) a[s] = n;", ["full:7"]),
+        ("for (int i = 0; i < 4; i++) for (int j = 0; j <= i; j++) a[4 * i + j] = j + n;", ["none:1", "full:4"]),
+    ],
+)
+def test_counters_of_other_kinds(body, expected):
+    outcome = unroll(from_cpp(body))
+    assert [f"{event['kind']}:{event['count']}" for event in outcome.steps("decision")] == expected
+    assert_same_runs(outcome, range(40))

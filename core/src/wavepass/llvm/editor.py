@@ -75,9 +75,6 @@ class Editor:
         """The instructions that mention a value or a label; with `debug`, debug records too."""
         return [user for user in self._users.get(value, ()) if debug or not user.is_debug]
 
-    def is_used(self, value: str) -> bool:
-        return any(not user.is_debug for user in self._users.get(value, ()))
-
     def successors(self, block: Block) -> list[Block]:
         return [self._blocks[label] for label in dict.fromkeys(block.terminator.targets)]
 

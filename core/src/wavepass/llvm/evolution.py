@@ -209,13 +209,8 @@ class Evolution:
             if not after or not before or after.width != before.width:
                 return False
             if (added := (after - before).constant) is None:
-                return (
-                    flag == "nsw"
-                    and not total
-                    and link.opcode == "add"
-                    and phi.name in link.uses
-                    and (after == leaf(phi.name, after.width) + step)
-                )
+                is_one_addition = total == 0 and link.opcode == "add" and phi.name in link.uses
+                return flag == "nsw" and is_one_addition  # of an invariant, which is then the step
             total += _exact_increment(link, added, after.width, flag)
             value = link.operands[0]
         return False

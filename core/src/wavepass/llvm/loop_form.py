@@ -51,7 +51,8 @@ def simplify_loops(editor: Editor, loops: Sequence[Loop[Block]]) -> Structure:
             for old in latches:
                 if old.terminator.attachments.get("!llvm.loop") == identity:
                     editor.attach(old.terminator, "!llvm.loop", None)
-    for loop, body in bodies.items():
+    # Inner loops first: a block split off for one may lie outside its parent, whose exits then change.
+    for loop, body in sorted(bodies.items(), key=lambda item: -item[0].depth):
         for target in dict.fromkeys(to for block in body for to in editor.successors(block) if to not in body):
             sources = editor.predecessors(target)
             if any(source not in body for source in sources):

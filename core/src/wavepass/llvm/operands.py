@@ -25,7 +25,7 @@ _TYPED = re.compile(
 _BLANK_NAME = "%_"
 _PLAIN_NAME = re.compile(r"(%[-\w$.]+)")
 _FLAGS = re.compile(rf"\s*+((?:(?:{_FLAG})\s++)*+)")
-_VALUE = re.compile(rf'[%@]{NAME}|[-+\w.]++|[^%@\d][^=]*[)\]>}}"]')
+_VALUE = re.compile(rf'[%@]{NAME}|[-+\w.]++|(?:{_CONSTANT}|c"|[\[<{{]|[-+]\w+\().*[)\]>}}"]', re.DOTALL)
 _ATTACHMENT = re.compile(r"(![-\w$.]+)\s+(!.*)", re.DOTALL)
 _INCOMING = re.compile(rf"\[\s*(.+),\s*(%{NAME})\s*\]", re.DOTALL)
 _CALL = re.compile(
@@ -220,7 +220,7 @@ def _phi(pieces: list[str]) -> Decoded:
     type, _, first = split_type(pieces[0])
     operands: list[Operand] = []
     for piece in (first, *pieces[1:]):
-        if not (pair := _INCOMING.fullmatch(piece)):
+        if not (pair := _INCOMING.fullmatch(piece)) or ("," in pair[1] and len(split(pair[1])) != 1):
             raise ValueError(piece)
         operands += Operand(type, _value(pair[1].rstrip())), Operand("label", canonical(pair[2]))
     return Decoded(type, tuple(operands))

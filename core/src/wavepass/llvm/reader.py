@@ -9,9 +9,11 @@ from wavepass.llvm.symbols import Symbols
 from wavepass.llvm.syntax import GROUP, NAME, bare, bracketed, canonical, code_of, integer, split
 from wavepass.targets import cpu_of_triple
 
+MAX_NESTING = 12
+
 _BLANK = r"(?:[ \t]*+(?:;.*+)?+\n)*+"
 _CONTINUED = r"(?<=,)\s*+|\n\s*+(?=[\[,]|(?:to|unwind) label\s|cleanup\s|catch\s|filter\s)"
-_REST = rf'(?:[^][()<>{{}}";\n]++|{bracketed(12)}|"[^"]*+"|{_CONTINUED})*+(?:;.*+)?+(?:\n|(?=}}))'
+_REST = rf'(?:[^][()<>{{}}";\n]++|{bracketed(MAX_NESTING)}|"[^"]*+"|{_CONTINUED})*+(?:;.*+)?+(?:\n|(?=}}))'
 
 _SKIP = re.compile(_BLANK)
 _REST_OF_ITEM = re.compile(_REST)
@@ -25,6 +27,7 @@ _SIGNATURE = re.compile(rf'((?:[^@";]++|"[^"]*+"|;.*+)*+)(@{NAME})\s*+({GROUP})'
 _OPENING = re.compile(rf'((?:[^{{}}";]++|"[^"]*+"|;.*+)*+)\{{{_END_OF_LINE}')
 _PARAMETER_NAME = re.compile(rf"%{NAME}$")
 _REFERENCE = re.compile(rf'[@!";](?:(?<=@){NAME}|(?<=!)\d++|(?<=")[^"]*+"|(?<=;).*+)')
+_UNCLOSED = f"a bracket or a quote is not closed, or brackets nest more than {MAX_NESTING} deep"
 _NONE_NUMBERED = "%-1"
 _YIELDS_NOTHING = TERMINATORS | {"store", "fence"}
 _RARE_OPCODES = TERMINATORS | {"va_arg", "landingpad", "catchpad", "cleanuppad"}
@@ -134,7 +137,7 @@ class _Reader:
                 function.trailer, self.position = item[0], position
                 return
             else:
-                raise InputError("a bracket or a quote is not closed", line)
+                raise InputError(_UNCLOSED, line)
         self.position = position
         if self._skip_blank() == len(text):
             raise self._error(f"the file ends inside the function '{function.name}'", len(text) - 1)
@@ -156,7 +159,7 @@ class _Reader:
 
     def _rest(self, start: int) -> str:
         if not (rest := _REST_OF_ITEM.match(self.text, self.position)):
-            raise self._error("a bracket or a quote is not closed", start)
+            raise self._error(_UNCLOSED, start)
         self.position = rest.end()
         return rest[0].strip()
 

@@ -34,12 +34,8 @@ class _Rewrite:
         self.editor, self.loop, self.trips, self.count, self.request = editor, loop, trips, count, request
         self.backedges = trips.backedges
         self.type = f"i{trips.backedges.width}"
-        self.header, self.latch, self.guard, self.exit = (
-            loop.header,
-            loop.latches[0],
-            loop.entering[0],
-            loop.exits[0][1],
-        )
+        self.guard, self.header = loop.entering[0], loop.header
+        ((self.latch, self.exit),) = loop.exits
         self.entry = editor.new_block(self.guard.label, ".new", before=self.header)
         # Under a precondition the epilogue may have to run the whole loop, so it keeps the original test.
         self.is_counted = trips.precondition is None

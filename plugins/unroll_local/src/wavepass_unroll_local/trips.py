@@ -1,5 +1,7 @@
 """What is known of how often a loop runs, and whether a remainder can be built for it."""
 
+from collections.abc import Iterable, Iterator
+
 import attrs
 
 from wavepass import llvm
@@ -51,7 +53,7 @@ def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, fa
     """Analyse a loop in normal form. For a requested `factor`, settle for a count that needs a run-time test."""
     latch, exiting = loop.latches[0], dict.fromkeys(block for block, _ in loop.exits)
     counts = {block: count for block in exiting if (count := llvm.backedge_count(evolution, loop, block))}
-    facts = evolution.facts(loop.header)
+    facts = llvm.Facts([*evolution.facts(loop.header).conditions, *_outer_bounds(counts.values(), loop, evolution)])
     backedges, precondition = counts.get(latch), None
     if backedges is None and factor and (precondition := _no_wrap_condition(loop, evolution, factor)):
         backedges = llvm.backedge_count(evolution, loop, latch, assuming=precondition)
@@ -77,6 +79,24 @@ def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, fa
         is_divergent=is_divergent,
         may_stop_early=bool(loop.children) or llvm.has_hidden_exit(evolution, loop),
     )
+
+
+def _outer_bounds(counts: Iterable[Expression], loop: Loop[Block], evolution: Evolution) -> Iterator[Expression]:
+    """The ranges of outer counters that these counts depend on, as in a triangular nest."""
+    for name in dict.fromkeys(name for count in counts for name in count.leaves()):
+        phi, home = evolution.editor.definition(name), evolution.editor.home(name)
+        outer = evolution.structure.loops.innermost(home) if home else None
+        if not phi or phi.opcode != "phi" or not outer or outer.header is not home or loop.header not in outer:
+            continue
+        counter = evolution.recurrence(llvm.Operand(phi.type, name), outer)
+        count = llvm.backedge_count(evolution, outer, outer.latches[0])
+        if not counter or not count or counter.start.constant is None or not counter.step.signed_constant:
+            continue
+        first, width = counter.start.constant, counter.start.width
+        low, high = sorted((first, first + counter.step.signed_constant * evolution.facts(home).range(count)[1]))
+        if low >= 0 and high < 1 << width:
+            yield llvm.apply("uge", llvm.leaf(name, width), llvm.constant(low, width))
+            yield llvm.apply("ule", llvm.leaf(name, width), llvm.constant(high, width))
 
 
 def _is_convergent(loop: Loop[Block], evolution: Evolution) -> bool:
