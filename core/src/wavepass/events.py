@@ -19,7 +19,7 @@ class Logger(Protocol):
     def debug(self, event: str, /, **fields: Any) -> Any: ...
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Channel:
     """Call it to record a step. It is false when nobody listens, so test it before computing costly fields."""
 

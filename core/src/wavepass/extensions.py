@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from wavepass.plugins import Registry
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Context:
     """What a pass or a constraint knows beside the function it is given."""
 
@@ -56,7 +56,7 @@ def option(default: Any, help: str = "", *, flag: str | None = None, minimum: in
     return attrs.field(default=default, validator=validator, metadata={"help": help, "flag": flag})
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Constraint:
     """A named check of one function, run by `wavepass check` and after every pass that changed something."""
 
@@ -65,7 +65,7 @@ class Constraint:
     check: Callable[[Any, Context], Iterable[Diagnostic]]
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Format:
     """A kind of file. `read` gets text with LF line ends and a final newline, and raises `InputError`."""
 
@@ -81,7 +81,7 @@ class Format:
     """A pattern for its comments and strings. Anywhere else, an invisible character is refused."""
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Command:
     """A subcommand of `wavepass`. `main` gets the arguments after its name and returns the exit status."""
 

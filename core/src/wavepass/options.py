@@ -13,7 +13,7 @@ _BOOLEANS = {"true": True, "false": False, "1": True, "0": False}
 _EXPECTED = {bool: "true|false", int: "an integer", float: "a number"}
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Option:
     """One field of a pass, as pipeline text sees it."""
 

@@ -16,6 +16,8 @@ from wavepass.ir import Function
 from wavepass.options import options_of
 from wavepass.targets import Target
 
+_TABLES = ("passes", "constraints", "formats", "targets", "commands")
+
 
 class Registry:
     """A set of plugins. A new one holds the core's formats, targets and commands; `discover` adds what is installed."""
@@ -52,35 +54,17 @@ class Registry:
 
     def register(self, plugin: object, name: str) -> None:
         """Add a module or object with hook implementations: all that it contributes or, on an error, nothing."""
-        alone = pluggy.PluginManager("wavepass")
-        alone.add_hookspecs(hookspecs)
-        alone.register(plugin, name)
-        _check_hooks(plugin, alone)
-        tables: dict[str, dict[str, Any]] = {
-            "passes": self.passes,
-            "constraints": self.constraints,
-            "formats": self.formats,
-            "targets": self.targets,
-            "commands": self.commands,
-        }
-        offered = [
-            (kind, item) for kind in tables for items in getattr(alone.hook, f"wavepass_{kind}")() for item in items
-        ]
-        if isinstance(plugin, ModuleType) and not alone.hook.wavepass_passes.get_hookimpls():
-            offered += [("passes", item) for item in _passes_defined_in(plugin)]
-        claims: dict[tuple[str, str], Any] = {}
-        for kind, item in offered:
-            if kind == "passes":
-                _check_pass(item)
-            for key in (item.name, *getattr(item, "aliases", ())):
-                if owner := self._owners.get((kind, key), name if (kind, key) in claims else None):
-                    raise PluginError(f"the name '{key}' is already taken by plugin '{owner}'")
-                claims[kind, key] = item
-        if self._manager.has_plugin(name):
-            raise PluginError("another plugin has the same name")
-        self._manager.register(plugin, name)
+        if self._manager.has_plugin(name) or self._manager.is_registered(plugin):
+            raise PluginError("a plugin of that name, or this one, is already loaded")
+        try:
+            self._manager.register(plugin, name)
+            _check_hooks(plugin, self._manager)
+            claims = self._claims(self._offers(plugin), name)
+        except BaseException:
+            self._manager.unregister(plugin, name)
+            raise
         for (kind, key), item in claims.items():
-            tables[kind][key] = item
+            getattr(self, kind)[key] = item
             self._owners[kind, key] = name
 
     def owner(self, kind: str, name: str) -> str:
@@ -102,11 +86,9 @@ class Registry:
 
     def notify(self, hook: str, **arguments: object) -> None:
         """Call an observing hook, one plugin at a time so that a crash has a name."""
-        caller = getattr(self._manager.hook, hook)
-        for implementation in caller.get_hookimpls():
-            others = self._manager.get_plugins() - {implementation.plugin}
+        for implementation in getattr(self._manager.hook, hook).get_hookimpls():
             try:
-                self._manager.subset_hook_caller(hook, others)(**arguments)
+                self._caller(hook, implementation.plugin)(**arguments)
             except Exception as error:
                 raise PluginError(f"plugin '{implementation.plugin_name}' crashed in {hook}: {error!r}") from error
 
@@ -115,6 +97,29 @@ class Registry:
         if name not in self.targets:
             raise UsageError(f"unknown processor '{name}'; known: {listing(self.targets)}")
         return self.targets[name]
+
+    def _offers(self, plugin: object) -> Iterator[tuple[str, Any]]:
+        hooks = {caller.name for caller in self._manager.get_hookcallers(plugin) or ()}
+        for kind in _TABLES:
+            if (hook := f"wavepass_{kind}") in hooks:
+                yield from ((kind, item) for items in self._caller(hook, plugin)() for item in items)
+        if isinstance(plugin, ModuleType) and "wavepass_passes" not in hooks:
+            yield from (("passes", item) for item in _passes_defined_in(plugin))
+
+    def _claims(self, offers: Iterable[tuple[str, Any]], plugin_name: str) -> dict[tuple[str, str], Any]:
+        claims: dict[tuple[str, str], Any] = {}
+        for kind, item in offers:
+            if kind == "passes":
+                _check_pass(item)
+            for key in (item.name, *getattr(item, "aliases", ())):
+                if owner := self._owners.get((kind, key), plugin_name if (kind, key) in claims else None):
+                    raise PluginError(f"the name '{key}' is already taken by plugin '{owner}'")
+                claims[kind, key] = item
+        return claims
+
+    def _caller(self, hook: str, plugin: object) -> pluggy.HookCaller:
+        """`hook`, for this plugin alone."""
+        return self._manager.subset_hook_caller(hook, self._manager.get_plugins() - {plugin})
 
 
 def listing(names: Iterable[str]) -> str:
@@ -136,8 +141,9 @@ def _passes_defined_in(module: ModuleType) -> list[type[Pass]]:
 
 def _check_hooks(plugin: object, manager: pluggy.PluginManager) -> None:
     manager.check_pending()
+    marked = {caller.name for caller in manager.get_hookcallers(plugin) or ()}
     for name in dir(hookspecs):
-        if name.startswith("wavepass_") and hasattr(plugin, name) and not getattr(manager.hook, name).get_hookimpls():
+        if name.startswith("wavepass_") and hasattr(plugin, name) and name not in marked:
             raise PluginError(f"{name} needs the decorator @wavepass.hookimpl")
 
 

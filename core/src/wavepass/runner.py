@@ -31,7 +31,7 @@ class Stage:
     after: str
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, eq=False)
 class Runner:
     """The settings of a run. It holds no state, so one runner serves any number of modules."""
 
