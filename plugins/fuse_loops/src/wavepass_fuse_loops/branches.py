@@ -48,7 +48,8 @@ def isolate(editor: llvm.Editor, statement: Statement) -> Statement:
 def as_unit(statement: Statement, structure: llvm.Structure) -> Branching:
     """`statement` must be isolated, and `structure` taken since."""
     blocks = dict.fromkeys([statement.test, *statement.arms, statement.join])
-    loops = [loop for block in blocks if (loop := structure.loops.innermost(block)) and loop.header is block]
+    inner = (structure.loops.innermost(block) for block in blocks)
+    loops = [loop for loop in dict.fromkeys(inner) if loop and loop.parent is structure.loops.innermost(statement.test)]
     return Branching(statement.test, [statement.join], structure.flow, blocks, children=loops)
 
 

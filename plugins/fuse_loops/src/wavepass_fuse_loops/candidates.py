@@ -42,7 +42,8 @@ def survey(outline: Outline) -> Iterator[tuple[Loop[Block], Candidate | Refusal]
         dependences = outline.dependences(site, site)
         closed = dependences.integers.last(loop) if count and dependences else None
         forms = (form for form in (closed, _recurrences(outline, loop, exiting)) if form is not None)
-        signatures = frozenset((form, exiting in loop.latches) for form in forms)
+        position = _test_position(outline, loop, exiting)
+        signatures = frozenset((form, position) for form in forms)
         is_tail = tails.continues(loop, exiting)
         if signatures:
             yield loop, Candidate(nest, loop, exiting.terminator, count, signatures, is_tail)
@@ -65,7 +66,7 @@ def groups(candidates: list[Candidate]) -> list[list[Candidate]]:
 
 
 def _misshapen(outline: Outline, loop: Loop[Block]) -> Refusal | None:
-    structure, symbols = outline.analyses.structure, outline.analyses.editor.symbols
+    symbols = outline.analyses.editor.symbols
     if len(loop.latches) != 1:
         return Refusal("several-latches", tuple(latch.terminator for latch in loop.latches))
     if len(exits := loop.exits) != 1:
@@ -73,15 +74,29 @@ def _misshapen(outline: Outline, loop: Loop[Block]) -> Refusal | None:
     exiting, latch = exits[0][0], loop.latches[0]
     if "llvm.loop.disable_nonforced" in symbols.properties(llvm.loop_id(loop)):
         return Refusal("disabled-by-metadata", (latch.terminator,))
-    is_plain_test = exiting.terminator.opcode == "br" and structure.loops.innermost(exiting) is loop
-    if is_plain_test and exiting is latch:
+    return None if _test_position(outline, loop, exiting) else Refusal("unsupported-exit", (exiting.terminator,))
+
+
+def _test_position(outline: Outline, loop: Loop[Block], exiting: Block) -> str | None:
+    """Where the loop tests whether to go on; None if it has effects on both sides of the test.
+
+    A fused loop runs all that comes before its members' tests, then one test, then all that comes after them.
+    """
+    structure, latch = outline.analyses.structure, loop.latches[0]
+    if exiting.terminator.opcode != "br" or structure.loops.innermost(exiting) is not loop:
         return None
-    if is_plain_test and exiting is loop.header and latch.terminator.targets == [loop.header.label]:
-        # All the tests of a fused loop come before all its bodies, so a test may not have effects.
-        test = outline.observer.of_instructions(exiting.instructions)
-        if not (test.reads or test.writes or test.barrier):
-            return None
-    return Refusal("unsupported-exit", (exiting.terminator,))
+    if exiting is latch:
+        return "latch"
+    if latch.terminator.targets != [loop.header.label]:
+        return None
+    if exiting is loop.header and _is_quiet(outline, exiting):
+        return "header"
+    return "before latch" if structure.flow.predecessors[latch] == [exiting] and _is_quiet(outline, latch) else None
+
+
+def _is_quiet(outline: Outline, block: Block) -> bool:
+    behaviour = outline.observer.of_instructions(block.instructions)
+    return not (behaviour.reads or behaviour.writes or behaviour.barrier)
 
 
 def _recurrences(outline: Outline, loop: Loop[Block], exiting: Block) -> Hashable | None:

@@ -16,11 +16,11 @@ NEVER: Condition = 0
 ALWAYS: Condition = 1
 
 # Tangled control flow can make diagrams exponential. Structured code needs a few steps for each branch.
-STEP_LIMIT = 200_000
+MAX_STEPS = 200_000
 
 
 class TooComplexError(Exception):
-    """The diagrams of a function passed `STEP_LIMIT`."""
+    """The diagrams of a function passed `MAX_STEPS`."""
 
 
 @attrs.frozen
@@ -95,7 +95,7 @@ class Conditions:
             return test
         key = (test, then, otherwise)
         if key not in self._choices:
-            if len(self._choices) > STEP_LIMIT:
+            if len(self._choices) > MAX_STEPS:
                 raise TooComplexError
             # The newest variable is on top, so that adding a branch to a long path is one step.
             top = max(self._nodes[each].variable for each in key)

@@ -32,8 +32,8 @@ class Log:
             self._emit("fused", loops, tail=fusion.first.is_tail, direction=direction, moved=fusion.moved)
 
     def leftovers(self, plan: Plan) -> None:
-        loners = [(loops, refusal) for loops, refusal in plan.loners if loops[-1].header not in self._fused]
-        for loops, refusal in sorted(plan.refusals + loners, key=lambda each: each[0][-1].header.line):
+        loners = [refused for loop, refused in plan.loners.items() if loop.header not in self._fused]
+        for loops, refusal in dict.fromkeys(plan.refusals + loners):
             self._refuse(loops, refusal)
 
     def refuse_all(self, loops: Sequence[Loop[Block]], reason: str) -> None:

@@ -18,7 +18,8 @@ def overlapping_loops(function: Function[Any]) -> Iterator[Diagnostic]:
     flow = ControlFlow.of(function)
     sources = _forward_sources(flow)
     for cycle in _cycles(flow.order, sources):
-        first, *others = headers = [block for block in cycle if any(each not in cycle for each in sources[block])]
+        headers = [block for block in cycle if any(each not in cycle for each in sources[block])]
+        first, *others = sorted(headers, key=lambda block: block.line)
         inside = cycle.keys() - headers
         first_body = _leading_to(first, sources, inside)
         for second in others:

@@ -210,18 +210,20 @@ class Outline:
         uses = {value for each in instructions for value in each.uses} - defines
         behaviour = self.observer.of_loop(loop)
         branch = loop.latches[0].terminator
-        if not behaviour.obstacle and not self._finishes(loop):
-            behaviour.obstacle = Refusal("may-not-finish", (branch,))
+        if not behaviour.obstacle and (endless := self._uncounted(loop)):
+            behaviour.obstacle = Refusal("may-not-finish", (endless.latches[0].terminator,))
         return Nest(site=site, instruction=branch, defines=defines, uses=uses, behaviour=behaviour, members=[loop])
 
-    def _finishes(self, outermost: Loop[Block]) -> bool:
-        """A loop is taken to finish if it counts towards a bound, or if its language says that it must."""
-        editor = self.analyses.editor
-        pending = list(outermost.children) if isinstance(outermost, Branching) else [outermost]
-        while pending and "mustprogress" not in editor.function.attributes:
-            loop = pending.pop()
-            pending += loop.children
+    def _uncounted(self, outermost: Loop[Block]) -> Loop[Block] | None:
+        """The deepest loop that neither counts towards a bound nor is obliged by its language to finish."""
+        editor, loops = self.analyses.editor, [outermost]
+        if "mustprogress" in editor.function.attributes:
+            return None
+        for loop in loops:  # the list grows while it is read
+            loops += loop.children
+        for loop in reversed(loops):
+            is_obliged = "llvm.loop.mustprogress" in editor.symbols.properties(llvm.loop_id(loop))
             counts = (llvm.exit_test(self.analyses.evolution, loop, block) for block, _ in loop.exits)
-            if "llvm.loop.mustprogress" not in editor.symbols.properties(llvm.loop_id(loop)) and not any(counts):
-                return False
-        return True
+            if not (is_obliged or isinstance(loop, Branching) or any(counts)):
+                return loop
+        return None

@@ -1,7 +1,5 @@
 """Deciding which loops of one outline to fuse."""
 
-from collections.abc import Iterator
-
 import attrs
 
 from wavepass.ir import Loop
@@ -10,11 +8,13 @@ from wavepass_fuse_loops.barriers import shared_conflict
 from wavepass_fuse_loops.candidates import Candidate, groups, survey
 from wavepass_fuse_loops.guards import merge_guards
 from wavepass_fuse_loops.motion import Motion
-from wavepass_fuse_loops.outline import Outline, Site
+from wavepass_fuse_loops.outline import Nest, Outline, Site
 from wavepass_fuse_loops.refusal import Refusal
 
 # A loop is offered to this many of the loops before it in its group, nearest first.
 _MAX_PARTNERS = 8
+
+Refused = tuple[tuple[Loop[Block], ...], Refusal]
 
 
 @attrs.frozen
@@ -31,10 +31,10 @@ class Fusion:
 class Plan:
     groups: list[list[Candidate]] = attrs.Factory(list)
     fusions: list[Fusion] = attrs.Factory(list)
-    refusals: list[tuple[list[Loop[Block]], Refusal]] = attrs.Factory(list)
+    refusals: list[Refused] = attrs.Factory(list)
     """Of pairs within a group, and of loops that cannot be fused with anything."""
-    loners: list[tuple[list[Loop[Block]], Refusal]] = attrs.Factory(list)
-    """Loops that found no group, each after the sibling that came closest."""
+    loners: dict[Loop[Block], Refused] = attrs.Factory(dict)
+    """The loops that found no group, each with the sibling that came closest."""
     hindered: list[Site] = attrs.Factory(list)
     """The sites of the pairs that were kept apart only by guarded code."""
 
@@ -44,14 +44,14 @@ def plan_fusions(outline: Outline, *, tail_loops: bool) -> Plan:
     plan, candidates = Plan(), []
     for loop, verdict in list(survey(outline)):
         if isinstance(verdict, Refusal):
-            plan.refusals.append(([loop], verdict))
+            plan.refusals.append(((loop,), verdict))
         elif verdict.is_tail and not tail_loops:
-            plan.refusals.append(([loop], Refusal("tail-loops-off")))
+            plan.refusals.append(((loop,), Refusal("tail-loops-off")))
         else:
             candidates.append(verdict)
     grouped = groups(candidates)
     plan.groups = [group for group in grouped if len(group) > 1]
-    plan.loners = list(_loners([group[0] for group in grouped if len(group) == 1], candidates))
+    plan.loners = {group[0].loop: _why_alone(group[0], candidates) for group in grouped if len(group) == 1}
     for group in plan.groups:
         survivors: list[Candidate] = []
         for candidate in group:
@@ -62,16 +62,18 @@ def plan_fusions(outline: Outline, *, tail_loops: bool) -> Plan:
     return plan
 
 
-def _loners(alone: list[Candidate], candidates: list[Candidate]) -> Iterator[tuple[list[Loop[Block]], Refusal]]:
-    for loner in alone:
-        others = [each for each in candidates if each is not loner]
-        if not others:
-            yield [loner.loop], Refusal("no-sibling")
-            continue
-        alike = [each for each in others if each.signatures & loner.signatures or (each.count or 0) == loner.count]
-        closest = min(alike or others, key=lambda each: abs(each.nest.site.index - loner.nest.site.index))
-        reason = "different-guards" if alike else "different-trip-counts"
-        yield [closest.loop, loner.loop], Refusal(reason, () if alike else (closest.test, loner.test))
+def _why_alone(loner: Candidate, candidates: list[Candidate]) -> Refused:
+    if not (others := [each for each in candidates if each is not loner]):
+        return (loner.loop,), Refusal("no-sibling")
+    alike = [
+        each for each in others if each.signatures & loner.signatures or (each.count and each.count == loner.count)
+    ]
+    closest = min(alike or others, key=lambda each: abs(each.nest.site.index - loner.nest.site.index))
+    first, second = sorted((loner, closest), key=lambda each: each.nest.site.index)
+    reason = "different-guards" if alike else "different-trip-counts"
+    if alike and first.nest.site.condition == second.nest.site.condition:
+        reason = "different-exits"
+    return (first.loop, second.loop), Refusal(reason, () if alike else (first.test, second.test))
 
 
 def _attempt(outline: Outline, one: Candidate, other: Candidate, plan: Plan) -> bool:
@@ -79,7 +81,7 @@ def _attempt(outline: Outline, one: Candidate, other: Candidate, plan: Plan) -> 
     first, second = sorted((one, other), key=lambda each: (each.nest.site.index, each.nest.site.items.index(each.nest)))
     outcome = _judge(outline, first, second)
     if isinstance(outcome, Refusal):
-        plan.refusals.append(([first.loop, second.loop], outcome))
+        plan.refusals.append(((first.loop, second.loop), outcome))
         if outcome.reason == "guarded-code":
             plan.hindered += (first.nest.site, second.nest.site)
         return False
@@ -100,14 +102,21 @@ def _attempt(outline: Outline, one: Candidate, other: Candidate, plan: Plan) -> 
 
 def _judge(outline: Outline, first: Candidate, second: Candidate) -> Motion | Refusal:
     """The motion that brings two loops together, if they may then run in step."""
-    if obstacle := first.nest.behaviour.obstacle or second.nest.behaviour.obstacle:
+    if obstacle := _obstacle_within(first.nest) or _obstacle_within(second.nest):
         return obstacle
     motion = Motion(outline, upward=True, anchor=first.nest)
     if refusal := motion.bring(second.nest):
         motion = Motion(outline, upward=False, anchor=second.nest)
-        if motion.bring(first.nest):
+        if first.nest.behaviour.obstacle or motion.bring(first.nest):
             return refusal
     return _cannot_run_in_step(outline, first, second) or motion
+
+
+def _obstacle_within(nest: Nest) -> Refusal | None:
+    """It is no obstacle that the loop itself may not finish: its partner would not either."""
+    obstacle = nest.behaviour.obstacle
+    is_own = any(obstacle == Refusal("may-not-finish", (loop.latches[0].terminator,)) for loop in nest.members)
+    return None if is_own else obstacle
 
 
 def _cannot_run_in_step(outline: Outline, first: Candidate, second: Candidate) -> Refusal | None:

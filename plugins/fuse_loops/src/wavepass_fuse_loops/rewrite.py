@@ -125,7 +125,7 @@ class Rewriter:
         header, latch = first.loop.header, last.loop.latches[0]
         identity = self._identity(frames)
         bodies = [next(to for to in editor.successors(each.exiting) if to in each.loop) for each in frames]
-        test = Instruction.parse(first.exiting.terminator.code)
+        test = first.exiting.terminator.code, first.exiting.terminator.attachments
         for frame in frames:
             labels = {frame.entry.label: first.entry.label, frame.loop.latches[0].label: latch.label}
             for phi in (phis := frame.loop.header.phis):
@@ -136,7 +136,7 @@ class Rewriter:
             self._jump(frame.exiting, following.loop.header)
             self._jump(following.entry, following.exit)
         self._changes.values.update(dict.fromkeys(last.exiting.terminator.uses))
-        editor.rewrite(last.exiting.terminator, test.code)
+        editor.rewrite(last.exiting.terminator, *test)
         if last.exiting is not latch:
             sources = [last.exiting, *(frame.loop.latches[0] for frame in frames)]
             for frame, source, body in zip(frames, sources, bodies, strict=False):

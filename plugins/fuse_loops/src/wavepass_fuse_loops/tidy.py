@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 
 from wavepass import llvm
+from wavepass.ir import ControlFlow
 from wavepass.llvm import Block, Instruction
 from wavepass_fuse_loops.dominance import restore_dominance
 from wavepass_fuse_loops.rewrite import Changes
@@ -11,40 +12,42 @@ _MAX_STEPS = 32
 
 
 def tidy(editor: llvm.Editor, changes: Changes) -> None:
-    editor.replace_uses(_resolved(changes.aliases))
     suspects = dict.fromkeys(value for phi in changes.retired for value in phi.uses) | changes.values
-    editor.erase(changes.retired)
+    # A phi that was rebuilt shares its name with the new one, so it must go before any edit can touch it.
+    editor.erase(phi for phi in changes.retired if phi.name not in changes.aliases)
+    editor.replace_uses({name: _resolved(name, changes.aliases) for name in changes.aliases})
+    editor.erase(phi for phi in changes.retired if phi.name in changes.aliases)
+    reachable = set(ControlFlow.of(editor.function).order)
+    abandoned = (each for block in editor.function.blocks if block not in reachable for each in block.instructions)
+    suspects |= dict.fromkeys(value for each in abandoned for value in each.uses)
     llvm.erase_unreachable(editor)
     suspects |= dict.fromkeys(phi.name for phi in restore_dominance(editor, changes.values))
-    _erase_dead(editor, suspects)
-    structure = editor.structure()
-    blocks = [block for block in structure.flow.order if block in changes.blocks]
-    fused = set(changes.headers)
-    for block in blocks:
+    structure, fused = editor.structure(), set(changes.headers)
+    for block in filter(changes.blocks.__contains__, structure.flow.order):
         llvm.fold_phis(editor, [block])
         _merge_equal_phis(editor, block, structure, is_header=block in fused)
-    _erase_dead(editor, suspects)
+    disturbed = changes.blocks.keys() | _erase_dead(editor, suspects)
+    blocks = [block for block in structure.flow.order if block in disturbed]
     _remove_empty_blocks(editor, blocks)
     llvm.merge_chains(editor, [block for block in blocks if block in editor])
 
 
-def _resolved(aliases: dict[str, str]) -> dict[str, str]:
-    """An alias comes after the one that it stands for."""
-    resolved: dict[str, str] = {}
-    for name, value in aliases.items():
-        resolved[name] = resolved.get(value, value)
-    return resolved
+def _resolved(value: str, aliases: dict[str, str]) -> str:
+    while value in aliases:
+        value = aliases[value]
+    return value
 
 
-def _erase_dead(editor: llvm.Editor, values: Iterable[str]) -> None:
-    """Erase those of `values` that are dead, and whatever only they used."""
-    found: dict[Instruction, None] = {}
+def _erase_dead(editor: llvm.Editor, values: Iterable[str]) -> set[Block]:
+    """Erase those of `values` that are dead, and whatever only they used. Return the blocks that lost something."""
+    homes: dict[Instruction, Block] = {}
     pending = list(values)
     while pending:
-        if (definition := editor.definition(pending.pop())) and definition not in found:
-            found[definition] = None
+        if (definition := editor.definition(pending.pop())) and definition not in homes:
+            homes[definition] = editor.block_of(definition)
             pending += definition.uses
-    llvm.erase_dead(editor, found)
+    llvm.erase_dead(editor, homes)
+    return {block for instruction, block in homes.items() if instruction not in editor}
 
 
 def _merge_equal_phis(editor: llvm.Editor, block: Block, structure: llvm.Structure, *, is_header: bool) -> None:
