@@ -16,7 +16,7 @@ test: setup
 lint: .venv/developer
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict $(SOURCES)
+	$(BIN)/mypy --strict $(SOURCES) examples/wavepass-setprio/src
 
 bench: setup
 	$(BIN)/python benchmarks/schedules.py

@@ -30,7 +30,7 @@ GROWTH = 10
 SCALING = [
     ("fuse-loops", ".ll", (20, 4), 100),
     ("unroll-local<loop=first;count=4>", ".ll", (20, 4), 100),
-    ("wmma-sched", ".mir", (2, 8), 64),
+    ("wmma-sched", ".mir", (2, 8), 200),
     ("wmma-sched<strategy=upstream>", ".mir", (10, 16), 100),
     ("wmma-sched<strategy=list>", ".mir", (10, 16), 100),
     ("cluster-barrier", ".s", (20, 32), 800),

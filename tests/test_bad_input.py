@@ -10,6 +10,7 @@ from mutations import cpu_limit, mutate
 
 import wavepass
 from wavepass.cli import main
+from wavepass.ir.loops import MAX_DEPTH
 
 REGISTRY = wavepass.Registry.discover()
 PIPELINES = {".ll": "unroll-local,fuse-loops", ".mir": "wmma-sched", ".s": "cluster-barrier"}
@@ -104,3 +105,31 @@ def test_real_binaries(tmp_path, tool, cause):
     judges.llvm(*tool, "-o", tmp_path / "k.ll", stdin=SMALL[".ll"].replace("65536", "64"))
     with pytest.raises(wavepass.InputError, match=cause):
         wavepass.load(tmp_path / "k.ll", registry=REGISTRY)
+
+
+def nest(suffix, depth):
+    """`depth` loops, one inside another, around the body of the small kernel's loop."""
+    inwards, outwards, text = range(depth), range(depth - 1, -1, -1), SMALL[suffix]
+    if suffix == ".s":
+        heads = "".join(f".Lhead{at}:\n  s_nop 0\n" for at in inwards)
+        latches = "".join(f"  s_cbranch_scc0 .Lhead{at}\n" for at in outwards)
+        return text.replace(".Lloop0:", heads + ".Lloop0:").replace("  s_endpgm", latches + "  s_endpgm")
+    if suffix == ".mir":
+        heads = "".join(f"  bb.{10 + at}:\n    S_NOP 0\n" for at in inwards)
+        branch = "    S_CMP_LG_U32 %1, 0, implicit-def $scc\n    S_CBRANCH_SCC1 %bb.{}, implicit $scc\n"
+        latches = "".join(f"  bb.{10 + depth + at}:\n{branch.format(10 + at)}" for at in outwards)
+        text = text.replace("    successors: %bb.1\n", "").replace("  bb.1:", heads + "  bb.1:")
+        return text.replace("    S_ENDPGM", f"{latches}  bb.3:\n    S_ENDPGM")
+    heads = "".join(f"  br label %head{at}\nhead{at}:\n" for at in inwards)
+    latches = "".join(f"  br i1 %first.more, label %head{at}, label %after{at}\nafter{at}:\n" for at in outwards)
+    text = text.replace("%entry ]", f"%head{depth - 1} ]").replace("entry:\n", f"entry:\n{heads}")
+    return text.replace("  ret void", latches + "  ret void")
+
+
+@pytest.mark.parametrize("suffix", SMALL)
+def test_loops_may_nest_up_to_the_limit(tmp_path, capsys, suffix):
+    path = tmp_path / f"kernel{suffix}"
+    assert optimise(path, nest(suffix, MAX_DEPTH - 1)) == 0
+    assert optimise(path, nest(suffix, 1000)) == 1
+    assert main(["opt", str(path), "-p", PIPELINES[suffix]]) == 1
+    assert f"loops are nested over the limit of {MAX_DEPTH} deep" in capsys.readouterr().err

@@ -66,6 +66,7 @@ def test_standard_input():
         ("opt k.toy --only-function g", 2, "no function 'g'; it has: f"),
         ("opt k.toy --format ll", 1, "this looks like a toy, not LLVM IR"),
         ("opt k.toy --frobnicate", 2, "unrecognized arguments: --frobnicate; usage: wavepass opt"),
+        ("opt k.toy --log absent/log", 2, "--log needs a file in a directory that can be written"),
         ("opt k.toy -j many", 2, "takes a whole number"),
         ("opt k.toy other.toy", 2, "-o takes a directory, and 'out' is a file"),
         ("otp k.toy", 2, "unknown command 'otp'; installed commands: check, "),
@@ -179,3 +180,11 @@ def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+def test_a_full_disk_is_one_line(tmp_path):
+    put({tmp_path / "k.toy": toy.source(*["long" * 50] * 5000)})
+    command = [sys.executable, "-m", "wavepass", "opt", tmp_path / "k.toy", "--plugin", toy.__file__]
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "<stdout>: error: cannot write it: No space left on device\n")

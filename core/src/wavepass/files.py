@@ -87,18 +87,21 @@ def format_of(path: str | os.PathLike[str], registry: Registry) -> str | None:
 def write(content: str | bytes, path: str | os.PathLike[str]) -> None:
     """Replace a file atomically, or write to standard output for `-`."""
     data = content.encode(*_CODEC) if isinstance(content, str) else content
-    if os.fspath(path) == "-":
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-        return
+    is_stdout = os.fspath(path) == "-"
     try:
-        if is_stream(path):
+        if is_stdout:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+        elif is_stream(path):
             with open(path, "ab") as stream:
                 stream.write(data)
         else:
             _replace(os.path.realpath(path), data)
+    except BrokenPipeError:
+        raise  # The reader has all it wants, which needs no message.
     except OSError as error:
-        raise WavepassError(f"cannot write it: {error.strerror}", file=os.fspath(path)) from None
+        file = "<stdout>" if is_stdout else os.fspath(path)
+        raise WavepassError(f"cannot write it: {error.strerror}", file=file) from None
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:

@@ -1,11 +1,13 @@
 """The arguments that subcommands share."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
 from wavepass.errors import UsageError
+from wavepass.files import is_stream
 from wavepass.jobs import Settings
 from wavepass.options import options_of
 from wavepass.pipeline import parse_pipeline
@@ -62,6 +64,10 @@ class PipelineParser(Parser):
         known = {name for pass_type in self.registry.passes.values() for name in pass_type.channels}
         if unknown := channels - known:
             raise UsageError(f"unknown channel '{min(unknown)}'; installed channels: {listing(known)}")
+        # The log is written last, when it is too late to keep the old output.
+        folder = os.path.dirname(args.log or "") or "."
+        if args.log and not is_stream(args.log) and (os.path.isdir(args.log) or not os.access(folder, os.W_OK)):
+            raise UsageError(f"--log needs a file in a directory that can be written, not '{args.log}'")
         args.debug_only = channels
         return args, Settings(
             pipeline=args.passes,

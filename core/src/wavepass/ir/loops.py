@@ -10,7 +10,7 @@ from wavepass.ir.dominators import Dominators
 from wavepass.ir.flow import ControlFlow
 from wavepass.ir.nodes import BlockT
 
-MAX_DEPTH = 200
+MAX_DEPTH = 64
 """Each loop lists the blocks of its subloops, so the cost of a nest grows with the square of its depth."""
 
 
