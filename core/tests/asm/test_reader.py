@@ -125,7 +125,8 @@ PREPROCESSED = {
         s_nop_twice
         s_add_u32 s0 s1 5
         s_sub_u32 s0 0x8 s[1 + 1]
-        s_sub_u32 s0, s1, 3 - 1""",
+        s_sub_u32 s[4 -1], s1, 3 -1
+        s_sub_u32 s0 s1 -1""",
 }
 
 

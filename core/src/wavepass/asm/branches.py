@@ -24,7 +24,8 @@ _BRANCH_WORD = re.compile(r"// [0-9A-F]{8,16}: BF[0-9A-F]{2}([0-9A-F]{4})")
 _ARITHMETIC = re.compile(r"s_(add|sub)_(co|nc)_|s_abs_i32|s_sext_i32_i16")
 _DISTANCE = re.compile(rf"\(*\s*({NAME})")
 _NUMBERED_LABEL = re.compile(r"(\d+)([bf])")
-_SKIPS = {"NEXT": 1, "SKIP_1": 2, "SKIP_2": 3, "SKIP_3": 4, "SKIP_4": 5}
+_SKIP = re.compile(r"NEXT|SKIP_([1-4])")
+_CONTROL = ("s_branch", "s_cbranch_", "s_get_pc_i64", "s_set_pc_i64", "s_add_pc_i64")
 
 
 class Linker:
@@ -35,53 +36,61 @@ class Linker:
         self.unlabelled: dict[Instruction, str] = {}
         """The instructions that a numeric branch goes to, each with a name for its block."""
         self.numeric: set[Instruction] = set()
+        self.branches: list[Instruction] = []
+        self.labels: set[str] = set()
+        self.label_indices: list[int] = []
         self._numbered: dict[str, list[int]] = {}
-        self._labels = {item.name for item in items if isinstance(item, Label)}
-        for index, item in enumerate(items):
-            if isinstance(item, Label) and item.name.isdigit():
-                self._numbered.setdefault(item.name, []).append(index)
-                item.name = f"{item.name}@{index}"
 
     def link(self) -> "Linker":
-        pinned = 0
+        control, pinned = [], 0
         for index, item in enumerate(self.items):
             if isinstance(item, Label):
+                self._add_label(item, index)
                 continue
-            opcode = item.opcode
             if pinned:
                 item.is_pinned, pinned = True, pinned - 1
-            if opcode[0] != "s":
-                continue
-            if opcode == "s_clause":
+            if (opcode := item.opcode) == "s_clause":
                 pinned = max(pinned, ((item.symbols.evaluate(item.arguments) or 0) & 63) + 1)
             elif opcode == "s_delay_alu":
-                pinned = max(pinned, 1 + sum(count for name, count in _SKIPS.items() if name in item.arguments))
-            elif opcode == "s_get_pc_i64":
+                skip = _SKIP.search(item.arguments)
+                pinned = max(pinned, 2 + int(skip[1] or 0) if skip else 1)
+            elif opcode.startswith(_CONTROL):
+                control.append((index, item))
+        for index, item in control:
+            self.branches.append(item)
+            if item.opcode == "s_get_pc_i64":
                 self._long_branch(item, index)
-            elif opcode == "s_add_pc_i64":
-                self._add_pc(item, index)
-            elif opcode.startswith(("s_branch", "s_cbranch_")):
+            elif item.opcode == "s_add_pc_i64":
+                self._add_pc(item)
+            elif item.opcode != "s_set_pc_i64":
                 self._short_branch(item, index)
         return self
 
+    def _add_label(self, label: Label, index: int) -> None:
+        if label.name.isdigit():
+            self._numbered.setdefault(label.name, []).append(index)
+            label.name = f"{label.name}@{index}"
+        self.labels.add(label.name)
+        self.label_indices.append(index)
+
     def _short_branch(self, branch: Instruction, index: int) -> None:
         name = branch.arguments.strip('"')
-        words = None if name in self._labels and not name.isdigit() else branch.symbols.evaluate(name)
+        words = None if name in self.labels else branch.symbols.evaluate(name)
         if words is not None:
             self._by_distance(branch, branch, 4 + 4 * signed(words, 16))
         elif numbered := _NUMBERED_LABEL.fullmatch(name):
             places = self._numbered.get(numbered[1], [])
             nearest = bisect_left(places, index) - (numbered[2] == "b")
             branch.target = f"{numbered[1]}@{places[nearest]}" if 0 <= nearest < len(places) else name
-        elif name not in self._labels and (encoded := _BRANCH_WORD.search(branch.text)):
+        elif name not in self.labels and (encoded := _BRANCH_WORD.search(branch.text)):
             # Of two labels at one address, disassembly may print one above the code and the other in a branch.
             self._by_distance(branch, branch, 4 + 4 * signed(int(encoded[1], 16), 16))
-        elif name in self._labels or (re.fullmatch(NAME, name) and name != "."):
+        elif name in self.labels or (re.fullmatch(NAME, name) and name != "."):
             branch.target = name
         else:
             self.numeric.add(branch)
 
-    def _add_pc(self, jump: Instruction, index: int) -> None:
+    def _add_pc(self, jump: Instruction) -> None:
         distance = _distance(jump)
         if distance is None:
             jump.target = self._label_in(jump.arguments)
@@ -126,7 +135,7 @@ class Linker:
 
     def _label_in(self, expression: str) -> str | None:
         found = _DISTANCE.match(expression)
-        return found[1] if found and found[1] in self._labels else None
+        return found[1] if found and found[1] in self.labels else None
 
     def _by_distance(self, branch: Instruction, origin: Instruction, distance: int) -> None:
         self.numeric.add(branch)

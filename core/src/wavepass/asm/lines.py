@@ -7,17 +7,18 @@ from wavepass.errors import InputError
 
 _BLOCK_COMMENT = r"/\*(?s:.*?)\*/"
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_STATEMENT = re.compile(
-    r"[ \t]*+(?:\#.*|\.(amdgpu(?:_pal)?_metadata|amd_amdgpu_hsa_metadata)\b(?s:.*?\.end_\1)?.*"
-    rf'|((?:[^/;"\n]++|/(?![/*])|{_BLOCK_COMMENT}|{_STRING})*+)(/\*)?.*)\n'
-)
+# Nearly every line is a mnemonic and its operands, so that case comes first and is cut up at once.
+_PLAIN = r'([a-z]++_\w++)[ \t]++(?![:=/])((?:[^/;"\n]++|/\*[^*\n]*+\*/)*+)(?:(?://|;).*+)?'
+_METADATA = r"\.(amdgpu(?:_pal)?_metadata|amd_amdgpu_hsa_metadata)\b(?s:.*?\.end_\3)?.*"
+_OTHER = rf'((?:[^/;"\n]++|/(?![/*])|{_BLOCK_COMMENT}|{_STRING})*+)(/\*)?.*'
+_STATEMENT = re.compile(rf"[ \t]*+(?:{_PLAIN}|\#.*|{_METADATA}|{_OTHER})\n")
 _COMMENT = re.compile(_BLOCK_COMMENT)
 _BLANKS = rf"(?:\s|{_BLOCK_COMMENT})*+"
 _DISASSEMBLY_BANNER = r".*:\s+file format elf|Disassembly of section |\s*\.\.\.\s*$"
 
 
-def statements(text: str) -> Iterator[tuple[int, str, str]]:
-    """Yield each statement's line number, its text and its code.
+def statements(text: str) -> Iterator[tuple[int, str, str, str]]:
+    """Yield each statement's line number, its text, its mnemonic if that is plain to see, and its other code.
 
     A block comment joins the lines it spans. A metadata block, which is YAML, is one statement whose code is its
     opening directive.
@@ -25,8 +26,12 @@ def statements(text: str) -> Iterator[tuple[int, str, str]]:
     number = 1
     is_disassembly = "Disassembly of section " in text
     for found in _STATEMENT.finditer(text):
-        source = found[0]
-        metadata, code, is_unclosed = found.groups("")
+        source, mnemonic, code = found.group(0, 1, 2)
+        if mnemonic:
+            yield number, source, mnemonic, (_COMMENT.sub(" ", code) if "/" in code else code).rstrip()
+            number += 1
+            continue
+        metadata, code, is_unclosed = found.groups("")[2:]
         line, lines = number, source.count("\n")
         number += lines
         if is_unclosed:
@@ -41,7 +46,7 @@ def statements(text: str) -> Iterator[tuple[int, str, str]]:
             code = _COMMENT.sub(" ", code).lstrip()
             if lines > 1 and (blanks := re.match(_BLANKS, source)):
                 line += blanks[0].count("\n")
-        yield line, source, code
+        yield line, source, "", code
 
 
 def end_of_label(source: str) -> int:

@@ -6,26 +6,28 @@ import attrs
 
 from wavepass import ir
 from wavepass.asm.kernel import Kernel
-from wavepass.asm.opcodes import Flow, Opcode
+from wavepass.asm.opcodes import Flow, Opcode, opcode_of
 from wavepass.asm.operands import Accesses, Operand, accesses, decode
 from wavepass.asm.symbols import Symbols
 from wavepass.targets import Unit
+
+_NO_OPERATION = opcode_of("s_nop")
 
 
 @attrs.define(eq=False, repr=False)
 class Instruction(ir.Instruction):
     """One instruction as the assembler sees it. Of those that a macro expands to, the first holds the macro's text."""
 
-    _opcode: Opcode = attrs.field(kw_only=True)
+    _opcode: Opcode = _NO_OPERATION
     arguments: str = ""
     """The operands' text, without comments."""
     symbols: Symbols = attrs.Factory(Symbols)
     vgpr_msb: int = 0
     """The mode of the last `s_set_vgpr_msb` above."""
-    target: str | None = None
-    """The name of the block it goes to, for a short or a long branch; None if that is not known."""
     is_pinned: bool = False
     """Nothing may be inserted above it: it is inside a macro, a clause, a long branch or an `s_delay_alu`'s reach."""
+    target: str | None = None
+    """The name of the block it goes to, for a short or a long branch; None if that is not known."""
     _operands: tuple[Operand, ...] | None = attrs.field(default=None, init=False)
     _accesses: Accesses | None = attrs.field(default=None, init=False)
 

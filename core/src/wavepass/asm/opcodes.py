@@ -2,7 +2,7 @@
 
 import enum
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import attrs
 
@@ -34,10 +34,10 @@ _RENAMED = {
     "s_call_b64": "s_call_i64",
 }
 _FLOWS = (
-    (r"s_cbranch_", Flow.BRANCH),
-    (r"s_(branch|set_pc_i64|add_pc_i64|rfe_\w+)$", Flow.JUMP),
-    (r"s_(swap_pc|call)_i64$", Flow.CALL),
-    (r"s_(endpgm|code_end)", Flow.END),
+    (("s_cbranch_",), Flow.BRANCH),
+    (("s_branch", "s_set_pc_i64", "s_add_pc_i64", "s_rfe_"), Flow.JUMP),
+    (("s_swap_pc_i64", "s_call_i64"), Flow.CALL),
+    (("s_endpgm", "s_code_end"), Flow.END),
 )
 
 _LOGIC = r"(and|or|xor|nand|nor|xnor|(and|or)_not[01]|andn1|orn1)"
@@ -75,48 +75,57 @@ _HIDDEN_WRITES = (
 )
 
 
-@attrs.frozen
+@attrs.define(eq=False, slots=False)
 class Opcode:
+    """Reading a file needs only the name and the flow; the rest is worked out when it is asked for."""
+
     name: str
     """Lower case, in LLVM's newest spelling, without `_e32` or `_e64`."""
     flow: Flow
-    unit: Unit
-    is_opaque: bool
-    results: int
-    """How many of the first operands it writes."""
-    reads_results: bool
-    reads: tuple[str, ...]
-    writes: tuple[str, ...]
+
+    @cached_property
+    def unit(self) -> Unit:
+        return Unit.of(self.name)
+
+    @cached_property
+    def is_opaque(self) -> bool:
+        return _results(self.name) is None
+
+    @cached_property
+    def results(self) -> int:
+        """How many of the first operands it writes."""
+        return _results(self.name) or 0
+
+    @cached_property
+    def reads_results(self) -> bool:
+        return bool(re.match(_READS_RESULT, self.name))
+
+    @cached_property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(name for pattern, names in _HIDDEN_READS if re.match(pattern, self.name) for name in names)
+
+    @cached_property
+    def writes(self) -> tuple[str, ...]:
+        return tuple(name for pattern, names in _HIDDEN_WRITES if re.match(pattern, self.name) for name in names)
 
 
 @lru_cache(maxsize=4096)
 def opcode_of(mnemonic: str) -> Opcode:
-    name = re.sub(r"_e(32|64)$", "", mnemonic.lower())
-    name = _RENAMED.get(name) or re.sub(r"^s_(and|or)n2", r"s_\1_not1", name)
-
-    def hidden(table: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[str, ...]:
-        return tuple(register for pattern, registers in table if re.match(pattern, name) for register in registers)
-
-    flow = next((flow for pattern, flow in _FLOWS if re.match(pattern, name)), Flow.NEXT)
-    results = _results(name)
-    return Opcode(
-        name,
-        flow,
-        Unit.of(name),
-        is_opaque=results is None,
-        results=results or 0,
-        reads_results=bool(re.match(_READS_RESULT, name)),
-        reads=hidden(_HIDDEN_READS),
-        writes=hidden(_HIDDEN_WRITES),
-    )
+    name = mnemonic.lower().removesuffix("_e32").removesuffix("_e64")
+    if not name.startswith("s_"):
+        return Opcode(name, Flow.NEXT)
+    name = _RENAMED.get(name) or name.replace("s_andn2", "s_and_not1").replace("s_orn2", "s_or_not1")
+    return Opcode(name, next((flow for prefixes, flow in _FLOWS if name.startswith(prefixes)), Flow.NEXT))
 
 
 def _results(name: str) -> int | None:
     """None for an instruction that is not understood, or that indexes the registers at run time."""
-    if re.match(_SCALAR_WITHOUT_RESULT, name) or name in ("v_nop", "exp", "export"):
+    if name.startswith("s_"):
+        if re.match(_SCALAR_WITHOUT_RESULT, name):
+            return 0
+        return 1 if re.match(_SCALAR_WITH_RESULT, name) or re.match(_WRITES_SCC, name) else None
+    if name in ("v_nop", "exp", "export"):
         return 0
-    if re.match(_SCALAR_WITH_RESULT, name) or re.match(_WRITES_SCC, name):
-        return 1
     if re.match(r"v_(?!dual)(\w+_co_|div_scale|mad_[iu]64_|swap_|permlane\d+_swap|(addc|subb|subbrev)_)", name):
         return 2
     if name.startswith("v_"):

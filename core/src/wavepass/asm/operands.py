@@ -20,14 +20,22 @@ _NUMBERED = re.compile(r"([sv])(?:([0-9]{1,4})|\[([0-9]{1,4}):([0-9]{1,4})\])(?:
 _LITERAL = re.compile(r"^lit(?:64)?\(")
 _MODIFIER = re.compile(r"(?<=[\w)\]])\s+(?=[A-Za-z_])")
 # The assembler lets commas be left out, and TensileLite's macros do.
-_MISSING_COMMA = re.compile(r"(?<=[\w\]])\s++(?=[sv][\d\[]|-?\d|vcc|exec|m0\b|ttmp|null)")
-_BANK_SIZES = {"s": 106, "v": 1024, "a": 256, "ttmp": 16}
+_MISSING_COMMA = re.compile(
+    r"(?<=[\w\]])\s++(?=[sv][\d\[]|\d|vcc|exec|m0\b|ttmp|null)"
+    r"|(?:(?<=\])|(?<=\b[sv]\d)|(?<=\b[sv]\d\d))\s++(?=-\d)"
+)
+_BANKS = {
+    bank: tuple([f"{bank}{number}" for number in range(size)])
+    for bank, size in {"s": 106, "v": 1024, "a": 256, "ttmp": 16}.items()
+}
 _VGPRS_PER_BANK = 256
 _SOURCE_SHIFTS, _RESULT_SHIFT = (0, 2, 4), 6
 
 
-@attrs.frozen(cache_hash=True)
+@attrs.define(eq=False)
 class Operand:
+    """Instructions share these, so never change one."""
+
     text: str
     """With the modifiers that follow it, such as `offset:32`."""
     registers: tuple[str, ...] = ()
@@ -45,13 +53,18 @@ def decode(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> t
     if "::" in arguments:
         first, second = _halves(opcode, arguments)
         return decode(*first, symbols, vgpr_msb) + decode(*second, symbols, vgpr_msb)
-    operands: tuple[Operand, ...] = ()
+    operands: list[Operand] = []
     cache = symbols.operand_cache
-    for text in _OPERAND.findall(arguments) if "(" in arguments or " [" in arguments else arguments.split(","):
-        if text not in cache:
-            cache[text] = _parse(text.strip(), symbols)
-        operands += cache[text]
-    return _in_banks(operands, opcode, vgpr_msb) if vgpr_msb and opcode.unit is not Unit.SALU else operands
+    has_inner_commas = "(" in arguments or ":[" in arguments or " [" in arguments
+    for text in _OPERAND.findall(arguments) if has_inner_commas else arguments.split(","):
+        text = text.strip()
+        if (parsed := cache.get(text)) is None:
+            parsed = cache[text] = _parse(text, symbols)
+        operands += parsed
+    if vgpr_msb:
+        for index, offset in _bank_offsets(opcode, vgpr_msb, "RETURN" in arguments, len(operands)):
+            operands[index] = _moved(operands[index], offset)
+    return tuple(operands)
 
 
 def accesses(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> Accesses:
@@ -59,16 +72,17 @@ def accesses(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) ->
         first, second = (accesses(*half, symbols, vgpr_msb) for half in _halves(opcode, arguments))
         return first[0] + second[0], first[1] + second[1]
     operands = decode(opcode, arguments, symbols, vgpr_msb)
-    results, reads, writes = _results(opcode, operands), opcode.reads, opcode.writes
+    results = _results(opcode, "RETURN" in arguments or " glc" in arguments or " sc0" in arguments, len(operands))
+    reads, writes = [*opcode.reads], [*opcode.writes]
     if opcode.name.startswith("v_cmp") and not (results or writes):
-        writes = ("vcc_lo",)
+        writes = ["vcc_lo"]
     elif len(operands) == 3 and opcode.name.startswith("v_cndmask"):
         reads += ("vcc_lo", "vcc_hi")
     for operand in operands[:results]:
         writes += operand.registers
     for operand in operands if opcode.reads_results else operands[results:]:
         reads += operand.registers
-    return reads, writes
+    return tuple(reads), tuple(writes)
 
 
 def _halves(opcode: Opcode, arguments: str) -> tuple[tuple[Opcode, str], tuple[Opcode, str]]:
@@ -77,21 +91,21 @@ def _halves(opcode: Opcode, arguments: str) -> tuple[tuple[Opcode, str], tuple[O
     return (opcode, first), (opcode_of(mnemonic), "".join(rest))
 
 
-def _results(opcode: Opcode, operands: tuple[Operand, ...]) -> int:
+def _results(opcode: Opcode, asks_for_result: bool, operands: int) -> int:
     """A compare's result may be left out, and an atomic has one only if it is asked for."""
-    if len(operands) == 2 and opcode.name.startswith("v_cmp"):
+    if operands == 2 and opcode.name.startswith("v_cmp"):
         return 0
-    if opcode.unit is Unit.STORE and opcode.results and operands:
-        return int(bool(re.search(r"RETURN|\b(glc|sc0)\b", operands[-1].text)))
-    return opcode.results
+    return opcode.results if asks_for_result or opcode.unit is not Unit.STORE else 0
 
 
 def _parse(text: str, symbols: Symbols) -> tuple[Operand, ...]:
     if plain := _NUMBERED.fullmatch(text):
-        low = int(plain[2] or plain[3])
-        high = int(plain[4] or low)
-        if low <= high < _BANK_SIZES[plain[1]]:
-            return (Operand(text, _span(plain[1], low, high)),)
+        bank, single, first, last = plain.groups()
+        low, high = int(single or first), int(single or last)
+        if low <= high < len(_BANKS[bank]):
+            return (Operand(text, _BANKS[bank][low : high + 1]),)
+    if text[:1].isdigit() and text.isalnum():
+        return (Operand(text, value=symbols.evaluate(text)),)
     return tuple(_operand(piece, symbols) for piece in _MISSING_COMMA.split(text) if piece)
 
 
@@ -104,39 +118,31 @@ def _operand(text: str, symbols: Symbols) -> Operand:
         bank = "a" if bank == "acc" else bank
         first, _, last = (number or bounds).partition(":")
         low, high = symbols.evaluate(first), symbols.evaluate(last or first)
-        if low is None or high is None or not 0 <= low <= high < _BANK_SIZES[bank]:
+        if low is None or high is None or not 0 <= low <= high < len(_BANKS[bank]):
             return Operand(text, (f"{bank}[{number or bounds}]",), is_resolved=False)
-        registers += _span(bank, low, high)
+        registers += _BANKS[bank][low : high + 1]
     if registers:
         return Operand(text, registers)
     # Disassembly writes lit(4) for a literal that could have been an inline constant.
     return Operand(text, value=symbols.evaluate(_LITERAL.sub("(", _MODIFIER.split(text, maxsplit=1)[0])))
 
 
-@lru_cache(maxsize=8192)
-def _span(bank: str, low: int, high: int) -> tuple[str, ...]:
-    return tuple(f"{bank}{number}" for number in range(low, high + 1))
-
-
-def _in_banks(operands: tuple[Operand, ...], opcode: Opcode, mode: int) -> tuple[Operand, ...]:
-    """Apply `s_set_vgpr_msb`, which has two bits for the result and two for each of three sources."""
+@lru_cache(maxsize=4096)
+def _bank_offsets(opcode: Opcode, mode: int, asks_for_result: bool, operands: int) -> list[tuple[int, int]]:
+    """What `s_set_vgpr_msb` adds to which operands: it has two bits for the result and two for each source."""
+    if opcode.name.startswith("s_"):
+        return []
     # A buffer store's data and an asynchronous load's LDS address are encoded where a result would be.
     is_in_result_field = opcode.name.startswith(("buffer_", "tbuffer_", "image_")) or "async_to_lds" in opcode.name
-    results = 1 if is_in_result_field else _results(opcode, operands)
-    banked = list(operands)
-    for index, offset in _offsets(results, mode):
-        if index < len(operands):
-            banked[index] = _moved(operands[index], offset)
-    return tuple(banked)
-
-
-@lru_cache(maxsize=1024)
-def _offsets(results: int, mode: int) -> list[tuple[int, int]]:
-    shifts = (_RESULT_SHIFT,) * results + _SOURCE_SHIFTS
+    results = 1 if is_in_result_field else _results(opcode, asks_for_result, operands)
+    shifts = ((_RESULT_SHIFT,) * results + _SOURCE_SHIFTS)[:operands]
     return [(index, (mode >> shift & 3) * _VGPRS_PER_BANK) for index, shift in enumerate(shifts) if mode >> shift & 3]
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=4096)
 def _moved(operand: Operand, offset: int) -> Operand:
-    numbers = [int(name[1:]) + offset for name in operand.registers if name[0] == "v" and name[1:].isdigit()]
-    return Operand(operand.text, _span("v", numbers[0], numbers[-1])) if numbers else operand
+    registers = operand.registers
+    if not (registers and registers[0][0] == "v" and registers[0][1:].isdigit()):
+        return operand
+    first = int(registers[0][1:]) + offset
+    return Operand(operand.text, _BANKS["v"][first : first + len(registers)])

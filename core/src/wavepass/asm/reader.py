@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
+from itertools import pairwise
 
 from wavepass.asm.branches import Linker
 from wavepass.asm.kernel import describe_kernel
@@ -17,10 +18,9 @@ _INNER_LABEL = r"label_(?!ASM_Start)|L\d+$|\.L"
 def read(text: str) -> Module:
     scanner = Scanner().scan(text)
     linker = Linker(scanner.items).link()
-    targets = {item.target for item in scanner.items if isinstance(item, Instruction) and item.target}
-    labels = {item.name for item in scanner.items if isinstance(item, Label)}
-    module = Module(cpu=scanner.cpu, labels=labels, has_includes=scanner.has_includes)
-    for items in _functions(scanner, targets):
+    targets = {branch.target for branch in linker.branches if branch.target}
+    module = Module(cpu=scanner.cpu, labels=linker.labels, has_includes=scanner.has_includes)
+    for items in _functions(scanner, linker, targets):
         first = items[0]
         is_named = isinstance(first, Label) and (first.name in scanner.functions or first.is_disassembled)
         name = first.name if isinstance(first, Label) and is_named else _SECTION
@@ -37,23 +37,23 @@ def read(text: str) -> Module:
     return module
 
 
-def _functions(scanner: Scanner, targets: Collection[str]) -> list[list[Item]]:
-    functions: list[list[Item]] = []
-    for item in scanner.items:
-        if not functions or (isinstance(item, Label) and _starts_function(item, functions[-1], scanner, targets)):
-            functions.append([])
-        functions[-1].append(item)
-    return functions
+def _functions(scanner: Scanner, linker: Linker, targets: Collection[str]) -> list[list[Item]]:
+    items = scanner.items
+    starts = {0, *(index for index in linker.label_indices if _starts_function(scanner, index, targets))}
+    return [items[start:end] for start, end in pairwise(sorted({*starts, len(items)}))]
 
 
-def _starts_function(label: Label, above: list[Item], scanner: Scanner, targets: Collection[str]) -> bool:
+def _starts_function(scanner: Scanner, index: int, targets: Collection[str]) -> bool:
     """Disassembly declares nothing: there, a function starts at a label that execution cannot otherwise reach."""
+    label = scanner.items[index]
+    assert isinstance(label, Label)
     if not label.is_disassembled:
         return label.name in scanner.functions
     if label.name in targets or re.match(_INNER_LABEL, label.name):
         return False
     # The padding between kernels is printed as instructions.
-    last = next((item for item in reversed(above) if isinstance(item, Label) or item.opcode != "s_nop"), None)
+    above = (scanner.items[place] for place in reversed(range(index)))
+    last = next((item for item in above if isinstance(item, Label) or item.opcode != "s_nop"), None)
     return isinstance(last, Instruction) and last.flow in (Flow.JUMP, Flow.END)
 
 

@@ -15,7 +15,6 @@ from wavepass.targets import cpu_of_triple
 
 _LABEL = re.compile(rf'\s*(?:({NAME}|\d+|"[^"]*")\s*|[0-9a-f]{{8,16}} <(.+)>):')
 _STATEMENT = re.compile(rf"\s*({NAME})(\s*[:=])?\s*")
-_INSTRUCTION = re.compile(r"([a-z]+_\w+)[ \t]++(?![:=])(.*)")
 _DATA = {".long", ".int", ".word", ".short", ".byte", ".quad", ".inst", ".fill", ".4byte", ".8byte"}
 _ASSIGNMENTS = {".set", ".equ", ".equiv"}
 
@@ -54,14 +53,13 @@ class Scanner:
 
     def scan(self, text: str) -> "Scanner":
         preprocessor, repetition = self._preprocessor, list[str]()
-        for line, source, code in statements(text):
-            if code or repetition:
-                self._unclaimed, self._outer_symbols = source, self.symbols
-                plain = _INSTRUCTION.match(code)
-                if plain and not preprocessor.is_diverting and plain[1] not in preprocessor.macros:
-                    self._instruction(plain[1], plain[2].rstrip(), line)
-                    continue
-                if self._statement(code, line, is_written=True):
+        for line, source, mnemonic, code in statements(text):
+            self._unclaimed, self._outer_symbols = source, self.symbols
+            if mnemonic and not preprocessor.is_diverting and mnemonic not in preprocessor.macros:
+                self._instruction(mnemonic, code, line)
+                continue
+            if mnemonic or code or repetition:
+                if self._statement(f"{mnemonic} {code}", line, is_written=True):
                     if preprocessor.is_in_repetition:
                         repetition.append(self._unclaimed)
                         continue
@@ -118,9 +116,7 @@ class Scanner:
         opcode, text, symbols = opcode_of(mnemonic), self._unclaimed, self.symbols
         is_pinned = not text or symbols is not self._outer_symbols
         leading = self._take_leading() if self._leading else ""
-        self.items.append(
-            Instruction(text, line, leading, arguments, symbols, self.vgpr_msb, None, is_pinned, opcode=opcode)
-        )
+        self.items.append(Instruction(text, line, leading, opcode, arguments, symbols, self.vgpr_msb, is_pinned))
         self._unclaimed, self._is_in_text = "", True
         if opcode.name == "s_set_vgpr_msb":
             self.vgpr_msb = (symbols.evaluate(arguments) or 0) & 0xFF

@@ -77,8 +77,10 @@ class Symbols:
         """None for what is no integer here: a label, a float, a retired or unknown name."""
         if expression not in self._values:
             self._values[expression] = None  # ends a circular definition
+            tokens = _TOKEN.findall(expression)
             try:
-                self._values[expression] = self._calculate(_TOKEN.findall(expression), _depth)
+                value = self._atom(tokens[0], _depth) if len(tokens) == 1 else self._calculate(tokens, _depth)
+                self._values[expression] = value
             except (LookupError, ZeroDivisionError):
                 return None
         return self._values[expression]
