@@ -106,6 +106,15 @@ def test_check_reports_every_finding():
     ]
 
 
+def test_a_constraint_may_crash_only_on_invalid_code():
+    def check(*words):
+        return wavepass.check(wavepass.parse(toy.source(*words), registry=REGISTRY), registry=REGISTRY)
+
+    assert [finding.code for finding in check("baffling", "invalid")] == ["invalid"]
+    with pytest.raises(PluginError, match="'NoTraps' of plugin 'toy' crashed on 'f'"):
+        check("baffling")
+
+
 class Observer:
     def __init__(self):
         self.seen = []

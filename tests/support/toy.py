@@ -44,6 +44,7 @@ def verify(function, context):
 
 
 def no_traps(function, context):
+    assert not instructions(function, "baffling")
     for each in instructions(function, "trap"):
         yield wavepass.Diagnostic("a trap", each.line, code="trap", notes=((function.line, "in this function"),))
     for each in instructions(function, "doubt"):

@@ -90,12 +90,17 @@ class Runner:
     def check(self, module: Module[Any]) -> list[Diagnostic]:
         """The findings of the format's verifier and of every constraint that applies."""
         constraints = [known for known in self.registry.constraints.values() if known.format == module.format]
-        return [
-            finding
-            for function in self._selected(module)
-            for constraint in (self._verifier(module), *constraints)
-            for finding in self._apply(constraint, module, function)
-        ]
+        findings: list[Diagnostic] = []
+        for function in self._selected(module):
+            findings += (verdict := self._apply(self._verifier(module), module, function))
+            for constraint in constraints:
+                try:
+                    findings += self._apply(constraint, module, function)
+                except PluginError:
+                    # Like a pass, a constraint may assume valid code. The verifier has already named the cause.
+                    if not any(finding.severity == "error" for finding in verdict):
+                        raise
+        return findings
 
     def _transform(self, module: Module[Any], pass_: Pass, index: int) -> float:
         start = time.perf_counter()
