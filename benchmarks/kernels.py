@@ -1,7 +1,7 @@
 """Generate the kernels of the scheduling benchmark: `kernels.py SET FOLDER [TEXT]`.
 
-`corpus` is the yardstick's own list. `variants` are other tiles, types and warp counts. `holdout` is a further list
-that no heuristic was tuned on.
+`corpus` is the yardstick's own list. `variants` are other tiles, types and warp counts, and `awkward` leans to small
+register budgets; the heuristics were tuned on these three. `holdout` was not used for tuning.
 """
 
 import argparse
@@ -50,6 +50,11 @@ def masked_gemm(a_ptr, b_ptr, c_ptr, M, N, K, BM: tl.constexpr, BN: tl.constexpr
 
 I8 = ["i8", "i8", "i32"]
 QKVO = ["fp16"] * 4
+AWKWARD_GEMMS = [
+    ((128, 128, 32), 8, 2), ((128, 128, 128), 8, 2), ((256, 128, 32), 8, 2), ((128, 64, 64), 8, 1),
+    ((128, 128, 64), 8, 1), ((256, 64, 64), 8, 3), ((64, 64, 32), 1, 2), ((32, 32, 64), 1, 1),
+    ((256, 128, 32), 4, 3), ((128, 128, 64), 4, 1), ((64, 256, 32), 4, 2), ((128, 128, 64), 16, 2),
+]  # fmt: skip
 
 
 def tiled(name, kernel, types, tile, warps, stages):
@@ -58,8 +63,8 @@ def tiled(name, kernel, types, tile, warps, stages):
     )
 
 
-def tdm(dtype, tile, warps, slots, *cluster):
-    return corpus.tdm(f"tdm_{dtype}_{'x'.join(map(str, tile))}_w{warps}_s{slots}", dtype, tile, warps, slots, *cluster)
+def tdm(dtype, tile, warps, slots):
+    return corpus.tdm(f"tdm_{dtype}_{'x'.join(map(str, tile))}_w{warps}_s{slots}", dtype, tile, warps, slots)
 
 
 SETS = {
@@ -87,6 +92,24 @@ SETS = {
         tdm("bf16", (64, 128, 64), 4, 2),
         tdm("bf16", (256, 256, 64), 8, 2),
         tdm("fp16", (128, 128, 32), 4, 2),
+    ],
+    "awkward": [
+        *(tiled("gemm_f16", gemm, F16, *shape) for shape in AWKWARD_GEMMS),
+        tiled("gemm_fp8", gemm, FP8, (128, 128, 128), 8, 2),
+        tiled("gemm_fp8", gemm, FP8, (64, 64, 128), 4, 1),
+        tiled("gemm_f32", gemm, ["fp32"] * 3, (64, 64, 32), 4, 2),
+        tiled("mx_gemm", mx_gemm, MX, (128, 128, 256), 8, 2),
+        tiled("attention", attention, QKVO, (128, 64, 64), 8, 2),
+        tiled("attention", attention, QKVO, (64, 32, 128), 4, 1),
+        tiled("attention", attention, QKVO, (64, 128, 64), 2, 2),
+        tiled("persistent_f16", persistent_gemm, F16, (128, 128, 32), 4, 1),
+        tiled("masked_f16", masked_gemm, F16, (64, 128, 32), 8, 2),
+        tdm("fp16", (128, 128, 128), 8, 2),
+        tdm("fp16", (64, 64, 128), 4, 2),
+        tdm("fp16", (256, 256, 32), 4, 3),
+        tdm("fp16", (128, 64, 64), 8, 2),
+        tdm("fp16", (64, 128, 128), 2, 2),
+        tdm("fp16", (64, 64, 256), 4, 2),
     ],
     "holdout": [
         tiled("persistent_f16", persistent_gemm, F16, (64, 128, 64), 4, 3),

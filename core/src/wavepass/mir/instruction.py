@@ -21,7 +21,7 @@ _STRING = r'"[^"\n]*"'
 _COMMENT = re.compile(rf"({_STRING})|/\*.*?\*/|;.*")
 _VIRTUAL = re.compile(rf"{_STRING}|;.*|%(?!{_NOT_REGISTERS})[\w-]+")
 _PUNCTUATION = re.compile(rf"{_STRING}|[(),]")
-_BLOCK_REFERENCE = re.compile(r'%(bb\.\d+)(?:\.(?:"[^"\n]*"|[\w.$-]*))?')
+_BLOCK_REFERENCE = re.compile(rf"{_STRING}|%(bb\.\d+)(?:\.(?:{_STRING}|[\w.$-]*))?")
 _TERMINATOR = re.compile(
     r"S_C?BRANCH|S_ENDPGM|S_SETPC|SI_(?:RETURN|TCRETURN|IF$|ELSE|LOOP|WATERFALL_LOOP|BR_UNDEF|CS_CHAIN_TC)"
     r"|SI_WHOLE_WAVE_FUNC_RETURN|G_BR|\w+_term(?:_|$)|\w+_TERMINATOR$"
@@ -150,7 +150,7 @@ def without_comments(text: str) -> str:
 
 
 def blocks_named(text: str) -> list[str]:
-    return _BLOCK_REFERENCE.findall(without_comments(text))
+    return list(filter(None, _BLOCK_REFERENCE.findall(without_comments(text))))
 
 
 def retargeted(text: str, names: Mapping[str, str]) -> str:

@@ -19,6 +19,7 @@ def verify(function: Function, context: Context) -> Iterator[Diagnostic]:
         yield from _check_flags(block, liveness)
         yield from _check_scc(block, liveness)
     yield from _check_definitions(function, liveness)
+    yield from _check_first_pieces(liveness)
 
 
 def _fault(instruction: Instruction | Block, code: str, message: str) -> Diagnostic:
@@ -91,3 +92,16 @@ def _check_definitions(function: Function, liveness: Liveness) -> Iterator[Diagn
                 if undefined.get(name, 0) & lanes:
                     del undefined[name]
                     yield _fault(instruction, "use-before-definition", f"{name} is read before it is defined")
+
+
+def _check_first_pieces(liveness: Liveness) -> Iterator[Diagnostic]:
+    """Writing part of a register keeps the rest, so the first such write must say that there is nothing to keep."""
+    defined: set[str] = set()
+    for block in liveness.flow.order:
+        for instruction in block.instructions:
+            for operand in instruction.operands:
+                if operand.is_def and operand.register not in defined:
+                    defined.add(operand.register)
+                    if operand.is_virtual and operand.subregister and "undef" not in operand.flags:
+                        message = f"the first definition of {operand.register} is partial, so it needs 'undef'"
+                        yield _fault(instruction, "missing-undef", message)

@@ -65,13 +65,12 @@ def allocate(kernel: Kernel, order: Sequence[int], trace: Trace, limit: int) -> 
 
 def extent(graph: Graph, placement: Mapping[str, int]) -> int:
     """How many VGPRs the region needs. LLVM puts the registers without a hint above the others, widest first."""
-    words = graph.registers.words
-    hinted = max((first + words(name) for name, first in placement.items()), default=0)
-    return hinted + sum(words(name) for name in graph.resident if name not in placement)
+    hinted = max((first + graph.widths[name] for name, first in placement.items()), default=0)
+    return hinted + sum(graph.widths[name] for name in graph.resident if name not in placement)
 
 
 def load_clauses(graph: Graph, order: Sequence[int]) -> list[list[int]]:
-    """The runs of global loads. A run may be replayed after a page fault, so LLVM keeps its addresses alive to its end."""
+    """The runs of global loads. One may be replayed after a page fault, so LLVM keeps its addresses to its end."""
     runs = groupby(order, key=lambda node: graph.operations[node].unit is Unit.LOAD)
     return [list(run) for is_load, run in runs if is_load]
 
@@ -119,7 +118,7 @@ def _needs_first_bank(graph: Graph, register: str) -> bool:
 
 def _place(words: Sequence[_Claim], file: list[_Claim], pool: int) -> int:
     size = len(words)
-    alignment = min(8, 1 << (size - 1).bit_length())
+    alignment = min(8, max(size & -size, 2)) if size > 1 else 1
     best, least = None, 0
     first, probe = 0, words[0].live
     while best is None or first + size <= pool:
@@ -187,7 +186,7 @@ def _claims(kernel: Kernel, order: Sequence[int], trace: Trace) -> dict[str, lis
     claims: dict[str, list[_Claim]] = {}
     for value in graph.values:
         if value.register not in claims:
-            claims[value.register] = [_Claim() for _ in range(graph.registers.words(value.register))]
+            claims[value.register] = [_Claim() for _ in range(graph.widths[value.register])]
         claim = claim_of(value)
         for word in value.words:
             claims[value.register][word].add(claim)

@@ -1,4 +1,10 @@
-"""How many VGPRs a wave may use without costing a resident workgroup."""
+"""How many VGPRs a wave may use without costing a resident workgroup, compared with stock LLVM's kernel.
+
+The Triton hook knows stock's count. MIR alone does not say, so it is estimated, and on the low side:
+- a scheduler that minds occupancy comes within one more fragment of the most frugal order;
+- coexec issues loads as early as it can, so it needs about what the input's order does, less part of what the LDS
+  queue makes it hold back.
+"""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +22,9 @@ from wavepass_wmma_sched.values import words_of
 from wavepass_wmma_sched.wmma_orders import wmma_orders
 
 _LARGEST_WORKGROUP = 1024
+_FRAGMENT = 8
+_COEXEC_SAVES_OF_EXCESS = 0.1
+_COEXEC_SAVES_OF_STREAMED = 0.6
 
 
 @attrs.frozen
@@ -24,44 +33,43 @@ class Budget:
     source: str
     """`user`, `stock` or `estimate`."""
     stock_vgprs: int | None = None
-    least: int = 0
-    written: int = 0
 
 
 def choose_budget(function: Function, context: Context, graphs: Sequence[Graph], requested: int | None) -> Budget:
-    assert context.target is not None
-    threads = _numbers(function, "amdgpu-flat-work-group-size")[-1:] or [_LARGEST_WORKGROUP]
-    ceiling = _ceiling(function, context.target, threads[0])
+    target = context.target
+    assert target is not None
+    threads = max(_numbers(function, "amdgpu-flat-work-group-size"), default=_LARGEST_WORKGROUP)
+    ceiling = _ceiling(function, target, threads)
     if requested is not None:
         return Budget(min(requested, ceiling), "user")
     stock, source = context.facts.get("stock_vgprs"), "stock"
-    least, written = map(max, zip(*map(_pressure_range, graphs), strict=True))
     if stock is None:
         is_coexec = function.attributes.get("amdgpu-sched-strategy") == "coexec"
-        stock = max(
-            min(least + 8, written),
-            int(written - 0.1 * (written - least) - 0.6 * max(map(_streamed_vgprs, graphs))) if is_coexec else 0,
-        )
-        source = "estimate"
-    resident = context.target.resident_workgroups
-    sizes = range(context.target.vgpr_granule, ceiling + 1, context.target.vgpr_granule)
-    vgprs = max((size for size in sizes if resident(size, threads[0]) >= resident(stock, threads[0])), default=ceiling)
-    return Budget(vgprs, source, stock, least, written)
+        stock, source = max(_estimate_stock(graph, target, is_coexec) for graph in graphs), "estimate"
+    resident = target.resident_workgroups(stock, threads)
+    sizes = range(target.vgpr_granule, ceiling + 1, target.vgpr_granule)
+    fitting = (size for size in sizes if target.resident_workgroups(size, threads) >= resident)
+    return Budget(max(fitting, default=ceiling), source, stock)
 
 
-def _pressure_range(graph: Graph) -> tuple[int, int]:
-    """The fewest VGPRs that any order we know needs, and how many the input's order does."""
+def _estimate_stock(graph: Graph, target: Target, is_coexec: bool) -> int:
     kernel = Kernel(graph)
     ranges = LiveRanges(kernel)
-    written = max(ranges.profile(range(graph.size)))
-    least = min(written, *(max(ranges.profile(frugal_order(kernel, ranges, order))) for order in wmma_orders(graph)))
-    return least + graph.resident_vgprs, written + graph.resident_vgprs
+    orders = [range(graph.size), *(frugal_order(kernel, ranges, order) for order in wmma_orders(graph))]
+    peaks = [graph.resident_vgprs + max(ranges.profile(order)) for order in orders]
+    written, least = peaks[0], min(peaks)
+    modest = min(least + _FRAGMENT, written)
+    if is_coexec:
+        saved = _COEXEC_SAVES_OF_EXCESS * (written - least) + _COEXEC_SAVES_OF_STREAMED * _streamed_vgprs(graph)
+        return max(modest, int(written - saved))
+    # Full occupancy is what the other schedulers aim for, and they reach it if any order does.
+    return least if least <= target.vgprs_per_simd // target.max_waves_per_simd else modest
 
 
 def _streamed_vgprs(graph: Graph) -> int:
-    """The VGPRs of the loads that cannot issue before the first WMMA: those beyond a queue-full after the last barrier."""
+    """The VGPRs of the LDS loads after the last barrier, but for the first queue-full."""
     barriers = [index for index, node in enumerate(graph.nodes) if node.effects.ordering >= Ordering.BARRIER]
-    last = max((index for index in barriers if index < graph.lds_loads[-1]), default=-1)
+    last = max((index for index in barriers if index < max(graph.lds_loads, default=0)), default=-1)
     streamed = [graph.nodes[load] for load in graph.lds_loads if load > last][graph.timing.in_flight :]
     return sum(len(words_of(lanes)) for node in streamed for lanes in node.effects.writes.values())
 

@@ -101,12 +101,9 @@ def _adopt(after: Schedule, limit: int, installer: Installer, log: Channel) -> N
         "vgprs_before": before.vgprs,
         "vgprs": after.vgprs,
     }
-    saves_registers = after.vgprs < before.vgprs and (before.vgprs > limit or after.cycles <= before.cycles)
-    if after.cycles >= before.cycles and not saves_registers:
-        log("skipped", **where, reason="nothing-to-gain", **figures)
-        return
-    if after.vgprs > max(limit, before.vgprs):
-        log("skipped", **where, reason="over-budget", **figures)
+    if not _is_worth_having(before, after, limit):
+        reason = "over-budget" if after.cycles < before.cycles else "nothing-to-gain"
+        log("skipped", **where, reason=reason, **figures)
         return
     try:
         installer.add(after)
@@ -116,6 +113,12 @@ def _adopt(after: Schedule, limit: int, installer: Installer, log: Channel) -> N
     log("scheduled", **where, **figures, deferred=len(after.deferred), fits=after.vgprs <= limit)
     for which, schedule in (("before", before), ("after", after)) if log else ():
         log("timeline", **where, which=which, cycles=schedule.cycles, budget=limit, points=_points(schedule))
+
+
+def _is_worth_having(before: Schedule, after: Schedule, limit: int) -> bool:
+    if after.vgprs < before.vgprs:
+        return before.vgprs > limit or after.cycles <= before.cycles
+    return after.cycles < before.cycles and after.vgprs <= max(limit, before.vgprs)
 
 
 def _points(schedule: Schedule) -> Sequence[Sequence[int | str]]:

@@ -8,7 +8,7 @@ from wavepass.mir import DependenceKind, Effects, Ordering, Registers, dependenc
 from wavepass.targets import Hazards, Timing, Unit
 from wavepass_wmma_sched.lowering import lower, operand_slots
 from wavepass_wmma_sched.regions import Region
-from wavepass_wmma_sched.values import is_vgpr, resident_registers, values_of
+from wavepass_wmma_sched.values import is_vgpr, resident_registers, used_widths, values_of
 
 
 class Edge(NamedTuple):
@@ -49,7 +49,8 @@ class Graph:
         """Producer and consumer within a trip, last producer first."""
         self.resident = resident_registers(region, registers)
         """The vector registers that hold their VGPRs throughout."""
-        self.resident_vgprs = sum(map(registers.words, self.resident))
+        self.widths = used_widths(region, registers)
+        self.resident_vgprs = sum(self.widths[name] for name in self.resident)
         self.values = values_of(region, registers, set(self.resident))
 
     @property

@@ -37,7 +37,7 @@ class Installer:
         copied = {
             name
             for rewrite in self.rewrites
-            if rewrite.peeled or rewrite.drains
+            if rewrite.adds_blocks
             for node in rewrite.graph.nodes
             for name in node.effects.writes
             if name.startswith("%")

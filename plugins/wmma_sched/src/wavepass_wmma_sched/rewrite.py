@@ -37,6 +37,8 @@ class Rewriter:
         """Entered in place of the header; empty if nothing is deferred."""
         self.drains: list[Block] = []
         self._drain_names: dict[tuple[Block, tuple[int, ...]], str] = {}
+        exits = [index for index, node in enumerate(self.graph.nodes) if node.gate and node.gate.exits]
+        self.adds_blocks = bool(schedule.deferred) or any(self._owed(gate, is_first=False) for gate in exits)
         self.replacements = dict(zip(self.region.blocks, self._trip(is_first=False), strict=True))
         if schedule.deferred:
             self._peel()
@@ -94,7 +96,7 @@ class Rewriter:
         return code
 
     def _rematerialisable(self, node: int) -> list[str]:
-        """LLVM moves a cheap instruction with one user down to it, whatever pins lie between. A second user stops that."""
+        """LLVM moves a cheap instruction down to its only user, whatever pins lie between. A second user stops it."""
         effects = self.graph.nodes[node].effects
         if self.graph.operations[node].unit not in (Unit.VALU, Unit.TRANSCENDENTAL):
             return []
@@ -115,12 +117,7 @@ class Rewriter:
         """Send the exits of a gate through drains. Blocks will move apart, so falling through becomes a branch."""
         for old, new in zip((gate.block, *gate.side_blocks), group, strict=True):
             following = self.following.get(old)
-            if (
-                (owed or self.schedule.deferred)
-                and following
-                and old.falls_through
-                and following in self._successors(old)
-            ):
+            if self.adds_blocks and following and old.falls_through and following in self._successors(old):
                 new.instructions.append(self._branch(following.name))
             if owed:
                 new.retarget({to.name: self._drain(to, owed) for source, to in gate.exits if source is old})
@@ -132,23 +129,27 @@ class Rewriter:
     def _drain(self, target: Block, owed: tuple[int, ...]) -> str:
         if (target, owed) not in self._drain_names:
             self._drain_names[target, owed] = name = next(self.fresh_names)
-            header = f"{self._label(name)}{self.indent}successors: %{target.name}(0x80000000)\n"
-            if target.live_ins:
-                header += f"{self.indent}liveins: {', '.join(target.live_ins)}\n"
-            code = [*_copies(self._pinned(owed)), self._branch(target.name)]
-            self.drains.append(Block(name, header + "\n", code, "\n"))
+            self.drains.append(self._bridge(name, _copies(self._pinned(owed)), target))
         return self._drain_names[target, owed]
 
     def _peel(self) -> None:
         self.peeled = self._trip(is_first=True)
         names = {block.name: next(self.fresh_names) for block in self.peeled}
-        within_trip = {old: new for old, new in names.items() if old != self.region.header.name}
+        header, preheader = self.region.header, next(self.fresh_names)
         for block in self.peeled:
-            block.retarget(within_trip)
+            block.retarget(names | {header.name: preheader})
             block.name, block.line, block.trailer = names[block.name], 0, "\n"
             lists = re.findall(r"(?m)^[ \t]*(?:successors|liveins):.*\n", block.header)
             block.header = "".join([self._label(block.name), *lists, "\n"])
             block.instructions = _copies(block.instructions)
+        # The pin keeps the preheader in being. Without one, LLVM merges the peeled trip's tail into the loop's.
+        self.peeled.append(self._bridge(preheader, [Instruction(f"{self.indent}SCHED_BARRIER 0\n")], header))
+
+    def _bridge(self, name: str, code: Sequence[Instruction], target: Block) -> Block:
+        header = f"{self._label(name)}{self.indent}successors: %{target.name}(0x80000000)\n"
+        if target.live_ins:
+            header += f"{self.indent}liveins: {', '.join(target.live_ins)}\n"
+        return Block(name, header + "\n", [*code, self._branch(target.name)], "\n")
 
     def _label(self, name: str) -> str:
         return f"{self.region.header.header.partition('bb.')[0]}{name}:\n"

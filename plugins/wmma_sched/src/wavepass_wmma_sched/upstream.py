@@ -14,9 +14,6 @@ from wavepass import Channel
 from wavepass.mir import Ordering
 from wavepass_wmma_sched.graph import Edge, Graph
 
-_LONGEST_SPAN = 2000
-"""The cycle test is quadratic, so a longer scheduling region is cut into several."""
-
 
 @attrs.define(eq=False)
 class _Load:
@@ -54,7 +51,7 @@ def mutation_edges(graph: Graph, log: Channel) -> list[Edge]:
 def _scheduling_regions(graph: Graph) -> Iterator[range]:
     start = 0
     for index, node in enumerate(graph.nodes):
-        if node.gate or node.effects.ordering is Ordering.WALL or index - start >= _LONGEST_SPAN:
+        if node.gate or node.effects.ordering is Ordering.WALL:
             yield range(start, index)
             start = index
 
@@ -76,8 +73,11 @@ class _Mutation:
         for first, second in pairwise(self.wmmas):
             self._add_edge("order", first, second, 0)
         loads = sorted(self._consumers(consumers, wmma_latency), key=lambda load: load.min_pos)
+        furthest = 0
         for earlier, later in pairwise(loads):
-            self._add_edge("spacing", earlier.node, later.node, timing.lds_spacing)
+            furthest = max(furthest, earlier.node)
+            is_cycle = self._reaches(later.node, earlier.node, furthest)
+            self._add_edge("spacing", earlier.node, later.node, timing.lds_spacing, closes_cycle=is_cycle)
         for later, earlier in pairwise(reversed(loads)):
             earlier.latest_cycle = min(earlier.latest_cycle, later.latest_cycle - timing.lds_spacing)
         for load in loads:
@@ -87,8 +87,9 @@ class _Mutation:
         budget = max(histogram)
         self._log("histogram", when="before", live_vgprs=list(histogram))
         self._log("budget", vgprs=budget)
+        first_dependent = self._first_dependent_wmmas()
         for fragment in fragments:
-            self._debunch(fragment, histogram, budget)
+            self._debunch(fragment, histogram, budget, first_dependent)
         self._log("histogram", when="after", live_vgprs=histogram)
 
     def _consumers(self, consumers: dict[int, list[int]], wmma_latency: int) -> Iterator[_Load]:
@@ -128,7 +129,7 @@ class _Mutation:
             changes[fragment.end + 1] -= fragment.vgprs
         return list(accumulate(changes[:-1]))
 
-    def _debunch(self, fragment: _Fragment, histogram: list[int], budget: int) -> None:
+    def _debunch(self, fragment: _Fragment, histogram: list[int], budget: int, first_dependent: dict[int, int]) -> None:
         start = fragment.start
         while start > 0 and histogram[start - 1] + fragment.vgprs <= budget:
             start -= 1
@@ -138,25 +139,40 @@ class _Mutation:
             return
         self._log("tie", fragment.loads[0].node, register=fragment.register, wmma=start, to=f"W[{start}]")
         for load in fragment.loads:
-            self._add_edge("debunch", self.wmmas[start], load.node, 0)
+            self._add_edge("debunch", self.wmmas[start], load.node, 0, closes_cycle=first_dependent[load.node] <= start)
 
-    def _add_edge(self, purpose: str, source: int, target: int, latency: int) -> None:
+    def _add_edge(self, purpose: str, source: int, target: int, latency: int, *, closes_cycle: bool = False) -> None:
         fields = {"purpose": purpose, "from_line": self.graph.nodes[source].line, "latency": latency}
-        # Until the loads are chained, every edge points forward.
-        if purpose != "order" and self._reaches(target, source):
+        if closes_cycle:
             self._log("edge-dropped", target, **fields, reason="cycle")
             return
         self._log("edge", target, **fields)
         self.successors[source].append(target)
         self.added.append(Edge(source, target, 0, latency, False))
 
-    def _reaches(self, source: int, target: int) -> bool:
+    def _reaches(self, source: int, target: int, furthest: int) -> bool:
+        """Only the chain of loads has edges that point back, so no path returns from beyond its `furthest` load."""
         seen, pending = {source}, [source]
         while pending and target not in seen:
-            fresh = [node for node in self.successors[pending.pop()] if node not in seen and node in self.span]
+            fresh = [node for node in self.successors[pending.pop()] if node <= furthest and node not in seen]
             seen.update(fresh)
             pending += fresh
         return target in seen
+
+    def _first_dependent_wmmas(self) -> dict[int, int]:
+        """The position of the first WMMA that must follow each node. Ties that close no cycle do not change it."""
+        predecessors: dict[int, list[int]] = defaultdict(list)
+        for node in self.span:
+            for target in self.successors[node]:
+                predecessors[target].append(node)
+        first: dict[int, int] = {}
+        for position, wmma in enumerate(self.wmmas):
+            pending = [wmma]
+            while pending:
+                if (node := pending.pop()) not in first:
+                    first[node] = position
+                    pending += predecessors[node]
+        return first
 
     def _log(self, step: str, node: int | None = None, **fields: object) -> None:
         self.channel(step, line=self.graph.nodes[self.span[0] if node is None else node].line, **fields)

@@ -33,6 +33,15 @@ def words_of(lanes: int) -> list[int]:
     return [word for word in range((lanes.bit_length() + 1) // 2) if lanes >> 2 * word & 3]
 
 
+def used_widths(region: Region, registers: Registers) -> dict[str, int]:
+    """The VGPRs of each vector register, up to the last one in use: LLVM gives the rest to others."""
+    used: Lanes = defaultdict(int)
+    for lanes_by_name in (region.live_in, *(node.effects.writes for node in region.nodes)):
+        for name, lanes in lanes_by_name.items():
+            used[name] |= lanes
+    return {name: (lanes.bit_length() + 1) // 2 for name, lanes in used.items() if is_vgpr(name, registers)}
+
+
 def resident_registers(region: Region, registers: Registers) -> list[str]:
     live_in = {name: lanes for name, lanes in region.live_in.items() if is_vgpr(name, registers)}
     if region.loop is None:
