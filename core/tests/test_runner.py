@@ -77,6 +77,7 @@ def test_only_functions():
         ([], "append<no-indent-it>", VerificationError, "pass 'append' failed reader"),
         ([], "append<word=undecodable>", VerificationError, "pass 'append' failed reader"),
         (["undecodable"], "append<where=start>", InputError, "k.toy:3: error: cannot decode it"),
+        (["invalid"], "append<word=invalid>", InputError, "k.toy:3: error: an invalid instruction; pass 'append'"),
         (["refuse"], "obey", InputError, "k.toy:3: error: cannot do it"),
         (["crash"], "obey", PluginError, "'obey' of plugin 'toy' crashed on 'f': KeyError('boom')"),
         (["exit"], "obey", PluginError, "'obey' of plugin 'toy' crashed on 'f': SystemExit"),

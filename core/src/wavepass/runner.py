@@ -120,12 +120,16 @@ class Runner:
             faults = self._faults(module) if self.verify else []
         except InputError as error:
             faults = [Diagnostic(error.message, error.line, constraint="reader")] if self.verify else []
-        if faults:
-            inherited = Counter(map(_identity, self._faults(self._read(before, module))))
-            for fault in faults:
-                inherited[_identity(fault)] -= 1
-                if inherited[_identity(fault)] < 0:
-                    raise _broke(pass_, fault, module)
+        old_faults = self._faults(self._read(before, module)) if faults else []
+        inherited = Counter(map(_identity, old_faults))
+        for fault in faults:
+            inherited[_identity(fault)] -= 1
+            if inherited[_identity(fault)] < 0:
+                # A pass that copies invalid code copies its fault, and the input is what needs mending.
+                original = next((old for old in old_faults if _identity(old) == _identity(fault)), None)
+                if original and original.constraint == _VERIFIER:
+                    raise _invalid_input(pass_, original, module)
+                raise _broke(pass_, fault, module)
 
     def _refuse_invalid_input(self, module: Module[Any], pass_: Pass, crash: PluginError) -> None:
         """A pass may assume valid code, so its crash in a function that does not verify is the input's fault."""
@@ -133,8 +137,7 @@ class Runner:
             if function.line == crash.line:
                 for fault in self._apply(self._verifier(module), module, function):
                     if fault.severity == "error":
-                        cause = f"{fault.message}; pass '{pass_.name}' needs valid code"
-                        raise InputError(cause, fault.line, module.file) from None
+                        raise _invalid_input(pass_, fault, module) from None
 
     def _verifier(self, module: Module[Any]) -> Constraint:
         return Constraint(_VERIFIER, module.format, self.registry.formats[module.format].verify)
@@ -192,6 +195,10 @@ def _identity(fault: Diagnostic) -> tuple[str, str, str]:
 def _broke(pass_: Pass, fault: Diagnostic, module: Module[Any]) -> VerificationError:
     where = f" at line {fault.line} of its output" if fault.line else ""
     return VerificationError(f"pass '{pass_.name}' failed {fault.constraint}{where}: {fault.message}", file=module.file)
+
+
+def _invalid_input(pass_: Pass, fault: Diagnostic, module: Module[Any]) -> InputError:
+    return InputError(f"{fault.message}; pass '{pass_.name}' needs valid code", fault.line, module.file)
 
 
 def _overwrite(module: Module[Any], fresh: Module[Any]) -> None:
