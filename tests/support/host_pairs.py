@@ -27,7 +27,7 @@ def compile_c(source, *flags):
 
 
 def differences(before, after, may_alias):
-    """The first arguments for which each function differs. `may_alias` says, by name, whether its arrays may overlap."""
+    """Arguments for which each function differs, if any. `may_alias` says, by name, whether arrays may overlap."""
     job = json.dumps({"before": before, "after": after, "may_alias": may_alias})
     return json.loads(judges.succeed(sys.executable, __file__, stdin=job))
 

@@ -24,7 +24,14 @@ def findings(text):
     return [each for each in wavepass.check(wavepass.parse(text, "ll")) if each.constraint == "BodyOfOnlyOneNode"]
 
 
-OVERLAPPING = {"entry": ["one", "two"], "one": ["shared"], "two": ["shared"], "shared": ["one", "on"], "on": ["two", "end"], "end": []}  # fmt: skip
+OVERLAPPING = {
+    "entry": ["one", "two"],
+    "one": ["shared"],
+    "two": ["shared"],
+    "shared": ["one", "on"],
+    "on": ["two", "end"],
+    "end": [],
+}
 
 
 def test_overlapping_loops_are_reported_with_both_names_and_the_shared_block():
@@ -76,7 +83,8 @@ def test_the_runner_names_the_pass_at_fault(tmp_path):
 
 
 def test_a_function_with_overlapping_loops_is_left_alone():
-    tangle = "br i1 %j.more, label %left, label %right\nleft:\n  br label %right\nright:\n  br i1 %j.more, label %left, label %end\nend:"
+    tangle = "br i1 %j.more, label %left, label %right\nleft:\n  br label %right\n"
+    tangle += "right:\n  br i1 %j.more, label %left, label %end\nend:"
     outcome = run_pass(two_loops("", "", after=tangle), "fuse-loops", "ll")
     assert not outcome.changed
     assert reasons(outcome) == {"irreducible-flow"}

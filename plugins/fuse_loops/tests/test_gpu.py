@@ -25,34 +25,40 @@ def test_address_spaces(written, read, expected):
 
 @pytest.mark.parametrize(
     ("definition", "expected"),
-    [("internal addrspace(3) global [4 x i32] poison", "fused"), ("external addrspace(3) global [0 x i32]", "unknown-distance")],
-)  # fmt: skip
+    [
+        ("internal addrspace(3) global [4 x i32] poison", "fused"),
+        ("external addrspace(3) global [0 x i32]", "unknown-distance"),
+    ],
+)
 def test_lds_variables_are_distinct_unless_dynamic(definition, expected):
     first, second = "store i32 %i, ptr addrspace(3) @one", "%x = load i32, ptr addrspace(3) @two"
     assert outcome_of(two_loops(first, second, extra=f"@one = {definition}\n@two = {definition}")) == expected
 
 
 @pytest.mark.parametrize(
-    ("attributes", "source", "expected"),
+    ("between", "expected"),
     [
-        ("noalias captures(none)", "load ptr, ptr %q", "fused"),
-        ("noalias", "load ptr, ptr %q", "may-alias"),
-        ("noalias captures(none)", "freeze ptr %p", "may-alias"),
-        ("noalias captures(none)", "select i1 true, ptr %p, ptr %q", "may-alias"),
+        ("%r = load ptr, ptr %q", "fused"),
+        ("store ptr %p, ptr %q\n  %r = load ptr, ptr %q", "may-alias"),
+        ("%r = freeze ptr %p", "may-alias"),
+        ("%r = select i1 true, ptr %p, ptr %q", "may-alias"),
     ],
 )
-def test_a_pointer_may_be_derived_from_a_noalias_argument(attributes, source, expected):
-    arguments = f"ptr {attributes} %p, ptr noalias %q"
-    text = two_loops("store i32 %i, ptr %p", "%x = load i32, ptr %r", f"%r = {source}", arguments=arguments)
+def test_a_pointer_may_be_derived_from_a_noalias_argument(between, expected):
+    arguments = "ptr noalias captures(none) %p, ptr noalias %q"
+    text = two_loops("store i32 %i, ptr %p", "%x = load i32, ptr %r", between, arguments=arguments)
     assert outcome_of(text) == expected
 
 
-@pytest.mark.parametrize(("target", "policy", "expected"), [("%q", 0, "fused"), ("%p", 0, "may-alias"), ("%q", -(2**31), "volatile-access")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("target", "policy", "expected"), [("%q", 0, "fused"), ("%p", 0, "may-alias"), ("%q", -(2**31), "volatile-access")]
+)
 def test_a_buffer_is_the_object_that_it_was_made_from(target, policy, expected):
     make = "call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p0(ptr {}, i16 0, i64 4096, i32 0)"
     store = f"call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 %j, ptr addrspace(8) %r, i32 0, i32 0, i32 {policy})"
     declarations = """declare ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p0(ptr, i16, i64, i32)
-declare void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32, ptr addrspace(8), i32, i32, i32) nounwind memory(argmem: write)"""
+declare void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32, ptr addrspace(8), i32, i32, i32) #0
+attributes #0 = { nounwind memory(argmem: write) }"""
     assert (
         outcome_of(two_loops("%x = load i32, ptr %p", store, f"%r = {make.format(target)}", extra=declarations))
         == expected
@@ -92,23 +98,41 @@ static __attribute__((address_space(3), loader_uninitialized)) int one[64], two[
 # The code, how many loops it should be left with, and why not fewer.
 BARRIERS = {
     "tiles_with_tails": ("TILE(one, s) TILE(two, t)", 2, None),
-    "paired_signals": ("UP_TO(n) STAGE(one, s, FENCED(SIGNAL WAIT)) UP_TO(n) STAGE(two, t, FENCED(SIGNAL WAIT))", 1, None),
-    "unrelated_barrier": ("UP_TO(n) s = s * 3 + a[i]; one[tid] = s; SYNC s = one[0]; UP_TO(n) t = t * 5 + a[i];", 1, None),
+    "paired_signals": (
+        "UP_TO(n) STAGE(one, s, FENCED(SIGNAL WAIT)) UP_TO(n) STAGE(two, t, FENCED(SIGNAL WAIT))",
+        1,
+        None,
+    ),
+    "unrelated_barrier": (
+        "UP_TO(n) s = s * 3 + a[i]; one[tid] = s; SYNC s = one[0]; UP_TO(n) t = t * 5 + a[i];",
+        1,
+        None,
+    ),
     "shared_buffer": ("UP_TO(n) STAGE(one, s, SYNC) UP_TO(n) STAGE(one, t, SYNC)", 2, "cross-thread-dependence"),
     "handed_over": ("UP_TO(n) one[2 * i] = a[i]; SYNC UP_TO(n) t = t * 5 + one[2 * i + 1];", 2, "barrier-between"),
     "barrier_serves_both_sides": (
-        "one[tid] = m; UP_TO(n) s = s * 3 + two[i]; SYNC two[tid] = m; UP_TO(n) t = t * 5 + one[i];", 2, "barrier-between"
+        "one[tid] = m; UP_TO(n) s = s * 3 + two[i]; SYNC two[tid] = m; UP_TO(n) t = t * 5 + one[i];",
+        2,
+        "barrier-between",
     ),
     "signal_left_open": (
-        "SIGNAL UP_TO(n) { WAIT s += a[i]; SIGNAL } UP_TO(n) { WAIT t += a[i]; SIGNAL } WAIT", 2, "split-barrier"
+        "SIGNAL UP_TO(n) { WAIT s += a[i]; SIGNAL } UP_TO(n) { WAIT t += a[i]; SIGNAL } WAIT",
+        2,
+        "split-barrier",
     ),
     "barrier_in_some_iterations": ("UP_TO(n) { if (i == m) { SYNC } } UP_TO(n) t += one[i];", 2, "conditional-barrier"),
-    "divergent_bound": ("UP_TO(n + tid) STAGE(one, s, SYNC) UP_TO(n + tid) STAGE(two, t, SYNC)", 2, "divergent-barrier"),
+    "divergent_bound": (
+        "UP_TO(n + tid) STAGE(one, s, SYNC) UP_TO(n + tid) STAGE(two, t, SYNC)",
+        2,
+        "divergent-barrier",
+    ),
     "specialised_waves": (
         "if (tid < 32) { UP_TO(n) { SYNC s += one[i]; } UP_TO(n) { SYNC t += two[i]; } }"
-        "else { UP_TO(n) { one[i] = a[i]; SYNC } UP_TO(n) { two[i] = a[i]; SYNC } }", 4, "divergent-barrier"
+        "else { UP_TO(n) { one[i] = a[i]; SYNC } UP_TO(n) { two[i] = a[i]; SYNC } }",
+        4,
+        "divergent-barrier",
     ),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,10 @@ LEGAL = {
     "counting_down": (f"LOOP(int i = n; i > 0; i--) {FILL} LOOP(int i = n; i > 0; i--) d[i] = c[i + 1] * 3;", 1),
     "opposite_directions": (f"UP_TO(n) {FOLD} LOOP(int i = n; i > 0; i--) {SECOND}", 1),
     "different_widths": (f"LOOP(long i = 0; i < n; i++) {FILL} UP_TO(n) d[i] = c[i] * 3;", 1),
-    "pointer_counters": ("LOOP(int *p = c; p < c + n; p++) *p *= 3; LOOP(int *p = c; p < c + n; p++) t = t * 3 + *p;", 1),
+    "pointer_counters": (
+        "LOOP(int *p = c; p < c + n; p++) *p *= 3; LOOP(int *p = c; p < c + n; p++) t = t * 3 + *p;",
+        1,
+    ),
     "doubling_counters": (f"LOOP(int i = 1; i < n; i *= 2) {FOLD} LOOP(int i = 1; i < n; i *= 2) {SECOND}", 1),
     "recomputed_bound": (f"UP_TO(n / (m | 1)) {FOLD} c[0] = s; UP_TO(n / (m | 1)) {SECOND}", 1),
     "two_halves": (f"UP_TO(n) {FILL} UP_TO(n) c[n + i] = b[i] * 5;", 1),
@@ -26,8 +29,14 @@ LEGAL = {
     "narrower_reads": (f"UP_TO(n) {FILL} UP_TO(n) d[i] = ((char *)c)[i];", 1),
     "index_that_may_wrap": ("UP_TO(n) c[(int)(i + 5u * m)] = a[i] * 3; UP_TO(n) d[i] = c[(int)(i + 5u * m)] * 5;", 1),
     "rows": (f"{ROWS} c[i * m + j] = a[j] + i; {ROWS} d[i * m + j] = c[i * m + j] * 5;", 2),
-    "tails_by_three": (f"UNROLLED(3, int i = 0; i < n; i++) {FILL} UNROLLED(3, int i = 0; i < n; i++) d[i] *= c[i];", 2),
-    "written_tails": (f"{THIRDS[0]} c[i + 2] = a[i]; {THIRDS[1]} {FILL} {THIRDS[0]} d[i] = c[i + 2]; {THIRDS[1]} d[i] *= c[i];", 2),
+    "tails_by_three": (
+        f"UNROLLED(3, int i = 0; i < n; i++) {FILL} UNROLLED(3, int i = 0; i < n; i++) d[i] *= c[i];",
+        2,
+    ),
+    "written_tails": (
+        f"{THIRDS[0]} c[i + 2] = a[i]; {THIRDS[1]} {FILL} {THIRDS[0]} d[i] = c[i + 2]; {THIRDS[1]} d[i] *= c[i];",
+        2,
+    ),
     "continued_counters": (CONTINUED.format(FOLD) + CONTINUED.format(SECOND), 2),
     "accumulators_in_memory": (f"s = c[0]; BY_FOUR(n) {FOLD} c[0] = s; t = c[1]; BY_FOUR(n) {SECOND} c[1] = t;", 2),
     "store_that_must_go_first": (f"UP_TO(n) {FOLD} c[3] = m; UP_TO(n) t = t * 5 + c[i];", 1),
@@ -38,9 +47,12 @@ LEGAL = {
         f"if (m > 1) t = c[1]; BY_FOUR(n) {SECOND} if (m > 1) c[1] = t;",
         2,
     ),
-    "private_arrays": ("int x[4] = {0}, y[4] = {0}; UP_TO(n) x[a[i] & 3]++; s = x[m & 3]; UP_TO(n) y[b[i] & 3]++; t = y[m & 3];", 1),
+    "private_arrays": (
+        "int x[4] = {0}, y[4] = {0}; UP_TO(n) x[a[i] & 3]++; s = x[m & 3]; UP_TO(n) y[b[i] & 3]++; t = y[m & 3];",
+        1,
+    ),
     "call_on_another_array": ("UP_TO(n) bump(c + i); UP_TO(n) bump(d + i);", 1),
-}  # fmt: skip
+}
 
 # The code, and why it must be left alone.
 ILLEGAL = {
@@ -68,7 +80,7 @@ ILLEGAL = {
     "call_within": (f"UP_TO(n) {FOLD} UP_TO(n) elsewhere();", "unknown-call"),
     "call_between": (f"UP_TO(n) {FOLD} elsewhere(); UP_TO(n) {SECOND}", "unknown-call"),
     "assembly_between": (f'UP_TO(n) {FOLD} __asm__ volatile("s_nop 0"); UP_TO(n) {SECOND}', "inline-assembly"),
-}  # fmt: skip
+}
 BUMP = "__attribute__((noinline)) static void bump(int *p) { *p = *p * 7u + 1; }\n"
 
 

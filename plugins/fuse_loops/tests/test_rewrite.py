@@ -100,3 +100,9 @@ def test_line_ends_and_comments_survive():
     fused = fuse(text).text
     assert "; zuerst" in fused and "; größer" in fused
     assert fuse(text.replace("\n", "\r\n")).text == fused.replace("\n", "\r\n")
+
+
+def test_an_index_of_enormous_degree_is_given_up_on():
+    squares = "".join(f"%x{power + 1} = mul nsw i32 %x{power}, %x{power}\n" for power in range(50))
+    first = f"%x0 = add nsw i32 %i, %n\n{squares}%at = getelementptr inbounds i8, ptr %p, i32 %x50\nstore i8 0, ptr %at"
+    assert reasons(fuse(two_loops(first, "store i8 1, ptr %p"))) == {"unknown-distance"}

@@ -70,5 +70,5 @@ def test_fusion_changes_no_defined_result():
                 new_stores, new_ending = new.run(*arguments, stores=520)
                 assert (new_ending, len(new_stores), dict(new_stores)) == (ending, len(stores), dict(stores)), name
                 compared += 1
-    assert FUNCTIONS / 5 < len(fused) < FUNCTIONS * 4 / 5
+    assert FUNCTIONS / 6 < len(fused) < FUNCTIONS * 4 / 5
     assert compared > 3 * len(fused)

@@ -71,10 +71,11 @@ class Observer:
 
     def _observe(self, instruction: Instruction, behaviour: Behaviour) -> None:
         effects = llvm.effects_of(instruction, self._symbols)
-        behaviour.is_harmless &= effects.is_speculatable
+        is_harmless = effects.is_speculatable and not (effects.reads or effects.writes)
+        behaviour.is_harmless &= is_harmless
         if instruction.opcode == "call" and "convergence" in instruction.decoded.suffix + instruction.callee:
             behaviour.obstacle = behaviour.obstacle or Refusal("convergence-token", (instruction,))
-        if effects.is_speculatable or _HINT.fullmatch(instruction.callee):
+        if is_harmless or _HINT.fullmatch(instruction.callee):
             return
         if _is_barrier(instruction):
             behaviour.barrier = behaviour.barrier or instruction

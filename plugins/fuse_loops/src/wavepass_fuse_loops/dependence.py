@@ -17,7 +17,7 @@ from wavepass_fuse_loops.polynomials import Polynomial
 from wavepass_fuse_loops.refusal import Refusal
 
 # Streams that interleave are compared access by access, if neither has more than this many.
-_MAX_INTERLEAVED = 64
+MAX_INTERLEAVED = 64
 
 
 @attrs.frozen
@@ -103,7 +103,7 @@ class Dependences:
         lengths = one.highest.stop - one.lowest.start, other.highest.stop - other.lowest.start
         if self._are_apart(distance + (one.lowest.start - other.lowest.start), *lengths):
             return None
-        if max(len(one.spans), len(other.spans)) > _MAX_INTERLEAVED:
+        if max(len(one.spans), len(other.spans)) > MAX_INTERLEAVED:
             return one.lowest.access, other.highest.access
         placings = {
             (mine.start - theirs.start, mine.stop - mine.start, theirs.stop - theirs.start): (

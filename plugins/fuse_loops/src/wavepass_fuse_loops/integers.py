@@ -20,7 +20,6 @@ from wavepass_fuse_loops.values import Values
 Scope = Loop[Block] | None
 
 _MAX_NESTING = 60
-_MAX_TERMS = 16
 _ENDLESS = 1 << 128
 # A getelementptr that may wrap is trusted if its offset leaves this many bits of the address unused.
 _SPARE_BITS = 8
@@ -58,7 +57,7 @@ class Integers:
             self._nesting += 1
             found = self._by_flags(definition, scope, signed) if definition and self._nesting < _MAX_NESTING else None
             self._nesting -= 1
-            if found is None or len(found.terms) > _MAX_TERMS:
+            if found is None or found.is_unwieldy:
                 is_address = operand.type.startswith("ptr")
                 found = self._base(operand, scope) if is_address else self._wrapped(expression, scope, signed)
             self._known[key] = found
@@ -178,9 +177,9 @@ class Integers:
 
     def _exact(self, expression: Expression, scope: Scope, signed: bool) -> Polynomial:
         definition = self._editor.definition(expression.name)
-        if definition and llvm.integer_width(definition.type) == expression.width:
-            return self.value(Operand(definition.type, definition.name), scope, signed) or Polynomial()
-        return self._wrapped(expression, scope, signed)
+        is_named = definition and llvm.integer_width(definition.type) == expression.width
+        found = self.value(Operand(f"i{expression.width}", expression.name), scope, signed) if is_named else None
+        return found or self._wrapped(expression, scope, signed)
 
     def _wrapped(self, expression: Expression, scope: Scope, signed: bool) -> Polynomial:
         """The value without the help of flags."""
@@ -188,7 +187,7 @@ class Integers:
             self._nesting += 1
             congruent = self._congruent(expression, scope) if self._nesting < _MAX_NESTING else None
             self._nesting -= 1
-            if congruent is None or len(congruent.terms) > _MAX_TERMS:
+            if congruent is None or congruent.is_unwieldy:
                 congruent = self._opaque(expression, scope)
             self._known[key] = self.arithmetic.wrap(congruent, expression.width, signed)
         return self._known[key]

@@ -47,10 +47,11 @@ class Motion:
     """A plan that changes nothing until `commit`. The `anchor` is a loop that must not be taken along."""
 
     def __init__(self, outline: Outline, *, upward: bool, anchor: Nest | None = None) -> None:
-        self._outline, self.is_upward, self._anchor = outline, upward, anchor
+        self.is_upward = upward
+        self._outline, self._anchor = outline, anchor
         self._crossings = Crossings(outline)
         self._moves: dict[Item, list[Item]] = {}
-        """What replaces each item that leaves; the replacements know their sites."""
+        """What arrives for each item that leaves: itself, or for a phi, new items that know their sites."""
         self._destinations: dict[Item, Site] = {}
         self._batches: defaultdict[tuple[Site, int], _Batch] = defaultdict(_Batch)
         self._values: dict[str, tuple[int, Item]] = {}
@@ -61,8 +62,8 @@ class Motion:
         self._stranded: Refusal | None = None
 
     @property
-    def passengers(self) -> list[Item]:
-        return list(self._moves)
+    def passenger_count(self) -> int:
+        return len(self._moves)
 
     def bring(self, mover: Nest) -> Refusal | None:
         """Plan to put `mover` next to the anchor. It is left to the caller to merge the two."""

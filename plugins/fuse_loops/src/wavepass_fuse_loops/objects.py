@@ -23,6 +23,7 @@ _KINDS = {
 }
 _CONSTANT_SPACES = (4, 6)
 _KEEPS_OBJECT = ("@llvm.amdgcn.make.buffer.rsrc", "@llvm.ptrmask")
+_ACCESSES = ("@llvm.memcpy", "@llvm.memmove", "@llvm.memset.p", "@llvm.lifetime", "@llvm.amdgcn.raw.ptr.buffer.load")
 _GLOBAL_IN_CONSTANT = re.compile(r'(?:(?:getelementptr|addrspacecast)\b[^@]*)?(@(?:"[^"]*"|[-\w$.]+))[^@]*')
 _VARIABLE = re.compile(r"[^@\"]*?\b(?:global|constant) ")
 _SCOPE_DECLARATION = "@llvm.experimental.noalias.scope.decl"
@@ -32,8 +33,8 @@ _SCOPE_DECLARATION = "@llvm.experimental.noalias.scope.decl"
 class Origin:
     """Where a pointer comes from."""
 
-    source: Literal["noalias", "argument", "global", "alloca", "loaded", "unknown"]
-    """A pointer that was `loaded` from memory reaches only what has escaped."""
+    source: Literal["noalias", "argument", "global", "alloca", "unknown", "any"]
+    """An `unknown` pointer, such as one loaded from memory, reaches only what has escaped. `any` has no limit."""
     name: str = ""
     kind: str = ""
     """The kind of memory; empty if it may be any."""
@@ -43,9 +44,9 @@ class Origin:
     def may_meet(self, other: "Origin") -> bool:
         if self.kind and other.kind and self.kind != other.kind:
             return False
-        if "unknown" in (self.source, other.source):
+        if "any" in (self.source, other.source):
             return True
-        if "loaded" in (self.source, other.source):
+        if "unknown" in (self.source, other.source):
             return self.may_escape and other.may_escape
         if (self.source, self.name) == (other.source, other.name):
             return True
@@ -71,14 +72,15 @@ class Region:
         return Region(frozenset(each for each in self.origins if each.kind != "private" and not each.is_constant))
 
 
-ANYWHERE = Region(frozenset({Origin("unknown")}))
+ANYWHERE = Region(frozenset({Origin("any")}))
 
 
 class Objects:
     def __init__(self, editor: llvm.Editor, structure: llvm.Structure) -> None:
         self._editor, self._symbols = editor, editor.symbols
         self._has_amdgpu_spaces = editor.symbols.triple.startswith("amdg") or not editor.symbols.triple
-        self._origins: dict[str, frozenset[Origin]] = {}
+        self._origins: dict[Operand, frozenset[Origin]] = {}
+        self._escaping: dict[str, bool] = {}
         self._declared_at: defaultdict[str, list[int]] = defaultdict(list)
         for block in structure.flow.order:
             loop = structure.loops.innermost(block)
@@ -107,25 +109,26 @@ class Objects:
 
     def _origins_of(self, pointer: Operand) -> frozenset[Origin]:
         found: set[Origin] = set()
-        seen, pending, chain = {pointer.value}, [pointer], [pointer.value]
+        seen, pending, chain = {pointer.value}, [pointer], [pointer]
         is_straight = True
         while pending:
             operand = pending.pop()
-            if operand.value in self._origins:
-                found |= self._origins[operand.value]
-            elif sources := self._sources(operand):
+            if operand in self._origins:
+                found |= self._origins[operand]
+            elif sources := self._sources(operand.value):
                 # Until the walk first forks, every pointer on it has the origins that it will find.
                 is_straight = is_straight and len(sources) == 1
-                chain += [sources[0].value] if is_straight else []
+                chain += sources if is_straight else ()
                 pending += (source for source in sources if source.value not in seen)
                 seen.update(source.value for source in sources)
             elif operand.value != "poison":
                 found.add(self._origin(operand))
-        self._origins.update(dict.fromkeys((name for name in chain if name[0] == "%"), origins := frozenset(found)))
+        origins = frozenset(found)
+        self._origins.update(dict.fromkeys(chain, origins))
         return origins
 
-    def _sources(self, pointer: Operand) -> tuple[Operand, ...]:
-        definition = self._editor.definition(pointer.value)
+    def _sources(self, pointer: str) -> tuple[Operand, ...]:
+        definition = self._editor.definition(pointer)
         if not definition or not definition.is_understood:
             return ()
         if definition.opcode in ("getelementptr", "addrspacecast") or definition.callee.startswith(_KEEPS_OBJECT):
@@ -139,17 +142,44 @@ class Objects:
             words = argument.attributes.split()
             if "noalias" not in words:
                 return Origin("argument", pointer.value, kind, is_constant=is_constant)
-            may_escape = "captures(none)" not in words and "nocapture" not in words
-            return Origin("noalias", pointer.value, kind, may_escape, is_constant or "readonly" in words)
+            return Origin(
+                "noalias", pointer.value, kind, self._escapes(pointer.value), is_constant or "readonly" in words
+            )
         if (definition := self._editor.definition(pointer.value)) and definition.opcode == "alloca":
-            return Origin("alloca", pointer.value, kind)
+            return Origin("alloca", pointer.value, kind, self._escapes(pointer.value))
         named = _GLOBAL_IN_CONSTANT.fullmatch(pointer.value)
         if named and (variable := _VARIABLE.match(self._symbols.globals.get(named[1], ""))):
             # All LDS variables that are only declared start at one address: that of the launch's dynamic LDS.
             is_dynamic = "addrspace(3)" in variable[0] and "external" in variable[0]
             return Origin("global", "" if is_dynamic else named[1], kind, is_constant=is_constant)
-        is_loaded = definition is not None and definition.opcode == "load"
-        return Origin("loaded" if is_loaded else "unknown", kind=kind, is_constant=is_constant)
+        return Origin("unknown", kind=kind, is_constant=is_constant)
+
+    def _escapes(self, root: str) -> bool:
+        """Whether a pointer based on `root` may be made in a way that `_sources` cannot trace.
+
+        `captures(none)` does not say: it allows copies that end with the call.
+        """
+        if root not in self._escaping:
+            self._escaping[root] = self._finds_escape(root)
+        return self._escaping[root]
+
+    def _finds_escape(self, root: str) -> bool:
+        seen, pending = {root}, [root]
+        while pending:
+            value = pending.pop()
+            for user in self._editor.users(value):
+                if any(source.value == value for source in self._sources(user.name)):
+                    pending += {user.name} - seen
+                    seen.add(user.name)
+                elif not _only_accesses(user, value):
+                    return True
+        return False
 
     def _kind(self, type: str) -> str:
         return _KINDS.get(llvm.address_space(type) or 0, "") if self._has_amdgpu_spaces else ""
+
+
+def _only_accesses(user: Instruction, pointer: str) -> bool:
+    if user.opcode == "store" and user.is_understood:
+        return user.operands[0].value != pointer
+    return user.opcode in ("load", "icmp") or user.callee.startswith(_ACCESSES)

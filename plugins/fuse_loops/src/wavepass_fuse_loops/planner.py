@@ -12,7 +12,7 @@ from wavepass_fuse_loops.outline import Nest, Outline, Site
 from wavepass_fuse_loops.refusal import Refusal
 
 # A loop is offered to this many of the loops before it in its group, nearest first.
-_MAX_PARTNERS = 8
+MAX_PARTNERS = 8
 
 Refused = tuple[tuple[Loop[Block], ...], Refusal]
 
@@ -55,7 +55,7 @@ def plan_fusions(outline: Outline, *, tail_loops: bool) -> Plan:
     for group in plan.groups:
         survivors: list[Candidate] = []
         for candidate in group:
-            if not any(_attempt(outline, each, candidate, plan) for each in reversed(survivors[-_MAX_PARTNERS:])):
+            if not any(_attempt(outline, each, candidate, plan) for each in reversed(survivors[-MAX_PARTNERS:])):
                 survivors.append(candidate)
     if plan.fusions:
         merge_guards(outline)
@@ -85,12 +85,11 @@ def _attempt(outline: Outline, one: Candidate, other: Candidate, plan: Plan) -> 
         if outcome.reason == "guarded-code":
             plan.hindered += (first.nest.site, second.nest.site)
         return False
-    motion, is_upward = outcome, outcome.is_upward
-    plan.fusions.append(Fusion(first, second, is_upward, len(motion.passengers)))
-    motion.commit()
-    anchor = first.nest if is_upward else second.nest
+    plan.fusions.append(Fusion(first, second, outcome.is_upward, outcome.passenger_count))
+    outcome.commit()
+    anchor, mover = (first.nest, second.nest) if outcome.is_upward else (second.nest, first.nest)
     site, members = anchor.site, first.nest.members + second.nest.members
-    outline.remove([second.nest if is_upward else first.nest])
+    outline.remove([mover])
     site.items[site.items.index(anchor)] = survivor = one.nest
     survivor.site, survivor.members, site.is_changed = site, members, True
     survivor.defines |= other.nest.defines

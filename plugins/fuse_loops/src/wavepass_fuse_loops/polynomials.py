@@ -4,6 +4,10 @@ from collections.abc import Iterable
 
 import attrs
 
+_MAX_TERMS = 16
+_MAX_DEGREE = 4
+_MAX_BITS = 256
+
 
 @attrs.define(eq=False)
 class Unknown:
@@ -74,6 +78,14 @@ class Polynomial:
     @property
     def depth(self) -> int:
         return self.leading.rank[0] if self.terms else 0
+
+    @property
+    def is_unwieldy(self) -> bool:
+        """Repeated squaring would otherwise grow without bound."""
+        excesses = (
+            len(monomial) > _MAX_DEGREE or factor.bit_length() > _MAX_BITS for monomial, factor in self._all_terms
+        )
+        return len(self.terms) > _MAX_TERMS or any(excesses)
 
     def split(self, unknown: Unknown) -> tuple["Polynomial", "Polynomial"]:
         """The pair for which self == factor * unknown + rest, with no `unknown` in the rest."""

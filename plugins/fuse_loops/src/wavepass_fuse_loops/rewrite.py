@@ -4,7 +4,6 @@ Every changed site is first given blocks of its own at both ends, and every loop
 that the rest is a matter of joining empty blocks with jumps. `tidy` removes this scaffolding.
 """
 
-from collections import defaultdict
 from itertools import pairwise
 
 import attrs
@@ -137,7 +136,7 @@ class Rewriter:
             self._jump(following.entry, following.exit)
         self._changes.values.update(dict.fromkeys(last.exiting.terminator.uses))
         editor.rewrite(last.exiting.terminator, *test)
-        if last.exiting is not latch:
+        if last.exiting is not latch:  # what follows the members' tests is chained in the same way
             sources = [last.exiting, *(frame.loop.latches[0] for frame in frames)]
             for frame, source, body in zip(frames, sources, bodies, strict=False):
                 self._relabel(body, frame.exiting, source)
@@ -145,10 +144,8 @@ class Rewriter:
                     self._jump(source, body)
             self._jump(latch, header)
         editor.attach(latch.terminator, "!llvm.loop", identity or None)
-        blocks = defaultdict(list)
-        for block in editor.function.blocks:
-            blocks[next((frame for frame in frames if block in frame.loop), None)].append(block)
-        editor.place([block for frame in frames[1:] for block in blocks[frame]], after=blocks[first][-1])
+        end = next(block for block in reversed(editor.function.blocks) if block in first.loop)
+        editor.place([block for frame in frames[1:] for block in frame.loop.blocks], after=end)
         self._changes.headers.append(header)
         return first
 
