@@ -57,16 +57,34 @@ def allocate(kernel: Kernel, order: Sequence[int], trace: Trace, limit: int) -> 
     graph = kernel.graph
     claims = _claims(kernel, order, trace)
     placement = _pack(graph, claims, limit - graph.resident_vgprs, avoid_stalls=True)
-    if extent(graph, placement) > limit:
+    if extent(graph, _with_even_end(graph, placement)) > limit:
         tight = _pack(graph, claims, limit - graph.resident_vgprs, avoid_stalls=False)
-        placement = min(placement, tight, key=lambda each: extent(graph, each))
-    return _with_addresses_first(graph, placement) if extent(graph, placement) > BANK and graph.is_loop else placement
+        placement = min(placement, tight, key=lambda each: hinted_end(graph, each))
+    if graph.is_loop and extent(graph, placement) > BANK:
+        placement = _with_addresses_first(graph, placement)
+    return _with_even_end(graph, placement)
 
 
 def extent(graph: Graph, placement: Mapping[str, int]) -> int:
     """How many VGPRs the region needs. LLVM puts the registers without a hint above the others, widest first."""
-    hinted = max((first + graph.widths[name] for name, first in placement.items()), default=0)
-    return hinted + sum(graph.widths[name] for name in graph.resident if name not in placement)
+    end = hinted_end(graph, placement)
+    return end + end % 2 + sum(graph.widths[name] for name in graph.resident if name not in placement)
+
+
+def hinted_end(graph: Graph, placement: Mapping[str, int]) -> int:
+    return max((first + graph.widths[name] for name, first in placement.items()), default=0)
+
+
+def _with_even_end(graph: Graph, placement: dict[str, int]) -> dict[str, int]:
+    """Wide registers start on even VGPRs, so an odd end would waste one unless a narrow register is sent there."""
+    end = hinted_end(graph, placement)
+    spare = [name for name in _narrow_residents(graph) if name not in placement and graph.widths[name] == 1]
+    return placement | {spare[0]: end} if end % 2 and spare else placement
+
+
+def _narrow_residents(graph: Graph) -> list[str]:
+    used = {name for node in graph.nodes for name in node.effects.reads}
+    return [name for name in graph.resident if name in used and name[1:].isdigit() and graph.registers.words(name) <= 2]
 
 
 def load_clauses(graph: Graph, order: Sequence[int]) -> list[list[int]]:
@@ -78,8 +96,7 @@ def load_clauses(graph: Graph, order: Sequence[int]) -> list[list[int]]:
 def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, int]:
     """Move the narrow resident registers into the first bank, beside the values computed from them."""
     words = graph.registers.words
-    used = {name for node in graph.nodes for name in node.effects.reads}
-    narrow = sorted((name for name in graph.resident if name in used and words(name) <= 2), key=words, reverse=True)
+    narrow = sorted(_narrow_residents(graph), key=words, reverse=True)
     narrow = narrow[: len(narrow) - sum(map(words, narrow)) % 2]
     *firsts, shift = accumulate(map(words, narrow), initial=0)
     if any(_needs_first_bank(graph, name) and first + shift + words(name) > BANK for name, first in placement.items()):

@@ -156,10 +156,10 @@ class Search:
         if self._beats_best(schedule):
             self.best, self.recipe = schedule, recipe
         if schedule.vgprs > limit >= ideal.vgprs and pool.size > pool.floor:
-            # The values fit, but not their shapes.
-            self._try(
-                attrs.evolve(recipe, slack=max(recipe.slack + 2, schedule.vgprs - ideal.vgprs)), at_any_cost=at_any_cost
-            )
+            # The values fit, but not their shapes. That is this schedule's trouble, so its neighbours start afresh.
+            roomier = attrs.evolve(recipe, slack=max(recipe.slack + 2, schedule.vgprs - ideal.vgprs))
+            self._try(roomier, at_any_cost=at_any_cost)
+            self.recipe = recipe if self.recipe == roomier else self.recipe
 
     def _is_new(self, *key: object) -> bool:
         is_new = key not in self.seen

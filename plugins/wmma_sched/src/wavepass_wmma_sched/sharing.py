@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from wavepass.targets import Hazards, Unit
-from wavepass_wmma_sched.allocation import BANK, extent, load_clauses
+from wavepass_wmma_sched.allocation import BANK, extent, hinted_end, load_clauses
 from wavepass_wmma_sched.graph import Edge, Graph
 from wavepass_wmma_sched.kernel import Kernel
 from wavepass_wmma_sched.values import words_of
@@ -46,7 +46,7 @@ def _assign_banks(graph: Graph, hazards: Sequence[Hazards], placement: Mapping[s
     """Which of the unhinted registers LLVM puts in which bank is a guess."""
     words = graph.registers.words
     unhinted = sorted((name for name in graph.resident if name not in placement), key=words, reverse=True)
-    above = extent(graph, placement) - sum(map(words, unhinted))
+    above = hinted_end(graph, placement)
     firsts = dict(zip(unhinted, accumulate(map(words, unhinted), initial=above), strict=False)) | dict(placement)
     for slots, each in zip(graph.operand_slots, hazards, strict=True):
         each.banks = [(slot, firsts[name] // BANK) for slot, name in slots if name in firsts]
