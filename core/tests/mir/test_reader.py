@@ -105,6 +105,7 @@ def test_declared_hints_reach_llvm(table):
         (TEXT.replace("SCC1 %bb.2", "SCC1 %bb.5"), "branch to %bb.5", "%bb.5"),
         (TEXT.replace("  bb.1:", "  bb.2: ; again"), "defined twice", "  bb.2:\n"),
         (TEXT.replace("S_NOP 0", "what is this"), "expected an instruction", "what is"),
+        (TEXT + "---\n========== SCHEDULING DAG ==========\n", "Triton's dump", "====="),
         (TEXT.replace("    }\n", ""), "no closing", "BUNDLE"),
         (TEXT.replace("    S_NOP 0", "S_NOP 0"), "indent it", "S_NOP"),
     ],

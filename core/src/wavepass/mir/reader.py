@@ -39,7 +39,9 @@ def read(text: str) -> Module:
             is_ir = re.match(r"---[ \t]+\|", document)
             content = _CONTENT.search(document)
             if content and not is_ir and not _NAME.search(document):
-                raise InputError("expected a MIR function ('name:')", line + document.count("\n", 0, content.start()))
+                is_dag = "SCHEDULING DAG" in document[:100]
+                cause = "cut off this section of Triton's dump" if is_dag else "expected a MIR function ('name:')"
+                raise InputError(cause, line + document.count("\n", 0, content.start()))
             if is_cut_off and (content or document.startswith("---")):
                 raise InputError("the file ends before a function's body: it is truncated", last_line)
             if is_ir:

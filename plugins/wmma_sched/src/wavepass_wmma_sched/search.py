@@ -27,6 +27,8 @@ _WANDERING_STEPS = 200
 _GOOD_ENOUGH = 1.02
 _PEELING_PRICE = 1.005
 """Peeling doubles the loop's code, so it has to pay."""
+_BRIM_PRICE = 1.03
+"""LLVM now and then needs a VGPR more than planned, so the last two have to pay as well."""
 
 
 @attrs.frozen
@@ -126,6 +128,7 @@ class Search:
     def _cost(self, schedule: Schedule) -> tuple[int, float]:
         """Staying within the limit comes before any speed."""
         cycles = schedule.cycles * (_PEELING_PRICE if schedule.deferred else 1)
+        cycles *= _BRIM_PRICE if schedule.vgprs > self.goal.limit - 2 else 1
         return max(0, schedule.vgprs - self.goal.limit), cycles + self.goal.vgpr_price * schedule.vgprs
 
     def _beats_best(self, schedule: Schedule) -> bool:
