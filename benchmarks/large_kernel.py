@@ -1,14 +1,14 @@
 """`cluster-barrier` and its verifier on kernels of 0.6 and 6 MB: `large_kernel.py [MEGABYTES]`.
 
-Time is the least CPU time of a few tries and memory the peak that Python allocates, each in a process of its own and
-without start-up. The exit status is 1 if ten times the kernel costs more than 13 times either.
+Time is CPU time and memory is the growth of the peak resident size, both without start-up, and each the least of three
+runs in processes of their own. The exit status is 1 if ten times the kernel costs more than 13 times either.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 
 GROWTH, MOST_GROWTH, TRIES = 10, 13, 3
@@ -80,7 +80,12 @@ def many_loops(size):
     return HEADER + repeated(loop, size) + TAIL
 
 
-def measure(what, command, path):
+def peak_megabytes():
+    """Not `ru_maxrss`, which a process inherits from its parent."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def measure(command, path):
     import wavepass
 
     def run(file):
@@ -91,16 +96,14 @@ def measure(what, command, path):
             assert [finding.severity for finding in wavepass.check(module)] == ["error"] * (command == "refute")
 
     run(Path(path).with_stem(f"tiny-{command}"))
-    if what == "bytes":
-        tracemalloc.start()
-    start = time.process_time()
+    start, resident = time.process_time(), peak_megabytes()
     run(path)
-    print(tracemalloc.get_traced_memory()[1] if what == "bytes" else time.process_time() - start)
+    print(time.process_time() - start, peak_megabytes() - resident)
 
 
-def probe(what, command, path):
-    done = subprocess.run([sys.executable, __file__, what, command, path], stdout=subprocess.PIPE, check=True)
-    return float(done.stdout)
+def probe(command, path):
+    done = subprocess.run([sys.executable, __file__, command, path], stdout=subprocess.PIPE, check=True)
+    return [float(figure) for figure in done.stdout.split()]
 
 
 def write_inputs(folder, shape, name, size):
@@ -125,9 +128,8 @@ def main(megabytes=6):
                 write_inputs(folder, shape, stem, each)
             for command in ("insert", "prove", "refute"):
                 paths = [folder / f"{stem}-{command}.s" for stem in ("small", "large")]
-                tries = [[probe("seconds", command, path) for path in paths] for _ in range(TRIES)]
-                fast, slow = map(min, zip(*tries, strict=True))
-                low, high = (probe("bytes", command, path) / 10**6 for path in paths)
+                tries = [probe(command, paths[0]) + probe(command, paths[1]) for _ in range(TRIES)]
+                fast, low, slow, high = map(min, zip(*tries, strict=True))
                 is_met &= max(slow / fast, high / low) <= MOST_GROWTH
                 costs = f"{fast:.2f} to {slow:.2f} | {slow / fast:.1f} | {low:.0f} to {high:.0f} | {high / low:.1f}"
                 print(f"| {shape.__name__.replace('_', ' ')} | {command} | {costs} |", flush=True)
@@ -135,4 +137,4 @@ def main(megabytes=6):
 
 
 if __name__ == "__main__":
-    sys.exit(measure(*sys.argv[1:]) if len(sys.argv) == 4 else main(*sys.argv[1:]))
+    sys.exit(measure(*sys.argv[1:]) if len(sys.argv) == 3 else main(*sys.argv[1:]))

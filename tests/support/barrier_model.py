@@ -23,6 +23,7 @@ LOGIC = {
     "s_and_not1_b32": lambda a, b: a & ~b,
     "s_lshl_b32": lambda a, b: a << b % 32 & MASK,
     "s_lshr_b32": lambda a, b: a >> b % 32,
+    "s_ashr_i32": lambda a, b: (a - 2 * (a & 2**31)) >> b % 32 & MASK,
     "s_bfe_u32": lambda a, b: a >> b % 32 & 2 ** (b >> 16) - 1,
 }
 IGNORED = ("s_wait", "s_nop", "s_clause", "s_delay", "s_get_pc", "v_wmma", "ds_load")
@@ -92,10 +93,15 @@ def compute(registers, opcode, result, values, wave):
     elif opcode in ("s_add_co_u32", "s_add_co_ci_u32", "s_sub_co_u32"):
         total = a - b if "sub" in opcode else a + b + registers["scc"] * ("ci" in opcode)
         registers |= {result: total & MASK, "scc": int(not 0 <= total <= MASK)}
+    elif opcode.startswith("s_bitcmp"):
+        registers["scc"] = int(a >> b % 32 & 1 == int(opcode[8]))
+    elif opcode.startswith(("s_min", "s_max")):
+        choose = min if "min" in opcode else max
+        registers[result] = choose(a, b, key=lambda value: value ^ 2**31 * opcode.endswith("i32"))
     elif opcode == "v_cmpx_gt_u32":
         registers["exec_lo"] &= sum((a > 32 * wave + lane) << lane for lane in range(32))
     else:
-        moves = {"s_mov_b32": b, "v_readfirstlane_b32": b, "s_mul_i32": a * b & MASK}
+        moves = {"s_mov_b32": b, "v_readfirstlane_b32": b, "s_mul_i32": a * b & MASK, "s_mul_hi_u32": a * b >> 32}
         registers[result] = (moves | {"s_cselect_b32": a if registers["scc"] else b})[opcode]
 
 

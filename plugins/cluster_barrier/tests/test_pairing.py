@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 from assembler import disassemble
 from barrier_kernels import LOAD, SIGNAL, SYNC, WAIT, WAVE_INDEX, Protocols, flatten, gate, kernel
-from barrier_model import judge
+from barrier_model import LOGIC, judge, parse, run_wave
 from judges import corpus, llvm, shared
 from judges import wavepass as command_line
 
@@ -225,3 +225,26 @@ def test_verdicts_agree_with_every_interleaving_of_the_waves():
             tally[answer] += 1
     assert tally["proven"] > 10
     assert tally["error"] > 2 * tally["warning"]
+
+
+def test_scalar_arithmetic_agrees_with_the_model():
+    """With both arguments pinned by branches, a wait that is reached only on a wrong result must be out of reach."""
+    operations = [*LOGIC, "s_add_u32", "s_sub_u32", "s_mul_i32", "s_mul_hi_u32", "s_min_i32", "s_max_u32"]
+    tests = ["s_bitcmp0_b32", "s_bitcmp1_b32", "s_cmp_lt_i32", "s_cmp_ge_u32", "s_cmp_le_i32", "s_cmp_eq_u32"]
+    numbers = [0, 1, 2, 5, 31, 64, 0x50003, 2**31, 2**32 - 2, 2**32 - 1]
+    for seed in range(150):
+        chance = random.Random(seed)
+        arguments, steps = chance.choices(numbers, k=2), ["s_mov_b32 s8, s6"]
+        for _ in range(3):
+            a, b = chance.sample(["s8", chance.choice(["s6", "s7", "s8", *numbers])], 2)
+            operation = chance.choice(operations)
+            steps.append(f"{operation} s8, {a}, {0x50003 if 'bfe' in operation else b}")
+            if chance.random() < 0.4:
+                has_own_test = "_m" in operation or chance.random() < 0.5
+                steps += [f"{chance.choice(tests)} {a}, {b}"] * has_own_test
+                steps.append(f"s_cselect_b32 s8, {chance.choice(['s8', 7])}, {chance.choice(numbers)}")
+        result = run_wave(parse(kernel(START, steps, LOAD, "s_endpgm")), 0, 1, arguments)[1][0][0]
+        pins = [[f"s_cmp_lg_u32 s{6 + n}, {value}", "s_cbranch_scc1 end"] for n, value in enumerate(arguments)]
+        for relation, untrue in (("lg", "error"), ("eq", "proven")):
+            text = kernel(START, pins, steps, when(f"s_cmp_{relation}_u32 s8, {result}", "end", WAIT), "s_endpgm")
+            assert not verdict(text).startswith(untrue), (seed, relation)

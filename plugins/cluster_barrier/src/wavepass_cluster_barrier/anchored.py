@@ -27,15 +27,12 @@ def opening(layout: Layout) -> Iterator[Handshake | Refusal]:
     if label is None or load is None:
         return
     between = list(layout.points(label, load))
-    start = between[0] if between else load
-    end = load.index if start.block is load.block else len(start.block.instructions)
     wait = above_drains(load)
-    signal = layout.first_for_gate(start.block, range((wait.index if wait and wait.block is start.block else end) + 1))
+    signal = _gate_from(layout, between[0] if between else load, wait or load)
+    is_in_tail = layout.tail is not None and layout.position(layout.tail) <= layout.position(load)
     if any(barrier_of(at(point)) in CLUSTER for point in between):
         reason = "existing"
-    elif layout.position(load) < layout.position(label) or (
-        layout.tail and layout.first_tensor_load(layout.tail) == load
-    ):
+    elif layout.position(load) < layout.position(label) or is_in_tail:
         reason = "no-prefetch"
     elif any(ends_segment(at(point)) for point in between):
         reason = "opaque-instruction"
@@ -67,8 +64,7 @@ def tail(layout: Layout) -> Iterator[Handshake | Refusal]:
     barrier = next((p for p in reversed(between) if barrier_of(at(p)) is Barrier.WORKGROUP_WAIT), None)
     signal = None
     if barrier and _run_together(layout, barrier, wait):
-        end = wait.index if barrier.block is wait.block else len(barrier.block.instructions)
-        signal = layout.first_for_gate(barrier.block, range(barrier.index + 1, end + 1))
+        signal = _gate_from(layout, Point(barrier.block, barrier.index + 1), wait)
     syncs = signal is None and _has_siblings(layout)
     if signal is None:
         above = (point for point in reversed(between) if point.block is wait.block and point.index < wait.index)
@@ -105,6 +101,12 @@ def section(layout: Layout) -> Iterator[Handshake | Refusal]:
     yield Handshake(
         rule="section", line=line, signal=signal, wait=wait, hides_branch=hides_branch, syncs_before_signal=syncs
     )
+
+
+def _gate_from(layout: Layout, start: Point, wait: Point) -> Point | None:
+    """The first place for a gate from `start` on, in its block and not below the wait."""
+    end = wait.index if wait.block is start.block else len(start.block.instructions)
+    return layout.first_for_gate(start.block, range(start.index, end + 1))
 
 
 def _straight_run(layout: Layout, start: Point) -> list[Point]:

@@ -39,8 +39,8 @@ def insert_handshakes(options: ClusterBarrier, function: Function, context: Cont
         return
     layout = Layout(function)
     plan = list(anchored.section(layout)) if options.style == "section" else _plan_kernel(options, layout, context, log)
-    if not plan and not has_cluster_barrier(function):
-        log("declined", line=function.line, reason="no-trigger")
+    if not plan:
+        log("declined", line=function.line, reason="existing" if has_cluster_barrier(function) else "no-trigger")
     for refusal in plan:
         if isinstance(refusal, Refusal):
             log("declined", **attrs.asdict(refusal))

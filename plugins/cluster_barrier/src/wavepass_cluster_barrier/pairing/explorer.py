@@ -47,8 +47,7 @@ class Explorer:
 
     def suspects(self) -> Iterator[Suspect]:
         machine, steps = self.machine, self.machine.program.steps
-        program = machine.program
-        start = initial_state(program.function, machine.terms, steps[0].live)
+        start = initial_state(machine.program.function, machine.terms, steps[0].live)
         budget = _BASE_BUDGET + _BUDGET_PER_STEP * len(steps) * max(len(start.places) // 2, self.variants // 2, 1)
         running = [start]
         while running or self._queue:
