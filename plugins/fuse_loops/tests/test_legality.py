@@ -8,6 +8,7 @@ FILL, FOLD, SECOND = "c[i] = a[i] * 3;", "s = s * 3 + a[i];", "t = t * 5 + b[i];
 KEEP = "d[1000] = s; d[1001] = t;"
 ROWS = "UP_TO(n) LOOP(int j = 0; j < m; j++)"
 THIRDS = "LOOP(int i = 0; i < n / 3 * 3; i += 3)", "LOOP(int i = n / 3 * 3; i < n; i++)"
+CASES = "switch (m) {{ case 4: case 9: {} = n; break; case 0: case 2: case 5: case 700: UP_TO(12) {} }}"
 CONTINUED = "{{ int i = 0; LOOP(; i + 4 <= n; i += 4) {0} LOOP(; i < n; i++) {0} }}"
 
 # The code, and how many loops it should be left with.
@@ -47,6 +48,7 @@ LEGAL = {
         f"if (m > 1) t = c[1]; BY_FOUR(n) {SECOND} if (m > 1) c[1] = t;",
         2,
     ),
+    "switches_as_guards": (CASES.format("s", FOLD) + "c[0] = s;" + CASES.format("t", SECOND), 1),
     "private_arrays": (
         "int x[4] = {0}, y[4] = {0}; UP_TO(n) x[a[i] & 3]++; s = x[m & 3]; UP_TO(n) y[b[i] & 3]++; t = y[m & 3];",
         1,

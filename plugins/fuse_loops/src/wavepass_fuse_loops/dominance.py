@@ -18,12 +18,17 @@ def restore_dominance(editor: llvm.Editor, values: Iterable[str]) -> list[Instru
     return [phi for block, phis in mender.phis.items() for phi in llvm.add_phis(editor, block, phis)]
 
 
+def incoming_labels(editor: llvm.Editor, block: Block) -> list[str]:
+    """What a phi of `block` must list: a source's label once for each of its edges, of which a switch may have many."""
+    return [each.label for each in editor.predecessors(block) for to in each.terminator.targets if to == block.label]
+
+
 class _Mender:
     def __init__(self, editor: llvm.Editor) -> None:
         self.phis: dict[Block, list[tuple[str, str, list[tuple[str, str]]]]] = {}
         self._editor = editor
         structure = editor.structure()
-        self._flow, self._dominators = structure.flow, structure.dominators
+        self._dominators = structure.dominators
         self._position = {block: index for index, block in enumerate(structure.flow.order)}
 
     def mend(self, definition: Instruction) -> None:
@@ -59,9 +64,6 @@ class _Mender:
         result = look_up(block)
         while pending:
             join = pending.pop()
-            sources = (
-                each for each in self._flow.predecessors[join] for to in each.terminator.targets if to == join.label
-            )
-            incoming = [(look_up(source), source.label) for source in sources]
+            incoming = [(look_up(self._editor.block(label)), label) for label in incoming_labels(self._editor, join)]
             self.phis.setdefault(join, []).append((joins[join], self._editor.symbols.type_of(definition), incoming))
         return result

@@ -12,6 +12,7 @@ from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
 from wavepass_fuse_loops.branches import split_terminator
+from wavepass_fuse_loops.dominance import incoming_labels
 from wavepass_fuse_loops.outline import Alias, Item, Nest, Outline, Phi, Site
 
 # A promise that iterations are independent does not hold for iterations that now do two loops' work.
@@ -102,16 +103,12 @@ class Rewriter:
         editor = self._editor
         for site in sites:
             head = self._heads[site]
-            edge_counts = {block: block.terminator.targets.count(head.label) for block in editor.predecessors(head)}
+            labels = incoming_labels(editor, head)
             phis = []
             for phi in site.items:
                 if isinstance(phi, Phi) and phi.is_new:
-                    sources = {self._tails.get(edge.source, edge.block): value for edge, value in phi.incoming.items()}
-                    incoming = [
-                        (sources.get(block, "poison"), block.label)
-                        for block, count in edge_counts.items()
-                        for _ in range(count)
-                    ]
+                    values = {self._tails.get(edge.source, edge.block).label: at for edge, at in phi.incoming.items()}
+                    incoming = [(values.get(label, "poison"), label) for label in labels]
                     phis.append((phi.name, " ".join([*phi.instruction.flags, phi.instruction.type]), incoming))
             llvm.add_phis(editor, head, phis)
         self._changes.retired += self._outline.retired

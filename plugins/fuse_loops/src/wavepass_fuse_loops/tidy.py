@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from wavepass import llvm
 from wavepass.ir import ControlFlow
 from wavepass.llvm import Block, Instruction
-from wavepass_fuse_loops.dominance import restore_dominance
+from wavepass_fuse_loops.dominance import incoming_labels, restore_dominance
 from wavepass_fuse_loops.rewrite import Changes
 
 _MAX_STEPS = 32
@@ -26,10 +26,12 @@ def tidy(editor: llvm.Editor, changes: Changes) -> None:
     for block in filter(changes.blocks.__contains__, structure.flow.order):
         llvm.fold_phis(editor, [block])
         _merge_equal_phis(editor, block, structure, is_header=block in fused)
-    disturbed = changes.blocks.keys() | _erase_dead(editor, suspects)
-    blocks = [block for block in structure.flow.order if block in disturbed]
-    _remove_empty_blocks(editor, blocks)
-    llvm.merge_chains(editor, [block for block in blocks if block in editor])
+    disturbed, headers = set(changes.blocks), {loop.header for loop in structure.loops}
+    while suspects:
+        disturbed |= _erase_dead(editor, suspects)
+        blocks = [block for block in structure.flow.order if block in disturbed and block in editor]
+        suspects = _remove_empty_blocks(editor, blocks, headers)
+    llvm.merge_chains(editor, [block for block in structure.flow.order if block in disturbed and block in editor])
 
 
 def _resolved(value: str, aliases: dict[str, str]) -> str:
@@ -86,21 +88,35 @@ def _recurrence(editor: llvm.Editor, phi: Instruction) -> list[Instruction]:
     return []
 
 
-def _remove_empty_blocks(editor: llvm.Editor, blocks: list[Block]) -> None:
-    """Send the one edge into an empty block straight on, where the phis beyond can still tell the paths apart."""
-    removed = []
+def _remove_empty_blocks(editor: llvm.Editor, blocks: list[Block], headers: set[Block]) -> dict[str, None]:
+    """Send the edges into empty blocks straight on. Return the conditions of the branches that this makes pointless."""
+    removed: list[Block] = []
+    conditions: dict[str, None] = {}
     for block in blocks:
         *contents, jump = block.instructions
-        sources = editor.predecessors(block)
-        if len(jump.targets) != 1 or len(sources) != 1 or not all(each.is_debug for each in contents):
+        if len(jump.targets) != 1 or "!llvm.loop" in jump.attachments or not all(each.is_debug for each in contents):
             continue
-        source, target = sources[0], editor.block(jump.targets[0])
-        edges = source.terminator.targets
-        if target.label in edges or edges.count(block.label) != 1 or "!llvm.loop" in jump.attachments:
+        sources, target = editor.predecessors(block), editor.block(jump.targets[0])
+        if not sources or (len(sources) > 1 and target in headers) or _tells_paths_apart(block, sources, target):
             continue
-        llvm.redirect(editor, source, block, target)
-        for phi in target.phis:
-            editor.substitute(phi, {block.label: source.label})
+        for source in dict.fromkeys(sources):
+            llvm.redirect(editor, source, block, target)
+            if source.terminator.targets == [target.label] * 2 and "!llvm.loop" not in source.terminator.attachments:
+                conditions[source.terminator.operands[0].value] = None
+                llvm.jump(editor, source, target)
         editor.erase([jump])
+        labels = incoming_labels(editor, target)
+        for phi in target.phis:
+            old = phi.incoming
+            places = {label: index for index, (_, label) in enumerate(old)}
+            entries = sorted((places.get(label, places[block.label]), label) for label in labels)
+            llvm.set_incoming(editor, phi, [(old[index][0], label) for index, label in entries])
         removed.append(block)
     editor.erase_blocks(removed)
+    return conditions
+
+
+def _tells_paths_apart(block: Block, sources: list[Block], target: Block) -> bool:
+    """Whether a phi of `target` takes one value from a source directly, and another by way of `block`."""
+    direct = [source for source in sources if target.label in source.terminator.targets]
+    return any(llvm.value_from(phi, source) != llvm.value_from(phi, block) for source in direct for phi in target.phis)
