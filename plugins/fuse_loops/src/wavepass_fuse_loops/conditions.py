@@ -63,9 +63,6 @@ class Conditions:
             union = self.choose(condition, ALWAYS, union)
         return union
 
-    def implies(self, premise: Condition, conclusion: Condition) -> bool:
-        return self.choose(premise, conclusion, ALWAYS) == ALWAYS
-
     def signed_range(self, condition: Condition, variable: Hashable, width: int) -> tuple[int, int]:
         """The least and the greatest value that `variable` can have while `condition` holds."""
         size, half = 1 << width, 1 << width - 1
