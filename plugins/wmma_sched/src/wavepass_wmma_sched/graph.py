@@ -37,6 +37,10 @@ class Graph:
             for index, operation in enumerate(self.operations)
             if operation.unit is Unit.LDS and self.nodes[index].effects.ordering is Ordering.LOAD
         ]
+        self.lagging_waits = {
+            index for index, each in enumerate(self.operations) if any(outstanding for _, outstanding in each.waits)
+        }
+        """Those that leave the newest operations in flight."""
         self.hazards = [Hazards() for _ in self.nodes]
         """As they would be if no two virtual registers shared a VGPR."""
         self.edges = _strongest([*self._dependence_edges(), *self._gate_edges(), *self._counter_edges()])

@@ -23,6 +23,8 @@ _VALU, _SALU = Unit.VALU, Unit.SALU
 class Tactics:
     load_lead: int = 0
     """Cycles by which LDS loads count as more urgent than they are."""
+    wait_delay: int = 0
+    """Cycles of other work to put before a wait for the last trip's copies, so that a trip can be shorter than one."""
     quiet_before_drain: bool = True
     """Stop issuing vector work in time for a wait that will have to drain it."""
     kinds_apart: bool = False
@@ -80,7 +82,7 @@ class _Scheduler:
         released, order = [node for node, count in enumerate(waiting) if not count], []
         while released or self.ready:
             for node in released:
-                self.needs[node] = self.back_end.needs(node)
+                self.needs[node] = self._needs(node)
                 insort(self.ready, rank[node])
             order.append(node := self._choose())
             self.ready.remove(rank[node])
@@ -92,6 +94,12 @@ class _Scheduler:
                     released.append(target)
         self.back_end.issue(branch)
         return [*order, branch]
+
+    def _needs(self, node: int) -> Needs:
+        needs = self.back_end.needs(node)
+        if self.tactics.wait_delay and node in self.kernel.graph.lagging_waits:
+            return self.back_end.wave.now + self.tactics.wait_delay, *needs[1:]
+        return needs
 
     def _choose(self) -> int:
         back_end, pool, operations = self.back_end, self.pool, self.kernel.graph.operations

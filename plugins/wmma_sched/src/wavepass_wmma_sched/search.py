@@ -4,6 +4,7 @@ Effort is counted in nodes scheduled, never in seconds, so the same input always
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from random import Random
 from typing import Any
 
@@ -45,6 +46,7 @@ class Recipe:
     """VGPRs that the scheduler leaves unused, so that the allocator has a choice."""
     reserve: int = 0
     load_lead: int = 0
+    wait_delay: int = 0
     quiet_before_drain: bool = True
     kinds_apart: bool = False
 
@@ -83,16 +85,24 @@ class Search:
         for order in range(len(self.orders)):
             if self.best and self.best.vgprs > self.goal.limit:
                 self._try(Recipe(order, prefetch=False, slack=self.goal.limit), at_any_cost=order < 2)
-        tried = 0
-        while tried < len(self.tried):
-            tried = len(self.tried)
-            for setting, values in self._settings():
-                centre = self.recipe
-                for value in values:
-                    self._try(attrs.evolve(centre, **{setting: value}))
+        self._descend()
+        self._sweep()
+        self._descend()
         self._wander()
         assert self.best is not None
         return self.best
+
+    def _descend(self) -> None:
+        for setting, values in self._settings():
+            centre = self.recipe
+            for value in values:
+                self._try(attrs.evolve(centre, **{setting: value}))
+
+    def _sweep(self) -> None:
+        """How much can be deferred within the limit depends on the order, so these two are also tried together."""
+        centre = self.recipe
+        for eighths, order in product((5, 6), range(min(4, len(self.orders)))):
+            self._try(attrs.evolve(centre, order=order, deferred=self.deferrable * eighths // 8, slack=0))
 
     def _wander(self) -> None:
         """Spend what effort is left on changing several settings at once, which gets out of local minima."""
@@ -118,9 +128,11 @@ class Search:
         yield "kinds_apart", (False, True)
         yield "quiet_before_drain", (False, True)
         yield "deferred", depths(*(self.recipe.deferred + step for step in (-4, -2, 2, 4)))
+        yield "wait_delay", (0, 24) if self.graph.lagging_waits else (0,)
         yield "load_lead", (0, 32, 80)
         unused = max(self.recipe.slack, self.goal.limit - self.best.vgprs if self.best else 0)
-        yield "slack", (0, *(unused + step for step in (4, 16, 32, 48, 64, 96)))
+        steps = (4, 16) if self.graph.is_loop else (4, 16, 32, 48, 64, 96)
+        yield "slack", (0, *(unused + step for step in steps))
         yield "reserve", (0, 16, 48)
         yield "prefetch", (False, True)
         yield "deferred", depths(self.recipe.deferred - 1, self.recipe.deferred + 1)
@@ -142,7 +154,7 @@ class Search:
             return
         graph, limit, (kernel, ranges, start) = self.graph, self.goal.limit, prepared
         pool = Pool(ranges, start, limit - graph.resident_vgprs - recipe.slack, recipe.reserve)
-        tactics = Tactics(recipe.load_lead, recipe.quiet_before_drain, recipe.kinds_apart)
+        tactics = Tactics(recipe.load_lead, recipe.wait_delay, recipe.quiet_before_drain, recipe.kinds_apart)
         is_hopeless = self.best and pool.floor + graph.resident_vgprs > max(limit, self.best.vgprs - 1)
         if is_hopeless or not self._is_new(id(kernel), pool.size, recipe.reserve, tactics):
             return
