@@ -7,6 +7,7 @@ register budgets; the heuristics were tuned on these three. `holdout` was not us
 import argparse
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import triton
@@ -15,7 +16,7 @@ import triton.language as tl
 sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
 
 import make_corpus as corpus
-from make_corpus import BF16, F16, FP8, MX, attention, gemm, mx_gemm
+from make_corpus import BF16, F16, FP8, MX, attention, gemm, gfx1250, gl, gluon, mx_gemm
 
 
 @triton.jit
@@ -48,6 +49,38 @@ def masked_gemm(a_ptr, b_ptr, c_ptr, M, N, K, BM: tl.constexpr, BN: tl.constexpr
     tl.store(c_ptr + rows[:, None] * N + cols[None, :], acc.to(c_ptr.dtype.element_ty), inside)
 
 
+@gluon.jit
+def persistent_tdm_gemm(
+    a_ptr, b_ptr, c_ptr, M, N, K,
+    BM: gl.constexpr, BN: gl.constexpr, BK: gl.constexpr, SLOTS: gl.constexpr,
+    MMA: gl.constexpr, A_LDS: gl.constexpr, B_LDS: gl.constexpr, CLUSTER_SYNC: gl.constexpr,
+):  # fmt: skip
+    """The yardstick's tensor-load GEMM, inside a loop over tiles."""
+    a_desc = gfx1250.tdm.make_tensor_descriptor(a_ptr, (M, K), (K, 1), (BM, BK), A_LDS)
+    b_desc = gfx1250.tdm.make_tensor_descriptor(b_ptr, (N, K), (K, 1), (BN, BK), B_LDS)
+    a_ring = gl.allocate_shared_memory(a_ptr.dtype.element_ty, (SLOTS, BM, BK), A_LDS)
+    b_ring = gl.allocate_shared_memory(b_ptr.dtype.element_ty, (SLOTS, BN, BK), B_LDS)
+    tiles_across = N // BN
+    for tile in range(gl.program_id(0), (M // BM) * tiles_across, 256):
+        row, col = tile // tiles_across * BM, tile % tiles_across * BN
+        for slot in gl.static_range(SLOTS - 1):
+            gfx1250.tdm.async_load(a_desc, [row, slot * BK], a_ring.index(slot))
+            gfx1250.tdm.async_load(b_desc, [col, slot * BK], b_ring.index(slot))
+        acc = gl.zeros((BM, BN), gl.float32, MMA)
+        for step in range(K // BK):
+            ahead = step + SLOTS - 1
+            gfx1250.tdm.async_load(a_desc, [row, ahead * BK], a_ring.index(ahead % SLOTS))
+            gfx1250.tdm.async_load(b_desc, [col, ahead * BK], b_ring.index(ahead % SLOTS))
+            gfx1250.tdm.async_wait(2 * (SLOTS - 1))
+            a = a_ring.index(step % SLOTS).load(gl.DotOperandLayout(0, MMA, 8))
+            b = b_ring.index(step % SLOTS).permute((1, 0)).load(gl.DotOperandLayout(1, MMA, 8))
+            acc = gfx1250.wmma(a, b, acc)
+        gfx1250.tdm.async_wait(0)
+        rows = row + gl.arange(0, BM, gl.SliceLayout(1, MMA))
+        cols = col + gl.arange(0, BN, gl.SliceLayout(0, MMA))
+        gl.store(c_ptr + rows[:, None] * N + cols[None, :], acc.to(c_ptr.dtype.element_ty))
+
+
 I8 = ["i8", "i8", "i32"]
 QKVO = ["fp16"] * 4
 AWKWARD_GEMMS = [
@@ -70,6 +103,7 @@ def tdm(dtype, tile, warps, slots):
 SETS = {
     "corpus": [case for case in corpus.CASES if case.arch == "gfx1250"],
     "variants": [
+        replace(tdm("fp16", (128, 128, 64), 4, 2), name="persistent_tdm_128x128x64_w4_s2", kernel=persistent_tdm_gemm),
         tiled("persistent_f16", persistent_gemm, F16, (128, 128, 64), 4, 2),
         tiled("persistent_bf16", persistent_gemm, BF16, (128, 64, 64), 8, 2),
         tiled("gemm_f16", gemm, F16, (128, 64, 32), 4, 2),

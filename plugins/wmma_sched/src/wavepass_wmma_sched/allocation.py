@@ -87,6 +87,14 @@ def _narrow_residents(graph: Graph) -> list[str]:
     return [name for name in graph.resident if name in used and name[1:].isdigit() and graph.registers.words(name) <= 2]
 
 
+def unhintable_width(graph: Graph) -> int:
+    """The widest value whose hint LLVM will drop, as it does to let a `COPY` between like parts vanish."""
+    copies = (each.operands for node in graph.nodes for each in node.code if each.opcode == "COPY")
+    alike = (pair[:2] for pair in copies if len(pair) > 1 and pair[0].subregister == pair[1].subregister)
+    names = {operand.register for pair in alike for operand in pair}.difference(graph.resident)
+    return max((graph.widths.get(name, 0) for name in names), default=0)
+
+
 def load_clauses(graph: Graph, order: Sequence[int]) -> list[list[int]]:
     """The runs of global loads. One may be replayed after a page fault, so LLVM keeps its addresses to its end."""
     runs = groupby(order, key=lambda node: graph.operations[node].unit is Unit.LOAD)

@@ -1,4 +1,4 @@
-"""Keeping LLVM's scheduler from spending the register budget in blocks that hold no matrix work.
+"""Keeping LLVM's scheduler from spending the register budget in the blocks that are left to it.
 
 A wave gets the VGPRs of its hungriest block. A latency-driven strategy starts every independent chain of a long
 epilogue at once, and can cost a resident workgroup there. Such a block keeps its order, and gets a pin wherever the
@@ -6,16 +6,33 @@ values started since the last one could otherwise pass the limit. Between pins L
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from itertools import accumulate
+from collections.abc import Collection
+from itertools import accumulate, chain
 
-from wavepass.mir import Block, Instruction, Lanes, Liveness, Registers
+from wavepass import Channel
+from wavepass.mir import Block, Function, Instruction, Lanes, Liveness, Registers
 from wavepass_wmma_sched.values import is_vgpr, words_of
 
-LATENCY_DRIVEN_STRATEGIES = ("coexec", "max-ilp", "iterative-ilp")
+_LATENCY_DRIVEN = ("coexec", "max-ilp", "iterative-ilp")
 
 
-def pins_needed(block: Block, liveness: Liveness, registers: Registers, limit: int) -> list[Instruction]:
+def restrain(
+    function: Function, scheduled: Collection[Block], liveness: Liveness, registers: Registers, limit: int, log: Channel
+) -> None:
+    if function.attributes.get("amdgpu-sched-strategy") not in _LATENCY_DRIVEN:
+        return
+    for block in function.blocks:
+        if block not in scheduled and (marked := set(_pins_needed(block, liveness, registers, limit))):
+            log("restrained", line=block.line, block=block.name, pins=len(marked))
+            groups = ((_pin(each), each) if each in marked else (each,) for each in block.instructions)
+            block.instructions = list(chain.from_iterable(groups))
+
+
+def _pin(beside: Instruction) -> Instruction:
+    return Instruction(beside.text.removesuffix(beside.text.lstrip()) + "SCHED_BARRIER 0\n")
+
+
+def _pins_needed(block: Block, liveness: Liveness, registers: Registers, limit: int) -> list[Instruction]:
     """The instructions to put a pin before. None if the block is safe, or too hungry even as it is written."""
     body = block.instructions[: len(block.instructions) - len(block.terminators)]
 
@@ -46,16 +63,6 @@ def pins_needed(block: Block, liveness: Liveness, registers: Registers, limit: i
             worst = before
         worst += size
     return pins
-
-
-def with_pins_before(code: Sequence[Instruction], marked: Collection[Instruction]) -> list[Instruction]:
-    pinned = []
-    for instruction in code:
-        if instruction in marked:
-            indent = instruction.text.removesuffix(instruction.text.lstrip())
-            pinned.append(Instruction(f"{indent}SCHED_BARRIER 0\n"))
-        pinned.append(instruction)
-    return pinned
 
 
 def _breadth_first_peak(block: Block, liveness: Liveness, registers: Registers) -> int:

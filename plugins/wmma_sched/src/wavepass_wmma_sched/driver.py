@@ -7,9 +7,10 @@ import attrs
 from wavepass import Channel, Context
 from wavepass.mir import Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
+from wavepass_wmma_sched.allocation import unhintable_width
 from wavepass_wmma_sched.budget import choose_budget
 from wavepass_wmma_sched.checker import IllegalScheduleError
-from wavepass_wmma_sched.cold import LATENCY_DRIVEN_STRATEGIES, pins_needed, with_pins_before
+from wavepass_wmma_sched.cold import restrain
 from wavepass_wmma_sched.frugal import frugal_order
 from wavepass_wmma_sched.graph import Graph
 from wavepass_wmma_sched.install import Installer
@@ -60,15 +61,9 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
         else:
             schedule = _schedule_once(graph, budget.vgprs, log, mutate=options.strategy == "upstream")
         _adopt(schedule, budget.vgprs, installer, log)
-    strategy = function.attributes.get("amdgpu-sched-strategy")
-    if options.strategy == "best" and installer.rewrites and strategy in LATENCY_DRIVEN_STRATEGIES:
-        with_matrix_work = {block for graph in graphs for block in graph.region.blocks}
-        for block in function.blocks:
-            if block not in with_matrix_work and (
-                pins := pins_needed(block, liveness, registers, budget.vgprs - _COLD_MARGIN)
-            ):
-                log("restrained", line=block.line, block=block.name, pins=len(pins))
-                block.instructions = with_pins_before(block.instructions, set(pins))
+    if options.strategy == "best" and installer.rewrites:
+        scheduled = {block for rewrite in installer.rewrites for block in rewrite.region.blocks}
+        restrain(function, scheduled, liveness, registers, budget.vgprs - _COLD_MARGIN, log)
     installer.finish()
 
 
@@ -78,7 +73,7 @@ def _goal(graph: Graph, limit: int, options: WmmaSched, hot_regions: int) -> Goa
         return Goal(limit - _COLD_MARGIN, effort=graph.size, vgpr_price=1, pipelining=False, hints=False)
     effort = 10 * graph.size + min(_SHARED_EFFORT // hot_regions, 70 * graph.size)
     if graph.is_loop:
-        return Goal(limit, effort, vgpr_price=0.02, pipelining=options.pipelining, hints=True)
+        return Goal(limit - unhintable_width(graph), effort, vgpr_price=0.02, pipelining=options.pipelining, hints=True)
     # A block that runs once is worth fewer registers. Blocks that hand values on would want different hints for them.
     is_alone = hot_regions == 1
     return Goal(limit - _COLD_MARGIN * (not is_alone), effort, vgpr_price=1, pipelining=False, hints=is_alone)

@@ -129,7 +129,12 @@ class Rewriter:
     def _drain(self, target: Block, owed: tuple[int, ...]) -> str:
         if (target, owed) not in self._drain_names:
             self._drain_names[target, owed] = name = next(self.fresh_names)
-            self.drains.append(self._bridge(name, _copies(self._pinned(owed)), target))
+            onward = []
+            if self.region.loop and self.region.loop.parent:
+                # LLVM would lay the drain out at the top of the outer loop. A block it may not merge keeps it here.
+                onward = [self._bridge(next(self.fresh_names), [], target)]
+                onward[0].header = onward[0].header.replace(":", " (machine-block-address-taken):", 1)
+            self.drains += [self._bridge(name, _copies(self._pinned(owed)), onward[0] if onward else target), *onward]
         return self._drain_names[target, owed]
 
     def _peel(self) -> None:
