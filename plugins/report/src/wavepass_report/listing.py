@@ -61,11 +61,10 @@ def make_listing(old: Sequence[str], new: Sequence[str], events: Sequence[Event]
         if source is None:
             assert target is not None
             return Row(kind_of(new[target], "moved-to", "added"), None, target + 1, new[target], ())
+        text, notes = old[source], beside.get(source, ())
         if target is None:
-            return Row(
-                kind_of(old[source], "moved-from", "removed"), source + 1, None, old[source], beside.get(source, ())
-            )
-        return Row("same", source + 1, target + 1, old[source], beside.get(source, ()))
+            return Row(kind_of(text, "moved-from", "removed"), source + 1, None, text, notes)
+        return Row("same", source + 1, target + 1, text, notes)
 
     notable = (at for at, step in enumerate(steps) if None in step or step[0] in beside)
     shown = {near for at in notable for near in range(max(at - _CONTEXT, 0), min(at + _CONTEXT + 1, len(steps)))}
