@@ -36,13 +36,14 @@ class Hazards:
     memory_readers: list[int] = attrs.Factory(list)
     spacing: list[tuple[int, int]] = attrs.Factory(list)
     """Operations, each with how many vector instructions must follow it first."""
-    banks: Sequence[tuple[int, int]] = ()
-    """Its VGPR operands, each as a slot (0 to 2 for the sources, 3 for the result) and a bank."""
+    bank_mask: int = 0
+    """Two bits for each slot that holds a VGPR: three sources, then the result, as in `s_set_vgpr_msb`."""
+    banks: int = 0
 
     def copy(self) -> "Hazards":
         lists = self.inputs, self.loads, self.vector_users, self.memory_readers
         inputs, loads, vector_users, memory_readers = map(list, lists)
-        return Hazards(inputs, loads, vector_users, memory_readers, list(self.spacing), self.banks)
+        return Hazards(inputs, loads, vector_users, memory_readers, list(self.spacing), self.bank_mask, self.banks)
 
     def follow(self, operation: Operation, source: int, earlier: Operation, *, reads: bool, wrote: bool) -> None:
         """Note that `operation` reads or overwrites a VGPR that `earlier` wrote or read."""
@@ -79,11 +80,12 @@ class BackEnd:
         """For each counter, how many of its operations a wait has already covered."""
         self.rank = [0] * len(operations)
         """For each operation, the count of its counter just after it last issued."""
+        self.banks = 0
+        """The mode that `s_set_vgpr_msb` last set."""
         self._done = [0] * len(operations)
         self._vector_rank = [-(1 << 30)] * len(operations)
         self._memory_rank = [0] * len(operations)
         self._memory_count = self._sources_read = 0
-        self._banks = [0, 0, 0, 0]
 
     def needs(self, index: int) -> Needs:
         hazards, rank = self.hazards[index], self.rank
@@ -111,30 +113,29 @@ class BackEnd:
         issued = len(self.wave.retirements[_VALU])
         return issued if len(self.vector_kinds) > 1 else max(retired, issued - _VA_VDST_FIELD)
 
-    def switches_banks(self, index: int) -> bool:
-        return any(self._banks[slot] != bank for slot, bank in self.hazards[index].banks)
-
-    def issue(self, index: int, retired: int = 0) -> int:
+    def issue(self, index: int, retired: int = 0, needs: Needs | None = None) -> int:
         """Issue an operation, after at least `retired` vector instructions have retired, and return its cycle.
 
-        One with no issue cycles, such as a fence, is only its waits.
+        One with no issue cycles, such as a fence, is only its waits. `needs` saves working them out again.
         """
         wave, operation, hazards = self.wave, self.operations[index], self.hazards[index]
-        arrival, counts, must_retire, vector_count = self.needs(index)
+        arrival, counts, must_retire, vector_count = needs or self.needs(index)
         for counter, count in counts.items():
-            self.awaited[counter] = count
-            is_inserted = not operation.waits or not operation.issue_cycles
-            wave.now = max(wave.now, wave.retirements[counter][count - 1]) + is_inserted
-        if waits_for_alu := max(retired, must_retire) > self.awaited[_VALU]:
-            self._await_vectors(max(retired, must_retire))
+            if count > self.awaited[counter]:
+                self.awaited[counter] = count
+                is_inserted = not operation.waits or not operation.issue_cycles
+                wave.now = max(wave.now, wave.retirements[counter][count - 1]) + is_inserted
+        if retired > must_retire:
+            must_retire = retired
+        if waits_for_alu := must_retire > self.awaited[_VALU]:
+            self._await_vectors(must_retire)
         if hazards.memory_readers:
             self._await_sources(hazards.memory_readers, is_free=waits_for_alu)
         while self.vector_count < vector_count:
             wave.now = wave.valu_free = wave.slot(_VALU, wave.now) + 1
             self.vector_count += 1
-        if hazards.banks and self.switches_banks(index):
-            for slot, bank in hazards.banks:
-                self._banks[slot] = bank
+        if switch := (self.banks ^ hazards.banks) & hazards.bank_mask:
+            self.banks ^= switch
             wave.now += 1
         if not operation.issue_cycles:
             return wave.now
@@ -157,8 +158,10 @@ class BackEnd:
             self.vector_kinds.clear()
 
     def _await_sources(self, readers: Sequence[int], *, is_free: bool) -> None:
-        pending = (source for source in readers if self.rank[source] > self.awaited[self.operations[source].unit])
-        latest = max((self._memory_rank[source] for source in pending), default=0)
+        latest = 0
+        for source in readers:
+            if self._memory_rank[source] > latest and self.rank[source] > self.awaited[self.operations[source].unit]:
+                latest = self._memory_rank[source]
         if latest > self._sources_read:
             self._sources_read = latest
             self.wave.now += not is_free

@@ -12,7 +12,8 @@ import attrs
 from wavepass.targets.timing import Timing, Unit
 
 _QUEUED = (Unit.LDS, Unit.LOAD, Unit.ASYNC)
-_MATRIX, _LAST_VECTOR, _SALU, _LDS = Unit.MATRIX, Unit.TRANSCENDENTAL, Unit.SALU, Unit.LDS
+# The schedulers call this model for every instruction of every candidate, so it avoids lookups and `max`.
+_MATRIX, _VALU, _LAST_VECTOR, _SALU, _LDS = Unit.MATRIX, Unit.VALU, Unit.TRANSCENDENTAL, Unit.SALU, Unit.LDS
 
 
 @attrs.define(eq=False)
@@ -48,7 +49,7 @@ class Wave:
 
     def earliest(self, operation: Operation, not_before: int = 0) -> int:
         """The cycle at which `operation` would issue if it came next."""
-        cycle = max(self.now, not_before)
+        cycle = self.now if self.now > not_before else not_before
         for counter, outstanding in operation.waits:
             cycle = max(cycle, self.drained(counter, outstanding))
         for register in operation.reads:
@@ -59,9 +60,9 @@ class Wave:
     def slot(self, unit: Unit, cycle: int) -> int:
         """The first cycle from `cycle` on at which `unit` accepts an instruction."""
         if unit is _MATRIX:
-            return max(cycle, self.matrix_free)
+            return cycle if cycle > self.matrix_free else self.matrix_free
         if unit <= _LAST_VECTOR:
-            cycle, timing = max(cycle, self.valu_free), self.timing
+            cycle, timing = cycle if cycle > self.valu_free else self.valu_free, self.timing
             while cycle < self.matrix_free and (cycle - self.matrix_free) % timing.matrix not in timing.shadow_slots:
                 cycle += 1
         elif unit in _QUEUED:
@@ -82,7 +83,7 @@ class Wave:
                 self.matrix_free = done
             else:
                 self.valu_free = cycle + operation.valu_cycles
-            self._retire(Unit.VALU, cycle + self.timing.retire_factor * operation.latency, 0)
+            self._retire(_VALU, cycle + self.timing.retire_factor * operation.latency, 0)
         elif unit is not _SALU:
             done = self._retire(unit, done, self.timing.lds_spacing if unit is _LDS else 1)
         for register in operation.writes:
@@ -92,5 +93,7 @@ class Wave:
 
     def _retire(self, counter: Unit, cycle: int, spacing: int) -> int:
         pending = self.retirements[counter]
-        pending.append(max(cycle, pending[-1] + spacing) if pending else cycle)
-        return pending[-1]
+        if pending and pending[-1] + spacing > cycle:
+            cycle = pending[-1] + spacing
+        pending.append(cycle)
+        return cycle

@@ -26,7 +26,7 @@ from wavepass_wmma_sched.upstream import mutation_edges
 
 _COLD_MARGIN = 16
 """VGPRs left for LLVM's allocator to waste in a block that gets no hints."""
-_SHARED_EFFORT = 9000
+_SHARED_EFFORT = 7000
 """Nodes that the search may schedule for a function, beside what each region's size earns it."""
 
 
@@ -71,7 +71,7 @@ def _goal(graph: Graph, limit: int, options: WmmaSched, hot_regions: int) -> Goa
     """`hot_regions` is 0 for a block outside the function's matrix loops: it need only stay within the limit."""
     if not hot_regions:
         return Goal(limit - _COLD_MARGIN, effort=graph.size, vgpr_price=1, pipelining=False, hints=False)
-    effort = 10 * graph.size + min(_SHARED_EFFORT // hot_regions, 70 * graph.size)
+    effort = 8 * graph.size + min(_SHARED_EFFORT // hot_regions, 70 * graph.size)
     if graph.is_loop:
         return Goal(limit - unhintable_width(graph), effort, vgpr_price=0.02, pipelining=options.pipelining, hints=True)
     # A block that runs once is worth fewer registers. Blocks that hand values on would want different hints for them.

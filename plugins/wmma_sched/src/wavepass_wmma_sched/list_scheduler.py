@@ -78,6 +78,7 @@ class _Scheduler:
         waiting = [len(sources) for sources in self.kernel.predecessors]
         branch = len(waiting) - 1
         waiting[branch] += 1
+        lagging = self.kernel.graph.lagging_waits
         self.pool.start_trip()
         released, order = [node for node, count in enumerate(waiting) if not count], []
         while released or self.ready:
@@ -86,7 +87,7 @@ class _Scheduler:
                 insort(self.ready, rank[node])
             order.append(node := self._choose())
             self.ready.remove(rank[node])
-            self.pool.issue(node, self.back_end)
+            self.pool.issue(node, self.back_end, None if node in lagging else self.needs[node])
             released = []
             for target, _ in self.kernel.successors[node]:
                 waiting[target] -= 1
@@ -106,13 +107,19 @@ class _Scheduler:
         wave, awaited, kinds = back_end.wave, back_end.awaited, back_end.vector_kinds
         now, retirements, retire_factor = wave.now, wave.retirements, wave.timing.retire_factor
         best, deadline, quiet_by = pool.next_in_order(), _NEVER, _NEVER
+        hazards = back_end.hazards
+        opens: dict[Unit, int] = {}
         for rank in self.ready[:_CANDIDATES]:
             node = self.by_urgency[rank]
+            operation, begin = operations[node], now
+            unit = operation.unit
+            if unit not in opens:
+                opens[unit] = wave.slot(unit, now)
+            if opens[unit] >= deadline:
+                continue
             arrival, counts, retired, vector_count = self.needs[node]
             if arrival >= deadline:
                 continue
-            operation, begin = operations[node], now
-            unit = operation.unit
             prelude = vector_count - back_end.vector_count if vector_count > back_end.vector_count else 0
             for counter, count in counts.items():
                 if count > awaited[counter]:
@@ -125,9 +132,10 @@ class _Scheduler:
                     begin = max(begin, retirements[_VALU][back_end.covered_by_wait(retired) - 1])
             if begin >= deadline:
                 continue
-            if back_end.hazards[node].banks:
-                prelude += back_end.switches_banks(node)
-            cycle = wave.slot(unit, max(begin + prelude, arrival))
+            if (back_end.banks ^ hazards[node].banks) & hazards[node].bank_mask:
+                prelude += 1
+            cycle = max(begin + prelude, arrival)
+            cycle = opens[unit] if cycle <= opens[unit] else wave.slot(unit, cycle)
             if cycle + operation.issue_cycles > deadline or cycle - prelude >= deadline:
                 continue
             if unit < _SALU and deadline < _NEVER and kinds != {unit}:

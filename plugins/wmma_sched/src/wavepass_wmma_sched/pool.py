@@ -8,9 +8,10 @@ read it, and a load that needs hot VGPRs pays for that wait.
 from collections import deque
 from collections.abc import Sequence
 
-from wavepass.targets import BackEnd, Unit
+from wavepass.targets import BackEnd, Needs, Unit
 from wavepass_wmma_sched.pressure import Counter, LiveRanges
 
+_VALU, _SALU = Unit.VALU, Unit.SALU
 _REACH = 600
 """How far ahead of the starting order a node may come. This keeps the time linear."""
 
@@ -67,18 +68,18 @@ class Pool:
                 return rank, freer
         return self._hot[-1][:2]
 
-    def issue(self, node: int, back_end: BackEnd) -> None:
+    def issue(self, node: int, back_end: BackEnd, needs: Needs | None) -> None:
         rank, freer = self.must_retire(node) if self._is_memory[node] else (0, 0)
         if rank:
             self.reuses[node] = freer
-        back_end.issue(node, rank)
+        back_end.issue(node, rank, needs)
         growth = self._counter.growth[node]
         self._add_to_profile(self.ranges.defined[node], self._position[node])
         for ended in self._counter.take(node):
             self._add_to_profile(-self.ranges.sizes[ended], self._last_reader[ended])
-        if growth and back_end.operations[node].unit < Unit.SALU:
+        if growth and back_end.operations[node].unit < _SALU:
             self._note_vector_write(node, growth, back_end.rank[node])
-        while self._hot and self._hot[0][0] <= back_end.awaited[Unit.VALU]:
+        while self._hot and self._hot[0][0] <= back_end.awaited[_VALU]:
             self._hot_vgprs -= self._hot.popleft()[2]
         while self._counter.taken[self.start[self._front]]:
             self._front += 1

@@ -25,17 +25,17 @@ def replay(graph: Graph, order: Sequence[int], hazards: Sequence[Hazards]) -> Tr
     back_end = BackEnd(graph.timing, graph.operations, hazards)
     wave, vectors = back_end.wave, back_end.wave.retirements[Unit.VALU]
     # A wait for the copies of the trip before can make long and short trips alternate.
-    has_long_waits = any(counter is not Unit.LDS for each in graph.operations for counter, _ in each.waits)
     ends = []
-    for _ in range(graph.is_loop * (1 + has_long_waits)):
+    for _ in range(graph.is_loop * (1 + bool(graph.lagging_waits))):
         for node in order:
             back_end.issue(node)
         ends.append(wave.now)
     trace, start, earlier = Trace(), wave.now, len(vectors)
+    awaited, valu = back_end.awaited, Unit.VALU
     for node in order:
         trace.issued.append(back_end.issue(node) - start)
         trace.vectors_issued.append(len(vectors) - earlier)
-        trace.vectors_awaited.append(back_end.awaited[Unit.VALU] - earlier)
+        trace.vectors_awaited.append(awaited[valu] - earlier)
         trace.kinds_mixed.append(len(back_end.vector_kinds) > 1)
     trace.cycles = max(wave.now - start, (wave.now - ends[0]) // len(ends)) if ends else wave.finished
     return trace

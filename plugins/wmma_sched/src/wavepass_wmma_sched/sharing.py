@@ -49,7 +49,10 @@ def _assign_banks(graph: Graph, hazards: Sequence[Hazards], placement: Mapping[s
     above = hinted_end(graph, placement)
     firsts = dict(zip(unhinted, accumulate(map(words, unhinted), initial=above), strict=False)) | dict(placement)
     for slots, each in zip(graph.operand_slots, hazards, strict=True):
-        each.banks = [(slot, firsts[name] // BANK) for slot, name in slots if name in firsts]
+        for slot, name in slots:
+            if name in firsts:
+                each.bank_mask |= 3 << 2 * slot
+                each.banks |= firsts[name] // BANK % 4 << 2 * slot
 
 
 def clauses_fit(graph: Graph, order: Sequence[int], placement: Mapping[str, int]) -> bool:
