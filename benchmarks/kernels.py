@@ -81,7 +81,7 @@ def persistent_tdm_gemm(
         gl.store(c_ptr + rows[:, None] * N + cols[None, :], acc.to(c_ptr.dtype.element_ty))
 
 
-I8 = ["i8", "i8", "i32"]
+BF8 = ["fp8e5", "fp8e5", "fp16"]
 QKVO = ["fp16"] * 4
 AWKWARD_GEMMS = [
     ((128, 128, 32), 8, 2), ((128, 128, 128), 8, 2), ((256, 128, 32), 8, 2), ((128, 64, 64), 8, 1),
@@ -151,7 +151,7 @@ SETS = {
         tiled("gemm_bf16", gemm, BF16, (128, 256, 32), 8, 3),
         tiled("gemm_bf16", gemm, BF16, (64, 128, 64), 4, 1),
         tiled("gemm_fp8", gemm, FP8, (256, 128, 128), 8, 2),
-        tiled("gemm_i8", gemm, I8, (128, 128, 64), 4, 2),
+        tiled("gemm_bf8", gemm, BF8, (128, 128, 64), 4, 2),
         tiled("mx_gemm", mx_gemm, MX, (128, 128, 128), 4, 2),
         tiled("attention", attention, QKVO, (128, 64, 64), 4, 2),
         tdm("fp16", (128, 64, 128), 4, 2),

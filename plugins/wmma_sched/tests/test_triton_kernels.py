@@ -50,6 +50,21 @@ def test_a_tighter_budget_is_kept(options, facts, source, limit, tmp_path):
     assert finish(outcome, EXAMPLE, tmp_path)["vgprs"] <= limit
 
 
+def test_the_loop_keeps_its_instructions_and_their_names():
+    def matrix_lines(text):
+        loop = text[text.index("  bb.5 ") :].partition("\n  bb.")[0]
+        return sorted(line.replace("undef ", "") for line in loop.splitlines() if "V_WMMA" in line or "DS_READ" in line)
+
+    outcome = run_pass(EXAMPLE, "wmma-sched")
+    assert outcome.steps("scheduled")[0]["deferred"]
+    assert matrix_lines(outcome.text) == matrix_lines(outcome.before)
+
+
+def test_a_budget_that_nothing_fits_gives_the_most_frugal_schedule():
+    (scheduled,) = run_pass(EXAMPLE, "wmma-sched<vgpr-budget=1>").steps("scheduled", fits=False)
+    assert scheduled["vgprs"] < 192
+
+
 def test_pipelining_can_be_turned_off():
     def blocks(text):
         return re.findall(r"(?m)^  bb\.\d+", text)

@@ -29,7 +29,10 @@ class _Webs:
 
 
 def split_webs(function: Function, registers: Registers, names: Collection[str]) -> dict[str, str]:
-    """Rename all but the first web of each of `names`. Returns the old name of each new register."""
+    """Rename all but one web of each of `names`, and return the old name of each new register.
+
+    The name stays with the first web in a block of the input, so that new blocks are the ones to change.
+    """
     webs = _Webs()
     at_exit: dict[Block, dict[str, Hashable]] = {}
     mentions: list[tuple[Block, int, dict[str, Hashable]]] = []
@@ -59,7 +62,7 @@ def split_webs(function: Function, registers: Registers, names: Collection[str])
     named: dict[Hashable, str] = {}
     origins: dict[str, str] = {}
     taken: set[str] = set()
-    for block, index, touched in mentions:
+    for block, index, touched in sorted(mentions, key=lambda mention: not mention[0].line):
         for name, web in touched.items():
             if (root := webs.find(web)) not in named:
                 named[root] = registers.new(name) if name in taken else name
