@@ -54,7 +54,7 @@ def lines(folder, only):
     paths = [folder / f"{name}{suffix}" for suffix in synthetic.BY_SUFFIX for name in REAL_KERNELS]
     paths = [path for path in paths if only(path.name)]
     probes = [partial(probe, "wavepass_lines_a_second", path) for path in paths]
-    theirs, *rates = best(max, 5, partial(probe, "xdsl_lines_a_second", XDSL_OPERATIONS), *probes)
+    theirs, *rates = best(max, 15, partial(probe, "xdsl_lines_a_second", XDSL_OPERATIONS), *probes)
     for path, ours in zip(paths, rates, strict=True):
         cells = path.name, path.read_text().count("\n"), f"{ours:,.0f}", f"{theirs:,.0f}", ours / theirs
         yield row(ours / theirs >= LEAST_SPEED_UP, *cells)
@@ -77,7 +77,7 @@ def scaling(folder, only):
         }
         for axis, sizes in shapes.items():
             tiny, *paths = (generate(folder, suffix, *size) for size in [(1, min(short, 8)), *sizes])
-            small, large = best(min, 3, *(partial(probe, "pass_seconds", pipeline, tiny, path) for path in paths))
+            small, large = best(min, 5, *(partial(probe, "pass_seconds", pipeline, tiny, path) for path in paths))
             low, high = (probe("pass_bytes", pipeline, tiny, path) for path in paths)
             for path in paths:
                 assert Path(f"{path}.out").read_text() != path.read_text(), f"{pipeline} left {path.name} alone"

@@ -16,7 +16,8 @@ _OPERAND = re.compile(r"(?:[^,(\[]+|\([^)]*\)?|\[[^\]]*\]?)+")
 _REGISTER = re.compile(
     r"(?<![\w.$@])(?:(s|v|a|acc|ttmp)(?:([0-9]{1,9})|\[([^\[\]]*)\])|(?:src_)?((?:vcc|exec)(?:_lo|_hi)?|m0|scc))(?!\w)"
 )
-_NUMBERED = re.compile(r"([sv])(?:([0-9]{1,4})|\[([0-9]{1,4}):([0-9]{1,4})\])(?: offset:[0-9]+)?")
+_NUMBERED = re.compile(r"([sv])(?:([0-9]{1,4})|\[([0-9]{1,4}):([0-9]{1,4})\])(?:[ \t]++(?:offset[01]?|bitop3):\w++)*+")
+_FIELDS = re.compile(r"(?:instid[01]|instskip|depctr_\w+)\([A-Z_\d]+\)(?:[ |]+(?:inst|depctr_)\w+\([A-Z_\d]+\))*+")
 _LITERAL = re.compile(r"^lit(?:64)?\(")
 _MODIFIER = re.compile(r"(?<=[\w)\]])\s+(?=[A-Za-z_])")
 # The assembler lets commas be left out, and TensileLite's macros do.
@@ -55,7 +56,7 @@ def decode(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> t
         return decode(*first, symbols, vgpr_msb) + decode(*second, symbols, vgpr_msb)
     operands: list[Operand] = []
     cache = symbols.operand_cache
-    has_inner_commas = "(" in arguments or ":[" in arguments or " [" in arguments
+    has_inner_commas = "," in arguments and ("(" in arguments or ":[" in arguments or " [" in arguments)
     for text in _OPERAND.findall(arguments) if has_inner_commas else arguments.split(","):
         text = text.strip()
         if (parsed := cache.get(text)) is None:
@@ -106,6 +107,8 @@ def _parse(text: str, symbols: Symbols) -> tuple[Operand, ...]:
             return (Operand(text, _BANKS[bank][low : high + 1]),)
     if text[:1].isdigit() and text.isalnum():
         return (Operand(text, value=symbols.evaluate(text)),)
+    if _FIELDS.fullmatch(text):
+        return (Operand(text),)
     return tuple(_operand(piece, symbols) for piece in _MISSING_COMMA.split(text) if piece)
 
 

@@ -25,20 +25,19 @@ class Unit(enum.IntEnum):
     def of(opcode: str) -> "Unit":
         """Classify an assembly mnemonic or a MIR opcode."""
         name = opcode.lower()
-        return next((unit for pattern, unit in _UNITS if re.match(pattern, name)), Unit.SALU)
+        if name.startswith(_VECTOR_MEMORY):
+            return Unit.ASYNC if "async" in name else Unit.LOAD if name.split("_")[1] == "load" else Unit.STORE
+        return next((unit for prefixes, unit in _UNITS if name.startswith(prefixes)), Unit.SALU)
 
 
-_VECTOR_MEMORY = "(?:global|t?buffer|flat|scratch|cluster|image)_"
+_VECTOR_MEMORY = ("global_", "buffer_", "tbuffer_", "flat_", "scratch_", "cluster_", "image_")
 _UNITS = (
-    (r"v_(?:wmma|swmmac|mfma|smfmac)", Unit.MATRIX),
-    (r"v_(?:exp|log|rcp|rsq|sqrt|sin|cos|tanh)_", Unit.TRANSCENDENTAL),
-    (r"v_", Unit.VALU),
-    (r"ds_", Unit.LDS),
-    (r"s_(?:buffer_)?load", Unit.SCALAR_MEMORY),
-    (r"tensor_", Unit.TENSOR),
-    (_VECTOR_MEMORY + r".*async", Unit.ASYNC),
-    (_VECTOR_MEMORY + r"load", Unit.LOAD),
-    (_VECTOR_MEMORY, Unit.STORE),
+    (("v_wmma", "v_swmmac", "v_mfma", "v_smfmac"), Unit.MATRIX),
+    (("v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_", "v_tanh_"), Unit.TRANSCENDENTAL),
+    (("v_",), Unit.VALU),
+    (("ds_",), Unit.LDS),
+    (("s_load", "s_buffer_load"), Unit.SCALAR_MEMORY),
+    (("tensor_",), Unit.TENSOR),
 )
 
 
