@@ -1,7 +1,7 @@
 """The speed of wavepass itself: `tool_speed.py [start-up] [lines] [scaling] [--only TEXT]`.
 
-Every figure is a ratio to a peer, or to a smaller input, measured in turn with it in the same run. Times are the
-least CPU time of several tries. The exit status is 1 if a target is missed.
+Every figure is a ratio to a peer, or to a smaller input, measured in turn with it in the same run. Each is the
+median of several such pairs, in CPU time. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -43,7 +43,7 @@ def start_up(folder, only):
     for suffix in filter(only, synthetic.BY_SUFFIX):
         (empty := folder / f"empty{suffix}").touch()
         commands = [BIN / "wavepass", "opt", empty], [BIN / "xdsl-opt", peer]
-        ours, theirs = best(min, 15, *(partial(cpu_seconds, *command) for command in commands))
+        ours, theirs = compare(21, *(partial(cpu_seconds, *command) for command in commands))
         yield row(ours / theirs <= MOST_START_UP, suffix, f"{ours * 1e3:.0f}", f"{theirs * 1e3:.0f}", ours / theirs)
 
 
@@ -52,19 +52,20 @@ def lines(folder, only):
     for name in REAL_KERNELS:
         run(sys.executable, HERE / "kernels.py", "corpus", folder, name)
     paths = [folder / f"{name}{suffix}" for suffix in synthetic.BY_SUFFIX for name in REAL_KERNELS]
-    paths = [path for path in paths if only(path.name)]
-    probes = [partial(probe, "wavepass_lines_a_second", path) for path in paths]
-    theirs, *rates = best(max, 15, partial(probe, "xdsl_lines_a_second", XDSL_OPERATIONS), *probes)
-    for path, ours in zip(paths, rates, strict=True):
+    peer = partial(probe, "xdsl_lines_a_second", XDSL_OPERATIONS)
+    for path in (path for path in paths if only(path.name)):
+        ours, theirs = compare(7, partial(probe, "wavepass_lines_a_second", path), peer)
         cells = path.name, path.read_text().count("\n"), f"{ours:,.0f}", f"{theirs:,.0f}", ours / theirs
         yield row(ours / theirs >= LEAST_SPEED_UP, *cells)
 
     # LLVM 22 cannot read Triton's IR, so this comparison is on generated IR.
     (large := folder / "large.ll").write_text(synthetic.llvm_ir(100, 100))
     (empty := folder / "empty.ll").touch()
-    busy, idle = best(min, 5, *(partial(cpu_seconds, "opt-22", "-S", path) for path in (large, empty)))
-    (ours,) = best(max, 5, partial(probe, "wavepass_lines_a_second", large))
-    theirs = large.read_text().count("\n") / (busy - idle)
+
+    def opt_lines_a_second():
+        return large.read_text().count("\n") / (cpu_seconds("opt-22", "-S", large) - cpu_seconds("opt-22", "-S", empty))
+
+    ours, theirs = compare(5, partial(probe, "wavepass_lines_a_second", large), opt_lines_a_second)
     print(f"\nOn generated IR: {ours:,.0f} lines a second, {ours / theirs:.2f} of the {theirs:,.0f} of `opt -S`.")
 
 
@@ -77,7 +78,7 @@ def scaling(folder, only):
         }
         for axis, sizes in shapes.items():
             tiny, *paths = (generate(folder, suffix, *size) for size in [(1, min(short, 8)), *sizes])
-            small, large = best(min, 5, *(partial(probe, "pass_seconds", pipeline, tiny, path) for path in paths))
+            small, large = compare(5, *(partial(probe, "pass_seconds", pipeline, tiny, path) for path in paths))
             low, high = (probe("pass_bytes", pipeline, tiny, path) for path in paths)
             for path in paths:
                 assert Path(f"{path}.out").read_text() != path.read_text(), f"{pipeline} left {path.name} alone"
@@ -92,10 +93,13 @@ def generate(folder, suffix, functions, length):
     return path
 
 
-def best(choose, tries, *measures):
-    """Take the measures in turn, so that a busy spell falls on all alike, and keep the best of each."""
-    rounds = [[measure() for measure in measures] for _ in range(tries)]
-    return [choose(figures) for figures in zip(*rounds, strict=True)]
+def compare(tries, first, second):
+    """Measure the two back to back, `tries` times, and give the pair whose ratio is the median.
+
+    A shared machine's speed drifts by half within seconds, so the best figures of each may come from unlike spells.
+    """
+    pairs = sorted(((first(), second()) for _ in range(tries)), key=lambda pair: pair[0] / pair[1])
+    return pairs[tries // 2]
 
 
 def run(*command):
