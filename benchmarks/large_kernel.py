@@ -1,7 +1,8 @@
 """`cluster-barrier` and its verifier on kernels of 0.6 and 6 MB: `large_kernel.py [MEGABYTES]`.
 
-Time is CPU time and memory is the growth of the peak resident size, both without start-up, and each the least of three
-runs in processes of their own. The exit status is 1 if ten times the kernel costs more than 13 times either.
+Time is CPU time and memory is the growth of the peak resident size, both without start-up. Each size runs in a process
+of its own, and of three such pairs the one with the median time ratio counts. The exit status is 1 if ten times the
+kernel costs more than 13 times either.
 """
 
 import re
@@ -129,7 +130,7 @@ def main(megabytes=6):
             for command in ("insert", "prove", "refute"):
                 paths = [folder / f"{stem}-{command}.s" for stem in ("small", "large")]
                 tries = [probe(command, paths[0]) + probe(command, paths[1]) for _ in range(TRIES)]
-                fast, low, slow, high = map(min, zip(*tries, strict=True))
+                fast, low, slow, high = sorted(tries, key=lambda pair: pair[2] / pair[0])[TRIES // 2]
                 is_met &= max(slow / fast, high / low) <= MOST_GROWTH
                 costs = f"{fast:.2f} to {slow:.2f} | {slow / fast:.1f} | {low:.0f} to {high:.0f} | {high / low:.1f}"
                 print(f"| {shape.__name__.replace('_', ' ')} | {command} | {costs} |", flush=True)
