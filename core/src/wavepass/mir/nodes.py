@@ -104,6 +104,3 @@ class Function(ir.Function[Block]):
 @attrs.define(eq=False, repr=False)
 class Module(ir.Module[Function]):
     format: ClassVar[str] = "mir"
-
-    metadata: Mapping[str, str] = attrs.Factory(dict)
-    """The embedded IR's numbered metadata, as in `{"!3": '!{!"amdgpu-synchronize-as", !"local"}'}`."""

@@ -17,7 +17,6 @@ _BODY_END = re.compile(r"\n(?=\S)")
 _LABEL = re.compile(r"[ \t]*(bb\.\d+)[^;]*:[ \t]*(?:;.*)?$")
 _DEFINITION = re.compile(r'^[ \t]*define [^@\n]*@("[^"\n]*"|[\w.$-]+)\((.*)', re.MULTILINE)
 _ATTRIBUTE_GROUP = re.compile(r"^[ \t]*attributes (#\d+) = (.*)", re.MULTILINE)
-_METADATA = re.compile(r"^[ \t]*(!\d+) = (!\{.*\})", re.MULTILINE)
 _TRIPLE = re.compile(r'^[ \t]*target triple = "(.*)"', re.MULTILINE)
 
 
@@ -52,10 +51,9 @@ def read(text: str) -> Module:
 
 
 def _read_embedded_ir(document: str, module: Module) -> dict[str, dict[str, str]]:
-    """Note the processor and metadata in `module`, and return each function's string attributes."""
+    """Note the processor in `module`, and return each function's string attributes."""
     if triple := _TRIPLE.search(document):
         module.cpu = cpu_of_triple(triple[1])
-    module.metadata = dict(_METADATA.findall(document))
     groups = dict(_ATTRIBUTE_GROUP.findall(document))
     attributes = {}
     for name, rest in _DEFINITION.findall(document):
