@@ -19,6 +19,7 @@ lint: .venv/developer
 	$(BIN)/mypy --strict $(SOURCES) examples/wavepass-setprio/src
 
 bench: setup
+	$(BIN)/python scripts/unpack_corpus.py
 	$(BIN)/python benchmarks/schedules.py
 	$(BIN)/python benchmarks/tool_speed.py
 	$(BIN)/python benchmarks/large_kernel.py

@@ -13,7 +13,7 @@ from pathlib import Path
 import triton
 import triton.language as tl
 
-sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "reference" / "corpus" / "triton"))
 
 import make_corpus as corpus
 from make_corpus import BF16, F16, FP8, MX, attention, gemm, gfx1250, gl, gluon, mx_gemm

@@ -28,7 +28,7 @@ def run(script, *arguments):
 
 def race(folder, strategy):
     command = shlex.join([sys.executable, "-m", "wavepass", "opt", "{}", "-p", f"wmma-sched<strategy={strategy}>"])
-    *rows, summary = run("yardstick/race.py", folder, "--command", command).splitlines()
+    *rows, summary = run("yardstick/race_mir.py", folder, "--command", command).splitlines()
     return [ROW.match(row) for row in rows], json.loads(summary)
 
 

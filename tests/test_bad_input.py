@@ -54,7 +54,7 @@ def test_mutated_corpus(tmp_path, pattern, count, pipeline):
     statuses = set()
     for seed in range(count):
         rng = random.Random(seed)
-        source = judges.shared(rng.choice(judges.corpus(pattern)))
+        source = judges.reference(rng.choice(judges.corpus(pattern)))
         statuses.add(optimise(tmp_path / source.name, mutate(source.read_text(), rng), pipeline))
     assert 0 in statuses, "no damaged file reached the pass"
 

@@ -23,10 +23,10 @@ SAVED = {
 
 @pytest.mark.parametrize("path", [path for suffix in synthetic.BY_SUFFIX for path in judges.corpus(f"**/*{suffix}")])
 def test_the_corpus_round_trips(tmp_path, path):
-    result = run_file(judges.shared(path), Settings(), REGISTRY)
+    result = run_file(judges.reference(path), Settings(), REGISTRY)
     assert result.error == ""
     write(result.text, tmp_path / "out")
-    assert (tmp_path / "out").read_bytes() == judges.shared(path).read_bytes()
+    assert (tmp_path / "out").read_bytes() == judges.reference(path).read_bytes()
 
 
 @pytest.mark.parametrize("how", SAVED)

@@ -1,26 +1,38 @@
 """The outside judges of the test suite: LLVM 22, Triton's LLVM, the oracles and the reference corpus."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
 
-from wavepass.testing import require_tool, unavailable
+import pytest
+
+from wavepass.testing import require_tool
 
 ROOT = Path(__file__).parents[2]
-SHARED = ROOT.parent / "shared"
+REFERENCE = ROOT / "tests" / "reference"
 YARDSTICK = ROOT / "benchmarks" / "yardstick"
+# LLVM's own tests of the upstream changes are not ours to ship. See tests/reference/README.md.
+UPSTREAM = Path(os.environ.get("WAVEPASS_UPSTREAM_TESTS", ROOT.parent / "shared" / "corpus" / "upstream"))
 
 
-def shared(path):
-    """A file or folder of the reference material, which a user's checkout does not have."""
-    if not (SHARED / path).exists():
-        unavailable(f"../shared/{path}")
-    return SHARED / path
+def reference(path):
+    """A file or folder of tests/reference, or one of LLVM's own tests, without which the running test skips."""
+    folder, _, name = str(path).rpartition("/")
+    if folder != "corpus/upstream":
+        return REFERENCE / path
+    if not (UPSTREAM / name).exists():
+        pytest.skip(f"LLVM's {name} is not in WAVEPASS_UPSTREAM_TESTS")
+    return UPSTREAM / name
 
 
 def corpus(pattern):
-    """Corpus paths to parametrise over; pass each to `shared`. Without the corpus, one that skips or fails."""
-    return sorted(str(path.relative_to(SHARED)) for path in SHARED.glob(f"corpus/{pattern}")) or [f"corpus/{pattern}"]
+    """Corpus paths to parametrise over; pass each to `reference`."""
+    paths = sorted(str(path.relative_to(REFERENCE)) for path in REFERENCE.glob(f"corpus/{pattern}"))
+    if pattern.startswith("upstream/"):
+        paths = sorted(f"corpus/upstream/{path.name}" for path in UPSTREAM.glob(Path(pattern).name))
+    assert paths or pattern.startswith("upstream/"), f"no corpus file matches {pattern}"
+    return paths or [f"corpus/{pattern}"]
 
 
 def execute(*command, stdin=None, timeout=300, **options):
@@ -41,9 +53,8 @@ def llvm(tool, *arguments, **options):
 
 
 def oracle(name, *arguments, **options):
-    """Run a script of the yardstick or, failing that, of the reference material."""
-    script = YARDSTICK / name if (YARDSTICK / name).exists() else shared(f"tools/{name}")
-    return succeed(sys.executable, script, *arguments, **options)
+    """Run a script of the yardstick."""
+    return succeed(sys.executable, YARDSTICK / name, *arguments, **options)
 
 
 def wavepass(*arguments, **options):

@@ -4,7 +4,7 @@ import random
 import pytest
 from assembler import assemble
 from barrier_kernels import LOAD, WMMA, flatten, kernel
-from judges import corpus, oracle, shared
+from judges import corpus, oracle, reference
 
 import wavepass
 from wavepass.asm import Liveness, Point, estimate, insert
@@ -139,8 +139,8 @@ def test_the_hot_loop_is_the_innermost_with_the_most_matrix_work():
 
 @pytest.mark.parametrize("path", corpus("triton/*gfx1250.s"))
 def test_estimates_agree_with_the_yardstick(path):
-    expected = json.loads(oracle("score_asm.py", "--json", shared(path)))
-    (function,) = wavepass.load(shared(path), registry=REGISTRY).functions
+    expected = json.loads(oracle("score_asm.py", "--json", reference(path)))
+    (function,) = wavepass.load(reference(path), registry=REGISTRY).functions
     modelled = estimate(function, Timing())
     # The yardstick goes by the text, and so misses a block of a rotated loop.
     assert modelled.cycles == pytest.approx(expected["cycles"], abs=2)

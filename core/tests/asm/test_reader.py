@@ -4,7 +4,7 @@ import re
 import pytest
 from assembler import disassemble, expand
 from barrier_kernels import Gemm, flatten, kernel, long_branch
-from judges import corpus, shared
+from judges import corpus, reference
 
 import wavepass
 from wavepass.asm import Flow, Symbols
@@ -35,15 +35,15 @@ def edges_of(module):
 
 @pytest.mark.parametrize("path", corpus("**/*.s"))
 def test_the_corpus_round_trips_and_is_understood(path):
-    module = wavepass.load(shared(path), registry=REGISTRY)
-    assert module.render().encode() == shared(path).read_bytes()
+    module = wavepass.load(reference(path), registry=REGISTRY)
+    assert module.render().encode() == reference(path).read_bytes()
     assert wavepass.check(module, registry=REGISTRY) == []
     assert [each for each in code_of(module) if each.is_opaque] == []
 
 
 @pytest.mark.parametrize("path", corpus("triton/*gfx1250.s"))
 def test_vgpr_banks_agree_with_the_comments_of_llvm(path):
-    for instruction in code_of(wavepass.load(shared(path), registry=REGISTRY)):
+    for instruction in code_of(wavepass.load(reference(path), registry=REGISTRY)):
         named = re.sub(r"v(\d+|\[\d+:\d+\])(\.[lh])? /\*(.*?)\*/", r"\3", instruction.text.partition(";")[0])
         expected = [int(number) for number in re.findall(r"\bv\[?(\d+)", named)]
         firsts = [operand.registers[0] for operand in instruction.operands if operand.registers]

@@ -20,8 +20,8 @@ def body(text):
 
 @pytest.mark.parametrize("path", judges.corpus("**/*.ll"))
 def test_the_corpus_round_trips_and_is_understood(path):
-    module = wavepass.load(judges.shared(path))
-    assert str(module).encode() == judges.shared(path).read_bytes()
+    module = wavepass.load(judges.reference(path))
+    assert str(module).encode() == judges.reference(path).read_bytes()
     assert [each.text for each in instructions(module) if not (each.is_understood and each.type)] == []
     assert [finding for finding in wavepass.check(module) if finding.constraint == "verifier"] == []
 

@@ -6,7 +6,7 @@ import pytest
 from assembler import assemble, disassemble, expand
 from barrier_kernels import LOAD, READ, SIGNAL, SYNC, WAIT, WAVE_INDEX, WMMA, Gemm, flatten, gate, kernel
 from barrier_model import find_fault, parse, run_wave
-from judges import corpus, oracle, shared
+from judges import corpus, oracle, reference
 from mutations import cpu_limit, mutate
 
 import wavepass
@@ -45,8 +45,8 @@ def reasons(outcome):
 
 @pytest.mark.parametrize("path", corpus("barrier/insert/*.s"))
 def test_the_corpus_gets_the_expected_handshakes(path, tmp_path):
-    source, judged = shared(path), {}
-    with shared("corpus/barrier/insert/expected.tsv").open() as table:
+    source, judged = reference(path), {}
+    with reference("corpus/barrier/insert/expected.tsv").open() as table:
         (row,) = (row for row in csv.DictReader(table, delimiter="\t") if row["name"] == source.stem)
     for option, column in ((0, "knob_0"), (1, "knob_1"), (-1, "unset")):
         outcome = insert(source, f"reduce-per-loop={option}")
@@ -66,9 +66,9 @@ def test_the_corpus_gets_the_expected_handshakes(path, tmp_path):
 
 @pytest.mark.parametrize("path", corpus("triton/tdm_gemm*.s") + corpus("triton/tdm_cluster2_nosync*.s"))
 def test_triton_kernels_get_a_handshake_in_their_loop(path, tmp_path):
-    outcome = insert(shared(path))
+    outcome = insert(reference(path))
     (after := tmp_path / "k.s").write_text(outcome.text)
-    assert oracle("barrier_check.py", shared(path), after, "--runs", 8).split()[-1] == "1"
+    assert oracle("barrier_check.py", reference(path), after, "--runs", 8).split()[-1] == "1"
     try:
         from triton.backends.amd.compiler import assemble_amdgcn
     except ImportError:
@@ -77,7 +77,7 @@ def test_triton_kernels_get_a_handshake_in_their_loop(path, tmp_path):
 
 
 def test_a_triton_kernel_with_its_own_handshake_is_left_alone():
-    outcome = insert(shared("corpus/triton/tdm_cluster4_sync_gfx1250.s"))
+    outcome = insert(reference("corpus/triton/tdm_cluster4_sync_gfx1250.s"))
     assert not outcome.changed
     assert wavepass.check(outcome.module, registry=REGISTRY) == []
 
@@ -243,10 +243,10 @@ def test_a_file_as_users_save_it_gets_the_same_handshakes():
 
 @pytest.mark.parametrize("path", corpus("barrier/sections/*.s"))
 def test_corpus_sections_wait_after_the_signal_and_before_the_first_exit(path, tmp_path):
-    text = insert(shared(path), "style=section").text
+    text = insert(reference(path), "style=section").text
     assert text.index(SIGNAL) < text.index(WAIT) < text.index("s_cbranch_scc1 label_SkipToNLL")
     (after := tmp_path / "k.s").write_text(text)
-    assert oracle("barrier_check.py", shared(path), after, "--runs", 8).startswith("ok")
+    assert oracle("barrier_check.py", reference(path), after, "--runs", 8).startswith("ok")
     assemble(text, tmp_path / "k.o")
 
 

@@ -5,7 +5,7 @@ import pytest
 from assembler import disassemble
 from barrier_kernels import LOAD, SIGNAL, SYNC, WAIT, WAVE_INDEX, Protocols, flatten, gate, kernel
 from barrier_model import LOGIC, judge, parse, run_wave
-from judges import corpus, llvm, shared
+from judges import corpus, llvm, reference
 from judges import wavepass as command_line
 
 import wavepass
@@ -162,7 +162,7 @@ def test_a_callee_and_its_caller_are_not_judged():
 
 @pytest.mark.parametrize("path", corpus("barrier/verify/*.s"))
 def test_the_corpus(path, tmp_path):
-    source = shared(path)
+    source = reference(path)
     expected = f"error: {CORPUS_FAULTS[source.stem]}" if source.stem.startswith("bad") else "proven"
     assert verdict(source.read_text()) == expected
     if "size: 32\n    .private" not in source.read_text():  # disassembly does not say that there is one wave

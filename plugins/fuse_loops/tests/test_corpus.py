@@ -21,7 +21,7 @@ REASONS = {
 
 
 def expected(name):
-    with judges.shared("corpus/fuse/expected.tsv").open() as table:
+    with judges.reference("corpus/fuse/expected.tsv").open() as table:
         return next(row for row in csv.DictReader(table, delimiter="\t") if row["name"] == name)
 
 
@@ -34,7 +34,7 @@ def agree_on_host(before, after, folder):
 @pytest.mark.parametrize("flags", [(), ("-g", "-fdiscard-value-names")], ids=["as given", "debug, numbered"])
 @pytest.mark.parametrize("case", judges.corpus("fuse/*.ll"))
 def test_case_reaches_its_ideal_number_of_loops(case, flags, tmp_path):
-    path = judges.shared(case)
+    path = judges.reference(case)
     row = expected(path.stem)
     before = compile_c(path.with_suffix(".c").read_text(), *flags) if flags else path.read_text()
     outcome = fuse(before)
@@ -53,34 +53,34 @@ def test_case_reaches_its_ideal_number_of_loops(case, flags, tmp_path):
     ("case", "tiles"), [("main_tail", 2), ("manual_tail", 2), ("wmma_tail", 2), ("jam2x2_tail", 4)]
 )
 def test_tails_can_be_left_unfused(case, tiles):
-    outcome = fuse(judges.shared(f"corpus/fuse/{case}.ll"), "fuse-loops<tail-loops=false>")
+    outcome = fuse(judges.reference(f"corpus/fuse/{case}.ll"), "fuse-loops<tail-loops=false>")
     assert loop_counts(outcome.text) == {"k": 1 + tiles}
     assert len(outcome.steps("refused", reason="tail-loops-off")) == tiles
 
 
 def test_unfused_tails_still_get_the_results_of_the_fused_main_loop(tmp_path):
-    outcome = fuse(judges.shared("corpus/fuse/jam2x2_tail.ll"), "fuse-loops<tail-loops=false>")
+    outcome = fuse(judges.reference("corpus/fuse/jam2x2_tail.ll"), "fuse-loops<tail-loops=false>")
     agree_on_host(outcome.before, outcome.text, tmp_path)
 
 
 def test_four_tiles_end_with_the_guards_and_counters_of_one():
-    text = fuse(judges.shared("corpus/fuse/jam2x2_tail.ll")).text
+    text = fuse(judges.reference("corpus/fuse/jam2x2_tail.ll")).text
     assert text.count("br i1") == 5  # n > 0, n < 4, the main loop, the remainder test, the tail
     assert len(re.findall(r"%(?:i\.|niter|epil\.iter)[\w.]* = phi", text)) == 5
 
 
 @pytest.mark.parametrize("case", ["lds_separate", "wmma_tail"])
 def test_barriers_and_convergent_calls_keep_their_number(case):
-    outcome = fuse(judges.shared(f"corpus/fuse/{case}.ll"))
+    outcome = fuse(judges.reference(f"corpus/fuse/{case}.ll"))
     for word in ("fence", "call void @llvm.amdgcn.s.barrier", "call <8 x float> @llvm.amdgcn.wmma"):
         assert outcome.text.count(word) == outcome.before.count(word)
 
 
 def test_layernorm_fuses_its_two_reductions_and_not_the_loop_that_needs_them(tmp_path):
-    outcome = run_pass(judges.shared("corpus/triton/layernorm_gfx1250.ll"), "fuse-loops")
+    outcome = run_pass(judges.reference("corpus/triton/layernorm_gfx1250.ll"), "fuse-loops")
     assert [event["loops"] for event in outcome.steps("group")] == [["27", "70", "221"]]
     assert [event["loops"] for event in outcome.steps("fused")] == [["27", "70"]]
     assert [event["loops"] for event in outcome.steps("refused")] == [["27", "221"]]
     (fused := tmp_path / "layernorm.ll").write_text(outcome.text)
     assert "s_endpgm" in judges.oracle("triton_codegen.py", fused)
-    assert loop_counts(fuse(judges.shared("corpus/triton/layernorm_gfx1250.llvm22.ll")).text) == {"layernorm": 2}
+    assert loop_counts(fuse(judges.reference("corpus/triton/layernorm_gfx1250.llvm22.ll")).text) == {"layernorm": 2}

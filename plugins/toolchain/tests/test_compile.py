@@ -79,7 +79,7 @@ def test_stopping_and_resuming_gives_the_same_code_object(run, backend):
 
 
 def test_an_idle_mir_pass_leaves_tritons_stock_code_generator_in_charge(run):
-    kernel = judges.shared("corpus/triton/layernorm_gfx1250.ll")
+    kernel = judges.reference("corpus/triton/layernorm_gfx1250.ll")
     assert run(kernel, "-p", "idle-mir", output="out.s") == ""
     assert Path("out.s").read_text() == kernel.with_suffix(".s").read_text()
 
@@ -87,7 +87,7 @@ def test_an_idle_mir_pass_leaves_tritons_stock_code_generator_in_charge(run):
 @both_backends
 def test_the_mir_route_keeps_the_kernels_interface(run, backend):
     """Preloaded arguments and dynamic LDS are state that MIR text could lose."""
-    kernel = judges.shared(f"corpus/triton/softmax_gfx950{'.llvm22' * (backend == 'llc')}.ll")
+    kernel = judges.reference(f"corpus/triton/softmax_gfx950{'.llvm22' * (backend == 'llc')}.ll")
     interfaces = []
     for pipeline in ("", "mark-mir"):
         run(kernel, "-p", pipeline, "--mcpu", "gfx950", "--backend", backend, output="out.s")
@@ -112,7 +112,7 @@ def test_only_tritons_ir_is_fused_unasked(run):
 
 
 def test_llc_back_end_assembles_what_triton_wrote(run):
-    run(judges.shared("corpus/triton/layernorm_gfx1250.s"), "--backend", "llc")
+    run(judges.reference("corpus/triton/layernorm_gfx1250.s"), "--backend", "llc")
     assert disassemble(result())[1:4] == PROLOGUE
 
 
@@ -224,7 +224,7 @@ KERNELS = [
 
 @pytest.mark.parametrize("path", KERNELS)
 def test_one_pipeline_suits_every_corpus_kernel(run, path):
-    kernel, cpu = judges.shared(path), re.search(r"gfx\d+", path)[0]
+    kernel, cpu = judges.reference(path), re.search(r"gfx\d+", path)[0]
     backend = "llc" if "llvm22" in path else "triton"
     said = run(kernel, "-p", PIPELINE, "--backend", backend, "--mcpu", cpu)
     code = disassemble(result())

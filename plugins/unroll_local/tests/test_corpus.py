@@ -18,7 +18,7 @@ CLANG = (
 
 @pytest.mark.parametrize("path", judges.corpus("upstream/*.ll"))
 def test_upstream_run_lines_pass_unedited(path):
-    test = judges.shared(path)
+    test = judges.reference(path)
     lines = re.findall(r"RUN: opt (.*)\| FileCheck %s (.*)", re.sub(r"\\\n; RUN:", "", test.read_text()))
     assert lines
     for arguments, checks in lines:
@@ -32,7 +32,7 @@ def test_upstream_run_lines_pass_unedited(path):
     [("", ("runtime", 2)), ("runtime-local=false", ("none", 1)), ("runtime=false;runtime-local=true", ("none", 1))],
 )
 def test_the_mfma_loop(options, expected):
-    outcome = run_pass(judges.shared("corpus/upstream/unroll-runtime-local-mfma.ll"), f"unroll-local<{options}>")
+    outcome = run_pass(judges.reference("corpus/upstream/unroll-runtime-local-mfma.ll"), f"unroll-local<{options}>")
     (decision,) = outcome.steps("decision")
     assert (decision["kind"], decision["count"], decision["max_trip_count"]) == (*expected, 14)
     assert outcome.changed == ("xtraiter" in outcome.text.partition("define")[2]) == (expected[1] == 2)
@@ -45,11 +45,11 @@ def test_the_mfma_loop(options, expected):
 def test_decisions_are_those_of_llvm_24(knob, differences):
     @functools.cache
     def outcome(case):
-        return run_pass(judges.shared(f"corpus/unroll/{case}.ll"), f"unroll-local<runtime-local={knob}>")
+        return run_pass(judges.reference(f"corpus/unroll/{case}.ll"), f"unroll-local<runtime-local={knob}>")
 
     found = []
     for row in csv.DictReader(
-        judges.shared("corpus/unroll/expected_llvm24.tsv").read_text().splitlines(), delimiter="\t"
+        judges.reference("corpus/unroll/expected_llvm24.tsv").read_text().splitlines(), delimiter="\t"
     ):
         (decision,) = outcome(row["case"]).steps("decision", function=row["function"], loop=row["header"])
         assert abs(decision["size"] - int(row["size_at_decision"])) <= 2
@@ -61,7 +61,7 @@ def test_decisions_are_those_of_llvm_24(knob, differences):
 @pytest.mark.parametrize("variant", ["as-given", "debug-and-numbered"])
 @pytest.mark.parametrize("path", judges.corpus("unroll/*.c") + judges.corpus("fuse/*.c"))
 def test_kernels_compute_the_same_on_the_host(path, variant, tmp_path):
-    source = judges.shared(path)
+    source = judges.reference(path)
     text = source.with_suffix(".ll").read_text()
     is_for_gpu = "@llvm.amdgcn" in text
     if variant != "as-given" and not is_for_gpu:
@@ -78,7 +78,7 @@ def test_kernels_compute_the_same_on_the_host(path, variant, tmp_path):
 
 @pytest.mark.parametrize("flags", [["-fno-discard-value-names"], ["-g", "-fdiscard-value-names"]])
 def test_what_llvm_has_unrolled_is_reported(flags):
-    text = judges.llvm("clang", *CLANG.split(), *flags, judges.shared("corpus/fuse/main_tail.c"))
+    text = judges.llvm("clang", *CLANG.split(), *flags, judges.reference("corpus/fuse/main_tail.c"))
     outcome = run_pass(text, "unroll-local", "ll")
     assert [event["reason"] for event in outcome.steps("decision")] == ["already-unrolled"] * 4
     assert not outcome.changed
@@ -86,7 +86,7 @@ def test_what_llvm_has_unrolled_is_reported(flags):
 
 @pytest.mark.parametrize("kernel", ["gemm_f16_64_gfx1250", "layernorm_gfx1250", "gemm_fp8_128_gfx950"])
 def test_triton_compiles_its_kernels_when_unrolled(kernel, tmp_path):
-    source = judges.shared(f"corpus/triton/{kernel}.ll")
+    source = judges.reference(f"corpus/triton/{kernel}.ll")
     assert not run_pass(source, "unroll-local").changed
     outcome = run_pass(source, "unroll-local<count=2>")
     assert {event["kind"] for event in outcome.steps("decision")} == {"runtime"}

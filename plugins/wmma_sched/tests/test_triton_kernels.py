@@ -3,7 +3,7 @@ import os
 import re
 
 import pytest
-from judges import ROOT, corpus, oracle, shared, wavepass
+from judges import ROOT, corpus, oracle, reference, wavepass
 
 from wavepass.testing import run_pass
 
@@ -19,12 +19,12 @@ def finish(outcome, original, folder):
 
 @pytest.mark.parametrize("path", corpus("triton/*_gfx1250.mir"))
 def test_real_kernels_compile_to_what_the_model_predicts(path, tmp_path):
-    outcome = run_pass(shared(path), "wmma-sched")
+    outcome = run_pass(reference(path), "wmma-sched")
     if "V_WMMA" not in outcome.before:
         assert not outcome.changed
         return
-    ours = finish(outcome, shared(path), tmp_path)
-    stock = json.loads(oracle("score_asm.py", shared(path).with_suffix(".s"), "--json"))
+    ours = finish(outcome, reference(path), tmp_path)
+    stock = json.loads(oracle("score_asm.py", reference(path).with_suffix(".s"), "--json"))
     loop, limit = outcome.steps("scheduled")[0], outcome.steps("register-limit")[0]["vgprs"]
     assert ours["wmmas"] == stock["wmmas"]
     assert ours["cycles"] == pytest.approx(loop["cycles"], rel=0.05)
@@ -35,7 +35,7 @@ def test_real_kernels_compile_to_what_the_model_predicts(path, tmp_path):
 
 @pytest.mark.parametrize("path", corpus("triton/*_gfx950.mir"))
 def test_other_targets_are_untouched(path):
-    outcome = run_pass(shared(path), "wmma-sched")
+    outcome = run_pass(reference(path), "wmma-sched")
     assert not outcome.changed
     assert outcome.steps("skipped", reason="unsupported-target", target="gfx950")
 

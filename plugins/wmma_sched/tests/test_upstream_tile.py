@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from judges import llvm, oracle, shared
+from judges import llvm, oracle, reference
 
 from wavepass.testing import run_pass
 
@@ -10,7 +10,7 @@ TILE = "corpus/upstream/sched-wmma-ds-load-window.mir"
 
 @pytest.mark.parametrize(("latency", "budget", "last_tie"), [(20, 160, 48), (64, 176, 40), (130, 192, 32)])
 def test_the_mutation_gives_upstreams_budget_and_ties(latency, budget, last_tie):
-    outcome = run_pass(shared(TILE), f"wmma-sched<strategy=upstream;load-latency={latency}>")
+    outcome = run_pass(reference(TILE), f"wmma-sched<strategy=upstream;load-latency={latency}>")
     assert [event["vgprs"] for event in outcome.steps("budget")] == [budget]
     assert [event["wmma"] for event in outcome.steps("tie")] == list(range(8, last_tie + 1, 8))
     assert len(outcome.steps("fragment")) == 16
@@ -25,14 +25,14 @@ def test_the_mutation_gives_upstreams_budget_and_ties(latency, budget, last_tie)
 
 
 def test_zero_is_a_latency_and_list_turns_the_mutation_off():
-    assert run_pass(shared(TILE), "wmma-sched<strategy=upstream;load-latency=0>").steps("config", load_latency=0)
-    assert not run_pass(shared(TILE), "wmma-sched<strategy=list>").steps("budget")
+    assert run_pass(reference(TILE), "wmma-sched<strategy=upstream;load-latency=0>").steps("config", load_latency=0)
+    assert not run_pass(reference(TILE), "wmma-sched<strategy=list>").steps("budget")
 
 
 @pytest.mark.parametrize("pipeline", ["wmma-sched", "wmma-sched<strategy=upstream>"])
 def test_the_order_survives_llvm(pipeline, tmp_path):
-    (scheduled := tmp_path / "tile.mir").write_text(run_pass(shared(TILE), pipeline).text)
-    oracle("mir_equiv.py", shared(TILE), scheduled, "--runs", 1)
+    (scheduled := tmp_path / "tile.mir").write_text(run_pass(reference(TILE), pipeline).text)
+    oracle("mir_equiv.py", reference(TILE), scheduled, "--runs", 1)
     flags = ["-mtriple=amdgcn", "-mcpu=gfx1250", "-start-before=machine-scheduler", "-verify-machineinstrs"]
     llvm("llc", *flags, scheduled, "-o", tmp_path / "tile.s")
     score = json.loads(oracle("score_asm.py", tmp_path / "tile.s", "--json"))
