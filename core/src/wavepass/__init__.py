@@ -10,6 +10,7 @@ from wavepass.events import Channel, Event, logger_into
 from wavepass.extensions import Command, Constraint, Context, Format, Pass, option
 from wavepass.files import load, parse, write
 from wavepass.hookspecs import hookimpl
+from wavepass.ir.nodes import ReadOptions
 from wavepass.jobs import Result, Settings, run_file, run_files
 from wavepass.pipeline import describe, parse_pipeline
 from wavepass.plugins import Registry
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "Pass",
     "PluginError",
+    "ReadOptions",
     "Registry",
     "Result",
     "Runner",

@@ -7,7 +7,7 @@ import attrs
 
 from wavepass.errors import Diagnostic
 from wavepass.events import Channel, Logger
-from wavepass.ir import Module
+from wavepass.ir.nodes import Module, ReadOptions
 from wavepass.targets import Target
 
 if TYPE_CHECKING:
@@ -79,6 +79,13 @@ class Format:
     """A pattern for a line that only this format has. It names the cause when a file is of the wrong format."""
     free_text: str = r".+"
     """A pattern for its comments and strings. Anywhere else, an invisible character is refused."""
+    read_with: Callable[[str, ReadOptions], Module[Any]] | None = None
+    """Used instead of `read`, by a format that has predefined symbols or includes."""
+
+    def module_of(self, text: str, options: ReadOptions) -> Module[Any]:
+        module = self.read_with(text, options) if self.read_with else self.read(text)
+        module.options = options
+        return module
 
 
 @attrs.frozen(eq=False)

@@ -4,12 +4,14 @@ import os
 import re
 import sys
 import unicodedata
+from pathlib import Path
 from typing import Any
+
+import attrs
 
 from wavepass.errors import InputError, UsageError, WavepassError
 from wavepass.extensions import Format
-from wavepass.ir import Module
-from wavepass.ir.nodes import normalise
+from wavepass.ir.nodes import Module, ReadOptions, normalise
 from wavepass.plugins import Registry, listing
 
 MAX_BYTES = 256 * 2**20
@@ -24,9 +26,15 @@ _BINARY_FILES = {
 }
 
 
-def load(path: str | os.PathLike[str], format: str | None = None, *, registry: Registry | None = None) -> Module[Any]:
+def load(
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    *,
+    registry: Registry | None = None,
+    options: ReadOptions | None = None,
+) -> Module[Any]:
     """Read a file, or standard input for `-`. The format comes from `format`, else from the suffix."""
-    return decode(read_bytes(path), os.fspath(path), format, registry or Registry.discover())
+    return decode(read_bytes(path), os.fspath(path), format, registry or Registry.discover(), options)
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -49,7 +57,7 @@ def shown_name(path: str | os.PathLike[str]) -> str:
     return "<stdin>" if os.fspath(path) == "-" else os.fspath(path)
 
 
-def decode(data: bytes, path: str, format: str | None, registry: Registry) -> Module[Any]:
+def decode(data: bytes, path: str, format: str | None, registry: Registry, options: ReadOptions | None) -> Module[Any]:
     """The module in `data`, which was read from `path`."""
     file = shown_name(path)
     for magic, cause in _BINARY_FILES.items():
@@ -60,21 +68,29 @@ def decode(data: bytes, path: str, format: str | None, registry: Registry) -> Mo
         if format is None:
             suffixes = listing(suffix for known in registry.formats.values() for suffix in known.suffixes)
             raise UsageError(f"the suffix is none of {suffixes}; give --format {'|'.join(registry.formats)}", file=file)
-    return parse(data.decode(*_CODEC), format, file=file, registry=registry)
+    return parse(data.decode(*_CODEC), format, file=file, registry=registry, options=options)
 
 
 def parse(
-    text: str, format: str | None = None, *, file: str = "<string>", registry: Registry | None = None
+    text: str,
+    format: str | None = None,
+    *,
+    file: str = "<string>",
+    registry: Registry | None = None,
+    options: ReadOptions | None = None,
 ) -> Module[Any]:
     """Read a module from text. Without `format`, the text must show which it is."""
     registry = registry or Registry.discover()
+    options = options or ReadOptions()
+    if options.file is None and file not in ("<string>", "<stdin>"):
+        options = attrs.evolve(options, file=Path(file))
     clean = normalise(text)
     if (nul := clean.find("\0")) >= 0:
         raise InputError("this is not UTF-8 text: it holds a NUL byte", clean.count("\n", 0, nul) + 1, file)
     reader = _choose_format(clean, format, registry, file)
     _refuse_invisible(clean, reader, file)
     with registry.blame("formats", reader.name, file):
-        module = reader.read(clean)
+        module = reader.module_of(clean, options)
     module.file, module.source = file, text
     return module
 

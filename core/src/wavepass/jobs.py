@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import attrs
@@ -10,6 +11,7 @@ import attrs
 from wavepass.errors import PluginError, WavepassError
 from wavepass.events import Event, logger_into, plain
 from wavepass.files import decode, read_bytes
+from wavepass.ir.nodes import ReadOptions
 from wavepass.pipeline import parse_pipeline
 from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage
@@ -26,6 +28,7 @@ class Settings:
     flags: Mapping[str, str] = attrs.Factory(dict)
     """LLVM's spellings of options, without the dash."""
     format: str | None = None
+    read_options: ReadOptions = attrs.Factory(ReadOptions)
     mcpu: str | None = None
     plugin_files: tuple[str, ...] = ()
     disabled_plugins: tuple[str, ...] = ()
@@ -51,6 +54,8 @@ class Result:
     exit_status: int = 0
     events: list[Event] = attrs.Factory(list)
     stages: list[Stage] = attrs.Factory(list)
+    included: tuple[Path, ...] | None = None
+    """`Module.included`; None if the file could not be read."""
 
     def fail(self, error: WavepassError) -> Self:
         self.text, self.error, self.exit_status = None, explain(error), error.exit_status
@@ -133,7 +138,8 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
     try:
         registry = registry or Registry.discover(settings.plugin_files, settings.disabled_plugins)
         passes = parse_pipeline(settings.pipeline, registry, settings.flags)
-        module = decode(data, file, settings.format, registry)
+        module = decode(data, file, settings.format, registry, settings.read_options)
+        result.included = module.included
         is_logging = settings.channels is None or settings.channels
         runner = Runner(
             registry=registry,

@@ -155,7 +155,7 @@ class Runner:
 
     def _read(self, text: str, like: Module[Any]) -> Module[Any]:
         with self._blame("formats", like.format, like):
-            module = self.registry.formats[like.format].read(text)
+            module = self.registry.formats[like.format].module_of(text, like.options)
         module.file, module.source = like.file, like.source
         return module
 

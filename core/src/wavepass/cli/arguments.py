@@ -2,12 +2,14 @@
 
 import argparse
 import os
+import re
 from collections.abc import Sequence
-from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 from wavepass.errors import UsageError
 from wavepass.files import is_stream
+from wavepass.ir.nodes import ReadOptions
 from wavepass.jobs import Settings
 from wavepass.options import options_of
 from wavepass.pipeline import parse_pipeline
@@ -19,16 +21,19 @@ class Parser(argparse.ArgumentParser):
     """A subcommand's parser: it knows the plugin flags, and reports bad usage in one line."""
 
     def __init__(self, command: str, description: str, *, add_help: bool = True) -> None:
-        super().__init__(
-            f"wavepass {command}".strip(),
-            description=description,
-            allow_abbrev=False,
-            add_help=add_help,
-            # Left to find the width, argparse imports shutil and three compression libraries on every run.
-            formatter_class=partial(argparse.HelpFormatter, width=100),
-        )
+        super().__init__(f"wavepass {command}".strip(), description=description, allow_abbrev=False, add_help=add_help)
         self.add_argument("--plugin", action="append", default=[], metavar="FILE.py", help="load a one-file plugin")
         self.add_argument("--disable-plugin", action="append", default=[], metavar="NAME", help="leave a plugin out")
+
+    def add_read_options(self) -> None:
+        """Take `--defsym` and `-I` as the assembler does. `read_options` gives their values."""
+        add = self.add_argument
+        add("--defsym", "-defsym", action="append", default=[], type=_symbol, metavar="NAME=N", help="set a symbol")
+        add("-I", action="append", default=[], type=Path, metavar="DIR", help="look there for included files")
+
+    @staticmethod
+    def read_options(args: argparse.Namespace) -> ReadOptions:
+        return ReadOptions(dict(args.defsym), tuple(args.I))
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; {' '.join(self.format_usage().split())}")
@@ -52,6 +57,7 @@ class PipelineParser(Parser):
         add("--print-after-all", "-print-after-all", action="store_true", help="print the module after each pass")
         add("--no-verify", "-disable-verify", action="store_true", help="skip the checks after each pass")
         add("-S", action="store_true", help="drop comments from LLVM IR, as opt does")
+        self.add_read_options()
 
     def parse_pipeline_args(self, argv: Sequence[str]) -> tuple[argparse.Namespace, Settings]:
         """Parse `argv`, and refuse a bad pipeline, processor or channel before any file is read."""
@@ -73,6 +79,7 @@ class PipelineParser(Parser):
             pipeline=args.passes,
             flags=flags,
             format=args.format,
+            read_options=self.read_options(args),
             mcpu=args.mcpu or cpu_of_triple(args.mtriple),
             plugin_files=tuple(args.plugin),
             disabled_plugins=tuple(args.disable_plugin),
@@ -99,3 +106,10 @@ class PipelineParser(Parser):
             else:
                 rest.append(word)
         return rest, flags
+
+
+def _symbol(text: str) -> tuple[str, int]:
+    if not (match := re.fullmatch(r"([^=\s]+)=(-?)(?:(0[0-7]*)|([1-9]\d*|0x[\da-f]+|0b[01]+|0o[0-7]+))", text, re.I)):
+        raise argparse.ArgumentTypeError(f"takes a name and an integer, such as size=64, not {text!r}")
+    name, sign, octal, other = match.groups()
+    return name, int(sign + octal, 8) if octal else int(sign + other, 0)

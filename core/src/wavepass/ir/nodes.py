@@ -4,7 +4,8 @@ Every node keeps its own source text, so printing is concatenation and an untouc
 always has LF line ends and a final newline; `Module` alone remembers how the file was really saved.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import attrs
@@ -70,6 +71,16 @@ class Function(Generic[BlockT]):
 FunctionT = TypeVar("FunctionT", bound=Function[Any])
 
 
+@attrs.frozen
+class ReadOptions:
+    """What a reader is told beside the text, as an assembler is by `--defsym` and `-I`."""
+
+    symbols: Mapping[str, int] = attrs.Factory(dict)
+    include_dirs: tuple[Path, ...] = ()
+    file: Path | None = None
+    """Where the text came from; None for a string or standard input."""
+
+
 @attrs.define(eq=False, repr=False)
 class Module(Generic[FunctionT]):
     format: ClassVar[str]
@@ -80,6 +91,10 @@ class Module(Generic[FunctionT]):
     file: str = "<string>"
     source: str = ""
     """The text as it was saved."""
+    options: ReadOptions = attrs.field(factory=ReadOptions, kw_only=True)
+    """What it was read with, and is read again with after each pass."""
+    included: tuple[Path, ...] = attrs.field(default=(), kw_only=True)
+    """The other files that its reader opened. No command writes to them."""
 
     @property
     def functions(self) -> Iterator[FunctionT]:

@@ -1,37 +1,32 @@
 """LLVM IR: its nodes, and the edits and analyses that loop passes share."""
 
-from typing import TYPE_CHECKING
-
-from wavepass.lazy import lazy_exports
+from wavepass.llvm.cloning import Copy, clone_blocks
+from wavepass.llvm.editor import Editor, Structure
+from wavepass.llvm.edits import (
+    add_phis,
+    drop_incoming,
+    erase_dead,
+    erase_unreachable,
+    fold_phis,
+    jump,
+    merge_chains,
+    redirect,
+    set_incoming,
+    split_predecessors,
+    value_from,
+)
+from wavepass.llvm.effects import Effects, effects_of
+from wavepass.llvm.evolution import Evolution, Recurrence
+from wavepass.llvm.expressions import NEGATED, Expression, apply, constant, leaf
 from wavepass.llvm.layout import address_space, integer_width
+from wavepass.llvm.loop_form import form_lcssa, loop_id, preheader, simplify_loops
 from wavepass.llvm.nodes import Block, Function, Instruction, Module
 from wavepass.llvm.operands import Operand, vector_shape
+from wavepass.llvm.ranges import Facts
 from wavepass.llvm.symbols import Symbols
 from wavepass.llvm.syntax import integer
-
-if TYPE_CHECKING:
-    from wavepass.llvm.cloning import Copy, clone_blocks
-    from wavepass.llvm.editor import Editor, Structure
-    from wavepass.llvm.edits import (
-        add_phis,
-        drop_incoming,
-        erase_dead,
-        erase_unreachable,
-        fold_phis,
-        jump,
-        merge_chains,
-        redirect,
-        set_incoming,
-        split_predecessors,
-        value_from,
-    )
-    from wavepass.llvm.effects import Effects, effects_of
-    from wavepass.llvm.evolution import Evolution, Recurrence
-    from wavepass.llvm.expressions import NEGATED, Expression, apply, constant, leaf
-    from wavepass.llvm.loop_form import form_lcssa, loop_id, preheader, simplify_loops
-    from wavepass.llvm.ranges import Facts
-    from wavepass.llvm.trip_counts import ExitTest, backedge_count, exit_test, has_hidden_exit
-    from wavepass.llvm.uniformity import Uniformity
+from wavepass.llvm.trip_counts import ExitTest, backedge_count, exit_test, has_hidden_exit
+from wavepass.llvm.uniformity import Uniformity
 
 __all__ = [
     "NEGATED",
@@ -79,6 +74,3 @@ __all__ = [
     "value_from",
     "vector_shape",
 ]
-
-_EDITING = ("effects", "editor", "edits", "loop_form", "cloning")
-__getattr__ = lazy_exports(__name__, *_EDITING, "expressions", "ranges", "evolution", "trip_counts", "uniformity")
