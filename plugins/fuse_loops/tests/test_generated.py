@@ -59,7 +59,7 @@ def test_fusion_changes_no_result(form):
 
 
 def test_the_host_notices_a_wrong_fusion(monkeypatch):
-    monkeypatch.setattr("wavepass_fuse_loops.dependence.Dependences.conflict", lambda *_, **__: None)
+    monkeypatch.setattr("wavepass_fuse_loops.analysis.dependence.Dependences.conflict", lambda *_, **__: None)
     kernels = loop_pairs.kernels("blind", 20)
     before = compile_c(loop_pairs.translation_unit(kernels))
     assert differences(before, fuse(before).text, {each.name: each.may_alias for each in kernels})

@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from wavepass_fuse_loops.arithmetic import Arithmetic
-from wavepass_fuse_loops.conditions import NEVER, Conditions
-from wavepass_fuse_loops.polynomials import Polynomial
+from wavepass_fuse_loops.symbolic.conditions import NEVER, Conditions
+from wavepass_fuse_loops.symbolic.polynomials import Polynomial
+from wavepass_fuse_loops.symbolic.prover import Prover
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -54,7 +54,7 @@ def random_terms(rng, arithmetic, points):
 def test_what_is_proved_is_true_and_most_true_bounds_are_proved():
     proved = tried = 0
     for seed in range(40):
-        rng, arithmetic = random.Random(seed), Arithmetic()
+        rng, arithmetic = random.Random(seed), Prover()
         points = list(itertools.product(range(-4, 6), repeat=2))
         terms = random_terms(rng, arithmetic, points)
         fact, truth = rng.choice(terms)

@@ -29,13 +29,13 @@ class FuseLoops(Pass):
     tail_loops: bool = option(True, "fuse the tail loops of unrolled loops too")
 
     def run(self, function: Any, context: Context) -> None:
-        from wavepass_fuse_loops.fusion import fuse_loops
+        from wavepass_fuse_loops.driver import fuse_loops
 
         fuse_loops(function, context.channel(_CHANNEL), tail_loops=self.tail_loops)
 
 
 def _body_of_only_one_node(function: Any, _context: Context) -> Iterable[Diagnostic]:
-    from wavepass_fuse_loops.nesting import overlapping_loops
+    from wavepass_fuse_loops.constraint import overlapping_loops
 
     return overlapping_loops(function)
 
@@ -47,4 +47,4 @@ def wavepass_passes() -> Iterable[type[Pass]]:
 
 @hookimpl
 def wavepass_constraints() -> Iterable[Constraint]:
-    return [Constraint("BodyOfOnlyOneNode", "ll", _body_of_only_one_node)]
+    return [Constraint("BodyOfOnlyOneNode", "ll", _body_of_only_one_node, counted=False)]

@@ -11,11 +11,11 @@ from collections.abc import Hashable, Iterable
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Expression, Instruction, Operand
-from wavepass_fuse_loops.arithmetic import Arithmetic
-from wavepass_fuse_loops.conditions import NEVER, Condition
-from wavepass_fuse_loops.paths import Paths
-from wavepass_fuse_loops.polynomials import Polynomial
-from wavepass_fuse_loops.values import Values
+from wavepass_fuse_loops.analysis.equality import Values
+from wavepass_fuse_loops.analysis.paths import Paths
+from wavepass_fuse_loops.symbolic.conditions import NEVER, Condition
+from wavepass_fuse_loops.symbolic.polynomials import Polynomial
+from wavepass_fuse_loops.symbolic.prover import Prover
 
 Scope = Loop[Block] | None
 
@@ -37,7 +37,7 @@ class Integers:
         condition: Condition,
         blocks: Iterable[Block],
     ) -> None:
-        self.arithmetic = Arithmetic()
+        self.prover = Prover()
         self._evolution, self._editor, self._loops = evolution, evolution.editor, evolution.structure.loops
         self._values, self._paths = values, paths
         self._parent, self._condition = parent, condition
@@ -45,7 +45,7 @@ class Integers:
         self._nesting = 0
         for fact in dict.fromkeys(fact for block in blocks for fact in evolution.facts(block).conditions):
             if (nonnegative := self._inequality(fact, parent)) is not None:
-                self.arithmetic.assume(nonnegative)
+                self.prover.assume(nonnegative)
 
     def value(self, operand: Operand, scope: Scope, signed: bool = True) -> Polynomial | None:
         """An integer, or a pointer as an unknown base plus bytes. None for any other type."""
@@ -66,8 +66,8 @@ class Integers:
     def counter(self, loop: Loop[Block]) -> Polynomial:
         """The number of the current iteration, from zero."""
         if (key := ("counter", loop)) not in self._known:
-            self._known[key] = self.arithmetic.unknown(key, loop.depth, 0, _ENDLESS)
-            self.arithmetic.assume(self.last(loop) - self._known[key])
+            self._known[key] = self.prover.unknown(key, loop.depth, 0, _ENDLESS)
+            self.prover.assume(self.last(loop) - self._known[key])
         return self._known[key]
 
     def last(self, loop: Loop[Block]) -> Polynomial:
@@ -78,7 +78,7 @@ class Integers:
             if count:
                 self._known[key] = self._exact(count, loop.parent, signed=False)
             else:
-                self._known[key] = self.arithmetic.unknown(key, loop.depth - 1, 0, _ENDLESS)
+                self._known[key] = self.prover.unknown(key, loop.depth - 1, 0, _ENDLESS)
         return self._known[key]
 
     def guards(self, loop: Loop[Block]) -> list[Polynomial]:
@@ -92,7 +92,7 @@ class Integers:
         left, right = (self._exact(side, scope, signed=fact.op[0] != "u") for side in fact.arguments)
         if fact.op != "ne":
             return right - left - fact.op.endswith("t")
-        return left - right - 1 if self.arithmetic.is_nonnegative(left - right) else None
+        return left - right - 1 if self.prover.is_nonnegative(left - right) else None
 
     def _by_flags(self, definition: Instruction, scope: Scope, signed: bool) -> Polynomial | None:
         """The value of an instruction that promises not to wrap, from the values of its operands."""
@@ -132,7 +132,7 @@ class Integers:
 
     def _is_small(self, offset: Polynomial, pointer_type: str) -> bool:
         limit = 1 << max(0, (self._evolution.width(pointer_type) or 0) - _SPARE_BITS)
-        return self.arithmetic.lies_in(offset, -limit, limit)
+        return self.prover.lies_in(offset, -limit, limit)
 
     def _phi(self, phi: Instruction, scope: Scope, signed: bool) -> Polynomial | None:
         block = self._editor.block_of(phi)
@@ -153,7 +153,7 @@ class Integers:
             return next(iter(arms), None)
         # Two joins that choose the same values on the same conditions are the same unknown.
         ends = [end for arm in arms for end in arm.interval()]
-        return self.arithmetic.unknown((frozenset(arms.items()), loop), loop.depth if loop else 0, min(ends), max(ends))
+        return self.prover.unknown((frozenset(arms.items()), loop), loop.depth if loop else 0, min(ends), max(ends))
 
     def _induction(self, phi: Instruction, loop: Loop[Block], scope: Scope, signed: bool) -> Polynomial | None:
         recurrence = self._evolution.recurrence(Operand(phi.type, phi.name), loop)
@@ -173,7 +173,7 @@ class Integers:
             return start + travel if recurrence.nuw or self._is_small(travel, phi.type) else None
         if recurrence.nsw if signed else recurrence.nuw:
             return start + travel
-        return self.arithmetic.wrap(start + travel, recurrence.start.width, signed)
+        return self.prover.wrap(start + travel, recurrence.start.width, signed)
 
     def _exact(self, expression: Expression, scope: Scope, signed: bool) -> Polynomial:
         definition = self._editor.definition(expression.name)
@@ -189,7 +189,7 @@ class Integers:
             self._nesting -= 1
             if congruent is None or congruent.is_unwieldy:
                 congruent = self._opaque(expression, scope)
-            self._known[key] = self.arithmetic.wrap(congruent, expression.width, signed)
+            self._known[key] = self.prover.wrap(congruent, expression.width, signed)
         return self._known[key]
 
     def _congruent(self, expression: Expression, scope: Scope) -> Polynomial | None:
@@ -210,7 +210,7 @@ class Integers:
         if op == "mul":
             return left * right
         if op.endswith("max"):
-            ordered = (one for one, other in (parts, parts[::-1]) if self.arithmetic.is_nonnegative(one - other))
+            ordered = (one for one, other in (parts, parts[::-1]) if self.prover.is_nonnegative(one - other))
             return next(ordered, None)
         if not (number := arguments[1].constant) or (op != "and" and right.constant <= 0):
             return None
@@ -219,9 +219,9 @@ class Integers:
             past_highest = number + lowest_bit
             if past_highest.bit_count() != 1:
                 return None
-            floor = self.arithmetic.floor
+            floor = self.prover.floor
             return floor(left, lowest_bit) * lowest_bit - floor(left, past_highest) * past_highest
-        quotient = self.arithmetic.truncate(left, number)
+        quotient = self.prover.truncate(left, number)
         return quotient if op.endswith("div") else left - quotient * number
 
     def _opaque(self, expression: Expression, scope: Scope) -> Polynomial:
@@ -229,11 +229,11 @@ class Integers:
         least, greatest = self._paths.conditions.signed_range(self._condition, name, expression.width)
         if loop and _common_loop(loop, self._parent) is not loop:  # the condition may speak of its last value only
             least, greatest = -(1 << expression.width - 1), (1 << expression.width - 1) - 1
-        return self.arithmetic.unknown((name, loop), loop.depth if loop else 0, least, greatest)
+        return self.prover.unknown((name, loop), loop.depth if loop else 0, least, greatest)
 
     def _base(self, pointer: Operand, scope: Scope) -> Polynomial:
         loop = self._varies_in([pointer.value], scope)
-        return self.arithmetic.unknown((pointer.value, loop), loop.depth if loop else 0, -(_ENDLESS**2), _ENDLESS**2)
+        return self.prover.unknown((pointer.value, loop), loop.depth if loop else 0, -(_ENDLESS**2), _ENDLESS**2)
 
     def _varies_in(self, names: Iterable[str], scope: Scope) -> Scope:
         """The innermost loop around `scope` that defines one of `names`."""

@@ -7,8 +7,8 @@ moved under them. Where it cannot, the old guards stay; that costs a branch and 
 """
 
 from wavepass.llvm import Instruction
-from wavepass_fuse_loops.motion import Motion
-from wavepass_fuse_loops.outline import Edge, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.analysis.outline import Edge, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.planning.motion import Motion
 
 
 def merge_guards(outline: Outline) -> None:

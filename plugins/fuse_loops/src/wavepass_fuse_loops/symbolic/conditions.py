@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 
 import attrs
 
-from wavepass_fuse_loops.recursion import Recursive, finish
+from wavepass_fuse_loops.symbolic.recursion import Recursive, finish
 
 Condition = int
 NEVER: Condition = 0

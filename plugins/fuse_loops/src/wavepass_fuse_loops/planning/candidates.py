@@ -7,7 +7,7 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Expression, Instruction, Operand
-from wavepass_fuse_loops.outline import Branching, Nest, Outline
+from wavepass_fuse_loops.analysis.outline import Branching, Nest, Outline
 from wavepass_fuse_loops.refusal import Refusal
 
 _MAX_RECURRENCES = 4
@@ -95,8 +95,8 @@ def _test_position(outline: Outline, loop: Loop[Block], exiting: Block) -> str |
 
 
 def _is_quiet(outline: Outline, block: Block) -> bool:
-    behaviour = outline.observer.of_instructions(block.instructions)
-    return not (behaviour.reads or behaviour.writes or behaviour.barrier)
+    footprint = outline.footprints.of_instructions(block.instructions)
+    return not (footprint.reads or footprint.writes or footprint.barrier)
 
 
 def _recurrences(outline: Outline, loop: Loop[Block], exiting: Block) -> Hashable | None:

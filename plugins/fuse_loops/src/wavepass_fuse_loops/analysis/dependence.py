@@ -10,11 +10,11 @@ from math import gcd
 import attrs
 
 from wavepass import llvm
-from wavepass_fuse_loops.behaviour import Access, Behaviour
-from wavepass_fuse_loops.integers import Integers, Scope
-from wavepass_fuse_loops.objects import Region
-from wavepass_fuse_loops.polynomials import Polynomial
+from wavepass_fuse_loops.analysis.aliasing import Region
+from wavepass_fuse_loops.analysis.footprints import Access, Footprint
+from wavepass_fuse_loops.analysis.integers import Integers, Scope
 from wavepass_fuse_loops.refusal import Refusal
+from wavepass_fuse_loops.symbolic.polynomials import Polynomial
 
 # Streams that interleave are compared access by access, if neither has more than this many.
 MAX_INTERLEAVED = 64
@@ -57,7 +57,7 @@ class Dependences:
         self._evolution, self._depth = evolution, depth
         self._streams: dict[int, _Streams] = {}
 
-    def conflict(self, earlier: Behaviour, later: Behaviour, *, fusing: bool = False) -> Refusal | None:
+    def conflict(self, earlier: Footprint, later: Footprint, *, fusing: bool = False) -> Refusal | None:
         """Why the two cannot be exchanged or, when `fusing`, run in step.
 
         In step, an iteration of `later` overtakes only the iterations of `earlier` that have higher numbers.
@@ -81,7 +81,7 @@ class Dependences:
                 distance = first_address - second_address
                 facts = [*self._guards(first_loop), *self._guards(second_loop)]
                 lead = self._iteration(first_loop) - self._iteration(second_loop) if fusing else Polynomial()
-                with self.integers.arithmetic.supposing([*facts, lead - 1] if fusing else facts):
+                with self.integers.prover.supposing([*facts, lead - 1] if fusing else facts):
                     clash = self._clash(distance, one, other)
                 if clash:
                     is_known = distance.unknowns <= lead.unknowns
@@ -120,16 +120,14 @@ class Dependences:
 
     def _are_apart(self, distance: Polynomial, first_size: int, second_size: int) -> bool:
         """Whether bytes that start `distance` above some others never overlap them."""
-        arithmetic = self.integers.arithmetic
-        if arithmetic.is_nonnegative(distance - second_size) or arithmetic.is_nonnegative(-distance - first_size):
+        prover = self.integers.prover
+        if prover.is_nonnegative(distance - second_size) or prover.is_nonnegative(-distance - first_size):
             return True
         # They are also apart if they are so modulo some number: a common stride, or the period of a wrapping index.
         factors = [abs(coefficient) for _, coefficient in distance.terms]
         for modulus in {gcd(*factors), max(factors, default=0)} - {0}:
             rest = divmod(distance, modulus)[1]
-            if any(
-                arithmetic.lies_in(rest + turn, second_size, modulus - first_size) for turn in (0, -modulus, modulus)
-            ):
+            if any(prover.lies_in(rest + turn, second_size, modulus - first_size) for turn in (0, -modulus, modulus)):
                 return True
         return False
 
@@ -150,7 +148,7 @@ class Dependences:
         streams.by_address.setdefault((address - address.constant, loop), _Stream(span, span)).add(span)
 
 
-def rivals(earlier: Behaviour, later: Behaviour) -> Iterator[tuple[Region, list[Access], Region, list[Access]]]:
+def rivals(earlier: Footprint, later: Footprint) -> Iterator[tuple[Region, list[Access], Region, list[Access]]]:
     """The pairs of regions, with their accesses, of which at least one is written."""
     for first, second in ((earlier.writes, later.reads), (earlier.writes, later.writes), (earlier.reads, later.writes)):
         if first and second:

@@ -14,14 +14,14 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
-from wavepass_fuse_loops.behaviour import Behaviour, Observer
-from wavepass_fuse_loops.conditions import NEVER, Condition
-from wavepass_fuse_loops.dependence import Dependences
-from wavepass_fuse_loops.integers import Integers, Scope
-from wavepass_fuse_loops.objects import Objects
-from wavepass_fuse_loops.paths import Paths
+from wavepass_fuse_loops.analysis.aliasing import Aliasing
+from wavepass_fuse_loops.analysis.dependence import Dependences
+from wavepass_fuse_loops.analysis.equality import Values
+from wavepass_fuse_loops.analysis.footprints import Footprint, Footprints
+from wavepass_fuse_loops.analysis.integers import Integers, Scope
+from wavepass_fuse_loops.analysis.paths import Paths
 from wavepass_fuse_loops.refusal import Refusal
-from wavepass_fuse_loops.values import Values
+from wavepass_fuse_loops.symbolic.conditions import NEVER, Condition
 
 
 class Branching(Loop[Block]):
@@ -68,7 +68,7 @@ class Item:
     """What stands for it in events."""
     defines: Collection[str] = ()
     uses: Collection[str] = ()
-    behaviour: Behaviour = attrs.Factory(Behaviour)
+    footprint: Footprint = attrs.Factory(Footprint)
 
     def operands(self) -> Collection[str]:
         return self.uses
@@ -109,7 +109,7 @@ class Analyses:
         self.evolution = llvm.Evolution(editor, structure)
         self.values = Values(self.evolution)
         self.paths = Paths(self.evolution, self.values)
-        self.objects = Objects(editor, structure)
+        self.aliasing = Aliasing(editor, structure)
 
 
 class Outline:
@@ -117,7 +117,7 @@ class Outline:
         self.analyses, self.parent = analyses, parent
         self.conditions = analyses.paths.conditions
         self.depth = parent.depth if parent else 0
-        self.observer = Observer(analyses.evolution, analyses.objects, analyses.paths, self.depth)
+        self.footprints = Footprints(analyses.evolution, analyses.aliasing, analyses.paths, self.depth)
         self.sites: list[Site] = []
         self.definitions: dict[str, Item] = {}
         self.retired: list[Instruction] = []
@@ -197,8 +197,8 @@ class Outline:
         for each in site.block.instructions[:-1]:
             if each.opcode != "phi":
                 defines, uses = [each.name] if each.name else [], [] if each.is_debug else each.uses
-                behaviour = self.observer.of_instructions([each])
-                items.append(Item(site=site, instruction=each, defines=defines, uses=uses, behaviour=behaviour))
+                footprint = self.footprints.of_instructions([each])
+                items.append(Item(site=site, instruction=each, defines=defines, uses=uses, footprint=footprint))
             elif edges:
                 incoming = {edges[label]: value for value, label in each.incoming if label in edges}
                 items.append(Phi(site=site, instruction=each, defines=[each.name], name=each.name, incoming=incoming))
@@ -208,11 +208,11 @@ class Outline:
         instructions = [each for block in loop.blocks for each in block.instructions if not each.is_debug]
         defines = {each.name for each in instructions if each.name}
         uses = {value for each in instructions for value in each.uses} - defines
-        behaviour = self.observer.of_loop(loop)
+        footprint = self.footprints.of_loop(loop)
         branch = loop.latches[0].terminator
-        if not behaviour.obstacle and (endless := self._uncounted(loop)):
-            behaviour.obstacle = Refusal("may-not-finish", (endless.latches[0].terminator,))
-        return Nest(site=site, instruction=branch, defines=defines, uses=uses, behaviour=behaviour, members=[loop])
+        if not footprint.obstacle and (endless := self._uncounted(loop)):
+            footprint.obstacle = Refusal("may-not-finish", (endless.latches[0].terminator,))
+        return Nest(site=site, instruction=branch, defines=defines, uses=uses, footprint=footprint, members=[loop])
 
     def _uncounted(self, outermost: Loop[Block]) -> Loop[Block] | None:
         """The deepest loop that neither counts towards a bound nor is obliged by its language to finish."""

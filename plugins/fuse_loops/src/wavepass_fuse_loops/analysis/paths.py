@@ -10,8 +10,8 @@ from functools import cached_property
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Expression
-from wavepass_fuse_loops.conditions import ALWAYS, NEVER, Condition, Conditions
-from wavepass_fuse_loops.values import Values
+from wavepass_fuse_loops.analysis.equality import Values
+from wavepass_fuse_loops.symbolic.conditions import ALWAYS, NEVER, Condition, Conditions
 
 _CHOICE_BITS = 32
 

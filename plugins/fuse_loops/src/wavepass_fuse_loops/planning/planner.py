@@ -4,11 +4,11 @@ import attrs
 
 from wavepass.ir import Loop
 from wavepass.llvm import Block
-from wavepass_fuse_loops.barriers import shared_conflict
-from wavepass_fuse_loops.candidates import Candidate, groups, survey
-from wavepass_fuse_loops.guards import merge_guards
-from wavepass_fuse_loops.motion import Motion
-from wavepass_fuse_loops.outline import Nest, Outline, Site
+from wavepass_fuse_loops.analysis.outline import Nest, Outline, Site
+from wavepass_fuse_loops.planning.barriers import shared_conflict
+from wavepass_fuse_loops.planning.candidates import Candidate, groups, survey
+from wavepass_fuse_loops.planning.guards import merge_guards
+from wavepass_fuse_loops.planning.motion import Motion
 from wavepass_fuse_loops.refusal import Refusal
 
 # A loop is offered to this many of the loops before it in its group, nearest first.
@@ -94,7 +94,7 @@ def _attempt(outline: Outline, one: Candidate, other: Candidate, plan: Plan) -> 
     survivor.site, survivor.members, site.is_changed = site, members, True
     survivor.defines |= other.nest.defines
     survivor.uses |= other.nest.uses
-    survivor.behaviour.absorb(other.nest.behaviour)
+    survivor.footprint.absorb(other.nest.footprint)
     outline.definitions.update(dict.fromkeys(other.nest.defines, survivor))
     return True
 
@@ -106,20 +106,20 @@ def _judge(outline: Outline, first: Candidate, second: Candidate) -> Motion | Re
     motion = Motion(outline, upward=True, anchor=first.nest)
     if refusal := motion.bring(second.nest):
         motion = Motion(outline, upward=False, anchor=second.nest)
-        if first.nest.behaviour.obstacle or motion.bring(first.nest):
+        if first.nest.footprint.obstacle or motion.bring(first.nest):
             return refusal
     return _cannot_run_in_step(outline, first, second) or motion
 
 
 def _obstacle_within(nest: Nest) -> Refusal | None:
     """It is no obstacle that the loop itself may not finish: its partner would not either."""
-    obstacle = nest.behaviour.obstacle
+    obstacle = nest.footprint.obstacle
     is_own = any(obstacle == Refusal("may-not-finish", (loop.latches[0].terminator,)) for loop in nest.members)
     return None if is_own else obstacle
 
 
 def _cannot_run_in_step(outline: Outline, first: Candidate, second: Candidate) -> Refusal | None:
-    earlier, later = first.nest.behaviour, second.nest.behaviour
+    earlier, later = first.nest.footprint, second.nest.footprint
     if (earlier.barrier or later.barrier) and (refusal := shared_conflict(earlier, later)):
         return refusal
     dependences = outline.dependences(first.nest.site, second.nest.site)

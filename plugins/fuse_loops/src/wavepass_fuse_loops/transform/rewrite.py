@@ -1,7 +1,7 @@
 """Making a function match an outline that has been changed.
 
 Every changed site is first given blocks of its own at both ends, and every loop in one a preheader and an exit, so
-that the rest is a matter of joining empty blocks with jumps. `tidy` removes this scaffolding.
+that the rest is a matter of joining empty blocks with jumps. `clean_up` removes this scaffolding.
 """
 
 from itertools import pairwise
@@ -11,9 +11,9 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
-from wavepass_fuse_loops.branches import split_terminator
-from wavepass_fuse_loops.dominance import incoming_labels
-from wavepass_fuse_loops.outline import Alias, Item, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.analysis.outline import Alias, Item, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.transform.dominance import incoming_labels
+from wavepass_fuse_loops.transform.if_statements import split_terminator
 
 # A promise that iterations are independent does not hold for iterations that now do two loops' work.
 _PARALLEL = "llvm.loop.parallel_accesses"

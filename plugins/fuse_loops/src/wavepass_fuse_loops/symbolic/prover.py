@@ -7,13 +7,13 @@ constant bounds settle the question. A failed proof says nothing: the inequality
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
-from wavepass_fuse_loops.polynomials import Polynomial, Unknown
+from wavepass_fuse_loops.symbolic.polynomials import Polynomial, Unknown
 
 # The proofs that real loops need take under twenty steps. This also bounds the depth of the search.
 _PROOF_STEPS = 100
 
 
-class Arithmetic:
+class Prover:
     def __init__(self) -> None:
         self._unknowns: dict[Hashable, Unknown] = {}
         self._steps_left = 0

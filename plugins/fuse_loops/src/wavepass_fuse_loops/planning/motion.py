@@ -15,13 +15,13 @@ from collections.abc import Iterator
 import attrs
 
 from wavepass.llvm import Instruction
-from wavepass_fuse_loops.barriers import Crossings
-from wavepass_fuse_loops.behaviour import Behaviour
-from wavepass_fuse_loops.conditions import NEVER
-from wavepass_fuse_loops.dependence import rivals
-from wavepass_fuse_loops.joins import rebuild
-from wavepass_fuse_loops.outline import Item, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.analysis.dependence import rivals
+from wavepass_fuse_loops.analysis.footprints import Footprint
+from wavepass_fuse_loops.analysis.outline import Item, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.planning.barriers import Crossings
+from wavepass_fuse_loops.planning.joins import rebuild
 from wavepass_fuse_loops.refusal import Refusal
+from wavepass_fuse_loops.symbolic.conditions import NEVER
 
 _RANKS_PER_SITE = 3
 
@@ -38,7 +38,7 @@ class _Tie:
 class _Batch:
     """What travels from one site to another."""
 
-    behaviour: Behaviour = attrs.Factory(Behaviour)
+    footprint: Footprint = attrs.Factory(Footprint)
     with_barriers: list[Item] = attrs.Factory(list)
     noticeable: Instruction | None = None
 
@@ -139,7 +139,7 @@ class Motion:
         for value, position in sorted(link for link in links if link[0] in self._values):
             if (destination := self._values[value][0]) < position:
                 yield _Tie(destination, self._explain(item, value))
-        if not item.behaviour.is_harmless:
+        if not item.footprint.is_harmless:
             for (origin, destination), batch in self._batches.items():
                 if destination < rank and (cause := self._conflict(item, origin, batch)):
                     yield _Tie(destination - destination % _RANKS_PER_SITE, cause)
@@ -158,7 +158,7 @@ class Motion:
 
     def _conflict(self, item: Item, origin: Site, batch: _Batch) -> Refusal | None:
         """Why the batch cannot pass `item`."""
-        standing, moving = item.behaviour, batch.behaviour
+        standing, moving = item.footprint, batch.footprint
         if batch.noticeable is None or self._outline.conditions.both(item.site.condition, origin.condition) == NEVER:
             return None
         if standing.obstacle:
@@ -179,10 +179,10 @@ class Motion:
 
     def _take_along(self, item: Item, tie: _Tie) -> None:
         self._causes[item] = tie.cause
-        if item.behaviour.barrier and not isinstance(item, Nest):
+        if item.footprint.barrier and not isinstance(item, Nest):
             failure = tie.cause
-        elif item.behaviour.obstacle:
-            failure = item.behaviour.obstacle
+        elif item.footprint.obstacle:
+            failure = item.footprint.obstacle
         elif self._find_room(item, tie.rank):
             return
         else:
@@ -229,11 +229,11 @@ class Motion:
             self._note(value, rank, item)
 
     def _follow_effects(self, item: Item, rank: int) -> None:
-        if not item.behaviour.is_harmless:
+        if not item.footprint.is_harmless:
             batch = self._batches[item.site, rank]
-            batch.behaviour.absorb(item.behaviour)
+            batch.footprint.absorb(item.footprint)
             batch.noticeable = batch.noticeable or item.instruction
-            batch.with_barriers += [item] if item.behaviour.barrier else []
+            batch.with_barriers += [item] if item.footprint.barrier else []
 
     def _note(self, value: str, rank: int, item: Item) -> None:
         self._furthest = min(self._furthest, rank)

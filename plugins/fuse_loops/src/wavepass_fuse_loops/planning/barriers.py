@@ -7,14 +7,14 @@ Across a barrier, one work-item sees what the others wrote, and comparing its ow
 from functools import cached_property
 
 from wavepass.llvm import Instruction
-from wavepass_fuse_loops.behaviour import Behaviour
-from wavepass_fuse_loops.dependence import rivals
-from wavepass_fuse_loops.objects import ANYWHERE, Region
-from wavepass_fuse_loops.outline import Item, Outline
+from wavepass_fuse_loops.analysis.aliasing import ANYWHERE, Region
+from wavepass_fuse_loops.analysis.dependence import rivals
+from wavepass_fuse_loops.analysis.footprints import Footprint
+from wavepass_fuse_loops.analysis.outline import Item, Outline
 from wavepass_fuse_loops.refusal import Refusal
 
 
-def shared_conflict(earlier: Behaviour, later: Behaviour) -> Refusal | None:
+def shared_conflict(earlier: Footprint, later: Footprint) -> Refusal | None:
     """An object that work-items share, written by one of the two and touched by the other."""
     for first_region, first, second_region, second in rivals(earlier, later):
         if first_region.shared.may_meet(second_region.shared):
@@ -28,9 +28,9 @@ class Crossings:
     def __init__(self, outline: Outline) -> None:
         self._outline = outline
 
-    def conflict(self, accesses: Behaviour, holder: Item, *, upward: bool) -> Refusal | None:
+    def conflict(self, accesses: Footprint, holder: Item, *, upward: bool) -> Refusal | None:
         """Why `accesses` cannot go from one side of the barriers in `holder` to the other."""
-        barrier, position = holder.behaviour.barrier, self._positions[holder]
+        barrier, position = holder.footprint.barrier, self._positions[holder]
         assert barrier
         for is_write, regions in ((False, accesses.reads), (True, accesses.writes)):
             for region, (access, *_) in ((region.shared, each[:1]) for region, each in regions.items()):
@@ -54,7 +54,7 @@ class Crossings:
             return {(ANYWHERE, True): (0, len(self._positions))}
         extents: dict[tuple[Region, bool], tuple[int, int]] = {}
         for item, position in self._positions.items():
-            for is_write, regions in ((False, item.behaviour.reads), (True, item.behaviour.writes)):
+            for is_write, regions in ((False, item.footprint.reads), (True, item.footprint.writes)):
                 for key in ((region.shared, is_write) for region in regions):
                     extents[key] = (extents.get(key, (position,))[0], position)
         return extents

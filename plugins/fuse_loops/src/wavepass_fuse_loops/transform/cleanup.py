@@ -5,13 +5,13 @@ from collections.abc import Hashable, Iterable
 from wavepass import llvm
 from wavepass.ir import ControlFlow
 from wavepass.llvm import Block, Instruction
-from wavepass_fuse_loops.dominance import incoming_labels, restore_dominance
-from wavepass_fuse_loops.rewrite import Changes
+from wavepass_fuse_loops.transform.dominance import incoming_labels, restore_dominance
+from wavepass_fuse_loops.transform.rewrite import Changes
 
 _MAX_STEPS = 32
 
 
-def tidy(editor: llvm.Editor, changes: Changes) -> None:
+def clean_up(editor: llvm.Editor, changes: Changes) -> None:
     suspects = dict.fromkeys(value for phi in changes.retired for value in phi.uses) | changes.values
     # A phi that was rebuilt shares its name with the new one, so it must go before any edit can touch it.
     editor.erase(phi for phi in changes.retired if phi.name not in changes.aliases)

@@ -6,15 +6,15 @@ counters show that two tails start at the same place. The round that fuses nothi
 
 from wavepass import Channel, llvm
 from wavepass.ir import ControlFlow, Loops
-from wavepass_fuse_loops.branches import as_unit, isolate, statements_between
-from wavepass_fuse_loops.conditions import TooComplexError
-from wavepass_fuse_loops.integers import Scope
-from wavepass_fuse_loops.log import Log
-from wavepass_fuse_loops.nesting import overlapping_loops
-from wavepass_fuse_loops.outline import Analyses, Outline
-from wavepass_fuse_loops.planner import Plan, plan_fusions
-from wavepass_fuse_loops.rewrite import Changes, Rewriter
-from wavepass_fuse_loops.tidy import tidy
+from wavepass_fuse_loops.analysis.integers import Scope
+from wavepass_fuse_loops.analysis.outline import Analyses, Outline
+from wavepass_fuse_loops.constraint import overlapping_loops
+from wavepass_fuse_loops.events import Log
+from wavepass_fuse_loops.planning.planner import Plan, plan_fusions
+from wavepass_fuse_loops.symbolic.conditions import TooComplexError
+from wavepass_fuse_loops.transform.cleanup import clean_up
+from wavepass_fuse_loops.transform.if_statements import as_unit, isolate, statements_between
+from wavepass_fuse_loops.transform.rewrite import Changes, Rewriter
 
 
 def fuse_loops(function: llvm.Function, channel: Channel, *, tail_loops: bool) -> None:
@@ -54,7 +54,7 @@ def _round(editor: llvm.Editor, log: Log, tail_loops: bool) -> bool:
         return False
     for outline in changed:
         Rewriter(outline, changes).apply()
-    tidy(editor, changes)
+    clean_up(editor, changes)
     return True
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from wavepass import Channel
 from wavepass.ir import Loop
 from wavepass.llvm import Block
-from wavepass_fuse_loops.planner import Plan
+from wavepass_fuse_loops.planning.planner import Plan
 from wavepass_fuse_loops.refusal import Refusal
 
 

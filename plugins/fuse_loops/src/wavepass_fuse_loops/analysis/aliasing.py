@@ -75,7 +75,7 @@ class Region:
 ANYWHERE = Region(frozenset({Origin("any")}))
 
 
-class Objects:
+class Aliasing:
     def __init__(self, editor: llvm.Editor, structure: llvm.Structure) -> None:
         self._editor, self._symbols = editor, editor.symbols
         self._has_amdgpu_spaces = editor.symbols.triple.startswith("amdg") or not editor.symbols.triple

@@ -8,8 +8,8 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction, Operand
-from wavepass_fuse_loops.objects import ANYWHERE, Objects, Region
-from wavepass_fuse_loops.paths import Paths
+from wavepass_fuse_loops.analysis.aliasing import ANYWHERE, Aliasing, Region
+from wavepass_fuse_loops.analysis.paths import Paths
 from wavepass_fuse_loops.refusal import Refusal
 
 _SIGNAL, _WAIT = "@llvm.amdgcn.s.barrier.signal", "@llvm.amdgcn.s.barrier.wait"
@@ -29,7 +29,7 @@ class Access:
 
 
 @attrs.define(eq=False)
-class Behaviour:
+class Footprint:
     reads: dict[Region, list[Access]] = attrs.Factory(dict)
     writes: dict[Region, list[Access]] = attrs.Factory(dict)
     barrier: Instruction | None = None
@@ -39,7 +39,7 @@ class Behaviour:
     is_harmless: bool = True
     """It could run at any time without being noticed."""
 
-    def absorb(self, other: "Behaviour") -> None:
+    def absorb(self, other: "Footprint") -> None:
         for mine, theirs in ((self.reads, other.reads), (self.writes, other.writes)):
             for region, accesses in theirs.items():
                 mine.setdefault(region, []).extend(accesses)
@@ -48,58 +48,58 @@ class Behaviour:
         self.is_harmless &= other.is_harmless
 
 
-class Observer:
-    """Finds the behaviour of the code directly in a loop of the given `depth`, and of the loops among that code."""
+class Footprints:
+    """Finds the footprint of the code directly in a loop of the given `depth`, and of the loops among that code."""
 
-    def __init__(self, evolution: llvm.Evolution, objects: Objects, paths: Paths, depth: int) -> None:
+    def __init__(self, evolution: llvm.Evolution, aliasing: Aliasing, paths: Paths, depth: int) -> None:
         self._evolution, self._symbols = evolution, evolution.editor.symbols
-        self._objects, self._paths, self._depth = objects, paths, depth
+        self._aliasing, self._paths, self._depth = aliasing, paths, depth
 
-    def of_instructions(self, instructions: Iterable[Instruction]) -> Behaviour:
-        behaviour = Behaviour()
+    def of_instructions(self, instructions: Iterable[Instruction]) -> Footprint:
+        footprint = Footprint()
         for instruction in instructions:
             if not instruction.is_debug and instruction.opcode not in ("phi", "br", "switch"):
-                self._observe(instruction, behaviour)
-        return behaviour
+                self._observe(instruction, footprint)
+        return footprint
 
-    def of_loop(self, loop: Loop[Block]) -> Behaviour:
-        behaviour = self.of_instructions(each for block in loop.blocks for each in block.instructions)
-        behaviour.is_harmless = False
-        if behaviour.barrier:
-            behaviour.obstacle = behaviour.obstacle or self._irregular_barrier(loop)
-        return behaviour
+    def of_loop(self, loop: Loop[Block]) -> Footprint:
+        footprint = self.of_instructions(each for block in loop.blocks for each in block.instructions)
+        footprint.is_harmless = False
+        if footprint.barrier:
+            footprint.obstacle = footprint.obstacle or self._irregular_barrier(loop)
+        return footprint
 
-    def _observe(self, instruction: Instruction, behaviour: Behaviour) -> None:
+    def _observe(self, instruction: Instruction, footprint: Footprint) -> None:
         effects = llvm.effects_of(instruction, self._symbols)
         is_harmless = effects.is_speculatable and not (effects.reads or effects.writes)
-        behaviour.is_harmless &= is_harmless
+        footprint.is_harmless &= is_harmless
         if instruction.opcode == "call" and "convergence" in instruction.decoded.suffix + instruction.callee:
-            behaviour.obstacle = behaviour.obstacle or Refusal("convergence-token", (instruction,))
+            footprint.obstacle = footprint.obstacle or Refusal("convergence-token", (instruction,))
         if is_harmless or _HINT.fullmatch(instruction.callee):
             return
         if _is_barrier(instruction):
-            behaviour.barrier = behaviour.barrier or instruction
+            footprint.barrier = footprint.barrier or instruction
             # Waves that take different paths may meet at different barriers, and then only their number pairs them.
             if self._evolution.editor.block_of(instruction) not in self._paths.in_lockstep:
-                behaviour.obstacle = behaviour.obstacle or Refusal("divergent-barrier", (instruction,))
+                footprint.obstacle = footprint.obstacle or Refusal("divergent-barrier", (instruction,))
         elif reason := self._why_fixed(instruction, effects):
-            behaviour.obstacle = behaviour.obstacle or Refusal(reason, (instruction,))
-            behaviour.writes.setdefault(ANYWHERE, []).append(Access(instruction))
+            footprint.obstacle = footprint.obstacle or Refusal(reason, (instruction,))
+            footprint.writes.setdefault(ANYWHERE, []).append(Access(instruction))
         elif pointer := instruction.pointer:
             size = self._symbols.layout.size(instruction.type if effects.reads else instruction.operands[0].type)
-            self._record(behaviour.reads if effects.reads else behaviour.writes, pointer, instruction, size)
+            self._record(footprint.reads if effects.reads else footprint.writes, pointer, instruction, size)
         elif effects.reach == "arguments":
             for argument in instruction.operands:
                 if "ptr" in argument.type:
                     is_written = effects.writes and "readonly" not in argument.attributes
-                    self._record(behaviour.writes if is_written else behaviour.reads, argument, instruction, None)
+                    self._record(footprint.writes if is_written else footprint.reads, argument, instruction, None)
         elif effects.reads:
-            behaviour.reads.setdefault(ANYWHERE, []).append(Access(instruction))
+            footprint.reads.setdefault(ANYWHERE, []).append(Access(instruction))
 
     def _record(
         self, accesses: dict[Region, list[Access]], pointer: Operand, instruction: Instruction, size: int | None
     ) -> None:
-        region = self._objects.region(pointer, instruction, self._depth)
+        region = self._aliasing.region(pointer, instruction, self._depth)
         accesses.setdefault(region, []).append(Access(instruction, pointer, size))
 
     def _why_fixed(self, instruction: Instruction, effects: llvm.Effects) -> str | None:

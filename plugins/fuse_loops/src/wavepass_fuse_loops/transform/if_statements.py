@@ -11,7 +11,7 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block
-from wavepass_fuse_loops.outline import Branching, Outline, Site
+from wavepass_fuse_loops.analysis.outline import Branching, Outline, Site
 
 
 @attrs.frozen

@@ -1,0 +1,1 @@
+"""What is true of a function: path conditions, addresses, footprints and dependences."""

@@ -1,0 +1,1 @@
+"""The edits that make a function match its planned outlines."""
