@@ -8,7 +8,7 @@ from typing import TypeVar
 import attrs
 
 from wavepass import Pass, Runner, UsageError, WavepassError, parse, write
-from wavepass_toolchain.backend import Backend, NoMirRoute, ToolError
+from wavepass_toolchain.compiler import Compiler, NoMirRoute, ToolError
 from wavepass_toolchain.repairs import lacks_prologue
 
 LEVELS = ("ll", "mir", "asm")
@@ -32,7 +32,7 @@ def check_order(passes: Sequence[Pass]) -> None:
 class Build:
     passes: Sequence[Pass]
     runner: Runner
-    backend: Backend
+    compiler: Compiler
     warn: Callable[[str], object]
     stem: str
     keep: Path | None = None
@@ -53,7 +53,7 @@ class Build:
         return text
 
     def to_mir(self, ir: str) -> str:
-        return self.run_passes("mir", self._lower("ll", self.backend.ir_to_mir, ir))
+        return self.run_passes("mir", self._lower("ll", self.compiler.ir_to_mir, ir))
 
     def through_mir(self, ir: str) -> str | None:
         """Assembly by way of the MIR passes. None if they change nothing: the direct route is then the better."""
@@ -68,15 +68,15 @@ class Build:
         return self.to_asm("mir", mir) if self.changed["mir"] else None
 
     def to_asm(self, level: str, text: str) -> str:
-        asm = self._lower(level, self.backend.ir_to_asm if level == "ll" else self.backend.mir_to_asm, text)
-        cpu = self.backend.machine.cpu
+        asm = self._lower(level, self.compiler.ir_to_asm if level == "ll" else self.compiler.mir_to_asm, text)
+        cpu = self.compiler.machine.cpu
         if kernels := lacks_prologue(asm, cpu):
             cause = f"this LLVM does not emit the entry prologue that {cpu} needs, so {', '.join(kernels)} is unfit"
             self.warn(f"{cause} to run; use --backend triton or a newer LLVM")
         return asm
 
     def to_hsaco(self, asm: str) -> bytes:
-        return self._lower("asm", self.backend.asm_to_hsaco, asm)
+        return self._lower("asm", self.compiler.asm_to_hsaco, asm)
 
     def _lower(self, level: str, step: Callable[[str], Output], text: str) -> Output:
         try:

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import attrs
 
 from wavepass import describe
-from wavepass_toolchain.backend import ToolError
 from wavepass_toolchain.build import Build
+from wavepass_toolchain.compiler import ToolError
 from wavepass_toolchain.figures import Figures, measure, resource_losses, time_losses
 
 Fallback = Literal["auto", "strict", "never"]
@@ -108,7 +108,7 @@ class Contest:
         return self._candidate("ir-passes", self.build.to_asm("ll", self.ir))
 
     def _candidate(self, kind: Kept, asm: str) -> Candidate:
-        return Candidate(kind, self.ir, asm, measure(asm, self.build.backend.machine.cpu, self.build.runner.registry))
+        return Candidate(kind, self.ir, asm, measure(asm, self.build.compiler.machine.cpu, self.build.runner.registry))
 
     @staticmethod
     def _time_losses(ours: Candidate, other: Candidate) -> dict[str, str]:

@@ -11,11 +11,11 @@ import wavepass
 from wavepass import Event, InputError, Registry, Runner, Stage, UsageError
 from wavepass.cli import PipelineParser, show_events, show_stages
 from wavepass.ir import Module
-from wavepass_toolchain.backend import Backend, Machine
 from wavepass_toolchain.build import LEVELS, Build, check_order
+from wavepass_toolchain.compiler import Compiler, Machine
 from wavepass_toolchain.facts import facts_of
-from wavepass_toolchain.llc_backend import LlcBackend
-from wavepass_toolchain.triton_backend import TritonBackend, has_triton
+from wavepass_toolchain.llc_compiler import LlcCompiler
+from wavepass_toolchain.triton_compiler import TritonCompiler, has_triton
 
 _STAGES = (*LEVELS, "hsaco")
 
@@ -50,9 +50,9 @@ def main(argv: Sequence[str], registry: Registry) -> int:
         on_stage=stages.append,
     )
     runner.run(module, [])  # refuses an --only-function that the file does not have
-    backend: Backend = LlcBackend(machine, warn, args.llvm_bin) if _uses_llc(args) else TritonBackend(machine, warn)
+    compiler: Compiler = LlcCompiler(machine, warn, args.llvm_bin) if _uses_llc(args) else TritonCompiler(machine, warn)
     stem = "stdin" if args.file == "-" else Path(args.file).stem
-    build = Build(passes, runner, backend, warn, stem, args.keep, {module.format: module.file})
+    build = Build(passes, runner, compiler, warn, stem, args.keep, {module.format: module.file})
     try:
         result = _compile(build, module.format, module.render(), last)
     finally:

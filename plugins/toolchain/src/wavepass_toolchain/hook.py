@@ -14,7 +14,7 @@ from wavepass import Pass, Registry, UsageError, parse_pipeline
 from wavepass_toolchain.build import check_order
 from wavepass_toolchain.choice import Fallback
 from wavepass_toolchain.fingerprint import fingerprint
-from wavepass_toolchain.triton_backend import INSTALL_TRITON
+from wavepass_toolchain.triton_compiler import INSTALL_TRITON
 
 try:
     import triton

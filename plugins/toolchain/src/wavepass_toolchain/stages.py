@@ -12,12 +12,12 @@ import wavepass
 from wavepass import Event, Pass, Registry, Runner
 from wavepass.cli import as_json
 from wavepass_toolchain import unrolling
-from wavepass_toolchain.backend import Machine, ToolError
 from wavepass_toolchain.build import Build
 from wavepass_toolchain.choice import Candidate, Contest, Fallback, Verdict
+from wavepass_toolchain.compiler import Machine, ToolError
 from wavepass_toolchain.facts import facts_of
 from wavepass_toolchain.figures import measure
-from wavepass_toolchain.triton_backend import TritonBackend
+from wavepass_toolchain.triton_compiler import TritonCompiler
 
 Metadata = dict[str, Any]
 TritonStage = Callable[[Any, Metadata], Any]
@@ -78,15 +78,15 @@ class Compilation:
         return stock_hsaco(asm, metadata)
 
     @property
-    def _backend(self) -> TritonBackend:
+    def _compiler(self) -> TritonCompiler:
         machine = Machine(self.options.arch, fp_fusion=self.options.enable_fp_fusion)
-        return TritonBackend(machine, self._notes.append, "keep=DIR saves each stage")
+        return TritonCompiler(machine, self._notes.append, "keep=DIR saves each stage")
 
     def _hold(self, module: Any) -> Any | None:
         if not self.pipeline.unrollers:
             return None
         try:
-            return unrolling.hold(module, self._backend)
+            return unrolling.hold(module, self._compiler)
         except ToolError as error:
             self._notes.append(f"Triton's -O3 could not be kept from unrolling: {error.message}")
             return None
@@ -104,7 +104,7 @@ class Compilation:
             facts=facts_of(module, lds_bytes=metadata.get("shared"), stock_vgprs=stock.figures.vgprs),
         )
         stem = f"{metadata['name'][:150]}-{metadata['hash'][:8]}"
-        build = Build(self.pipeline.passes, runner, self._backend, self._notes.append, stem, self.pipeline.keep)
+        build = Build(self.pipeline.passes, runner, self._compiler, self._notes.append, stem, self.pipeline.keep)
         try:
             ir = stock_ir if start is None else self._run_ir_passes(build, start, stock_ir)
             verdict = Contest(build, self.pipeline.fallback, stock, ir).decide()

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from wavepass_toolchain.repairs import readable_ttgir
-from wavepass_toolchain.triton_backend import TritonBackend
+from wavepass_toolchain.triton_compiler import TritonCompiler
 
 _TAG = 30576
 _DISABLE = "unroll = <disable = true>"
@@ -27,7 +27,7 @@ _ANNOTATION = re.compile(r"llvm\.loop_annotation = (#[\w.]+)")
 _NODE = re.compile(r"^(!\d+) = (?:distinct )?!\{(.*)\}$", re.MULTILINE)
 
 
-def hold(module: Any, backend: TritonBackend) -> Any | None:
+def hold(module: Any, compiler: TritonCompiler) -> Any | None:
     """A copy of a TritonGPU module whose loops LLVM will not unroll; None if it has no loop."""
     from triton._C.libtriton import ir
 
@@ -35,7 +35,7 @@ def hold(module: Any, backend: TritonBackend) -> Any | None:
     if (marked := mark_loops(text)) == text:
         return None
     marked = readable_ttgir(marked)
-    backend.try_reading(marked)
+    compiler.try_reading(marked)
     with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:
         path = Path(folder, "held.ttgir")
         path.write_text(marked, "utf-8")

@@ -35,7 +35,7 @@ class Machine:
     fp_fusion: bool = False
 
 
-class Backend(Protocol):
+class Compiler(Protocol):
     """An LLVM. MIR is taken, and given back, just before the machine scheduler."""
 
     @property

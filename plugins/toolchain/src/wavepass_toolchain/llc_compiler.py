@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 
 from wavepass_toolchain import repairs
-from wavepass_toolchain.backend import Machine, Tool, ToolError, as_text
+from wavepass_toolchain.compiler import Machine, Tool, ToolError, as_text
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 _ADVICE = (
@@ -19,7 +19,7 @@ _ADVICE = (
 
 
 @attrs.frozen
-class LlcBackend:
+class LlcCompiler:
     machine: Machine
     warn: Callable[[str], object]
     folder: Path | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 
 from wavepass_toolchain import repairs
-from wavepass_toolchain.backend import Machine, NoMirRoute, Tool, ToolError, as_text
+from wavepass_toolchain.compiler import Machine, NoMirRoute, Tool, ToolError, as_text
 
 INSTALL_TRITON = "install Triton 3.9 (pip install 'triton==3.9.*')"
 
@@ -19,7 +19,7 @@ def has_triton() -> bool:
 
 
 @attrs.frozen
-class TritonBackend:
+class TritonCompiler:
     machine: Machine
     warn: Callable[[str], object]
     advice: str = "if the file comes from another LLVM, try --backend llc; --keep DIR saves each stage"
