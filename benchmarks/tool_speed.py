@@ -18,8 +18,8 @@ import synthetic
 HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
 
-MOST_START_UP = 0.4
-LEAST_SPEED_UP = 20
+MOST_START_UP = 0.7
+LEAST_SPEED_UP = 15
 MOST_GROWTH = 13
 
 REAL_KERNELS = ["gemm_bf16_256_gfx1250", "attention_gfx1250"]

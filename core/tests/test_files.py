@@ -5,7 +5,7 @@ import pytest
 import toy
 
 import wavepass
-from wavepass import InputError, UsageError, WavepassError, files
+from wavepass import InputError, UsageError, WavepassError
 
 REGISTRY = toy.registry()
 CLEAN = toy.source("a").encode()
@@ -63,13 +63,12 @@ def test_a_reader_that_crashes_is_named(tmp_path):
         load(tmp_path, b"orphan:\n")
 
 
-def test_size_is_limited(tmp_path, monkeypatch):
+def test_size_is_limited(tmp_path):
     (tmp_path / "k.toy").touch()
-    os.truncate(tmp_path / "k.toy", files.MAX_BYTES + 1)
+    os.truncate(tmp_path / "k.toy", 256 * 2**20 + 1)
     with pytest.raises(InputError, match="over the limit of 256 MiB"):
         wavepass.load(tmp_path / "k.toy", registry=REGISTRY)
-    monkeypatch.setattr(files, "MAX_BYTES", 2**20)
-    with pytest.raises(InputError, match="over the limit of 1 MiB"):
+    with pytest.raises(InputError, match="over the limit of 256 MiB"):
         wavepass.load("/dev/zero", "toy", registry=REGISTRY)
 
 

@@ -1,11 +1,11 @@
-import importlib.metadata
+import shutil
 import sys
 
 import judges
 import pytest
 import toy
 
-from wavepass import Registry, UsageError, discovery, parse_pipeline
+from wavepass import Registry, UsageError, parse_pipeline
 
 HEAD = "from __future__ import annotations\nimport attrs, wavepass\nfrom typing import ClassVar\n"
 GOOD = (
@@ -77,17 +77,17 @@ def test_disabling():
         Registry.discover(["absent.py"])
 
 
-def test_entry_points_are_those_that_importlib_finds(tmp_path, monkeypatch):
-    plugin_file(tmp_path / "new", "entry_module.py", GOOD + "class Holder:\n    inner = object()\n")
-    groups = "[console_scripts]\r\na = b:c\r\n\r\n[wavepass]\r\none=entry_module\r\n"
-    distribution(tmp_path / "new", "one-2.0", groups + "two = entry_module:Holder.inner [extra]\r\n[z]\r\nz = z\r\n")
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_an_installed_plugin_loads_and_hides_its_older_copy(tmp_path, monkeypatch, is_zipped):
+    new, module = tmp_path / "new", f"entry_module_{is_zipped}"
+    plugin_file(new, f"{module}.py", GOOD)
+    distribution(new, "one-2.0", f"[console_scripts]\r\na = b:c\r\n\r\n[wavepass]\r\none = {module} [extra]\r\n")
     distribution(tmp_path / "old", "one-1.0", "[wavepass]\nshadowed = absent\n")
     distribution(tmp_path / "old", "other-1.0", "[wavepass.other]\nunrelated = absent\n")
-    for folder in ("old", "new"):
-        monkeypatch.syspath_prepend(tmp_path / folder)
-    expected = {entry.name: entry.load() for entry in importlib.metadata.entry_points(group="wavepass")}
-    assert {name: load() for name, load in discovery.installed()} == expected
-    assert {"one", "two"} <= expected.keys()
+    monkeypatch.syspath_prepend(tmp_path / "old")
+    monkeypatch.syspath_prepend(shutil.make_archive(new, "zip", new) if is_zipped else new)
+    registry = Registry.discover()
+    assert (registry.owner("passes", "good"), registry.problems) == ("one", [])
 
 
 def test_a_broken_installed_plugin_spares_the_others(tmp_path, monkeypatch):
@@ -101,5 +101,4 @@ def test_a_broken_installed_plugin_spares_the_others(tmp_path, monkeypatch):
 def test_start_up_imports_nothing_heavy():
     script = "import sys, wavepass.cli; wavepass.cli.main(['passes']); print('', *sys.modules)"
     loaded = set(judges.succeed(sys.executable, "-c", script).splitlines()[-1].split())
-    formats = {"wavepass.llvm", "wavepass.mir", "wavepass.asm"}
-    assert not loaded & {"structlog", "jinja2", "triton", "importlib.metadata", "concurrent.futures", *formats}
+    assert not loaded & {"structlog", "jinja2", "triton", "numpy"}

@@ -99,6 +99,14 @@ def test_faults_that_are_not_blamed_on_a_pass():
     assert run(toy.source(), "append<word=trap>,append<no-indent-it>", verify=False).text.endswith("  trap\nnop\n")
 
 
+def test_a_pass_may_copy_an_uncounted_fault_but_not_make_the_first():
+    registry = toy.registry()
+    registry.constraints["NoTraps"] = wavepass.Constraint("NoTraps", "toy", toy.no_traps, counted=False)
+    assert run_pass(toy.source("trap"), "append<word=trap;count=3>", registry=registry).text.count("trap") == 4
+    with pytest.raises(VerificationError, match="pass 'append' failed NoTraps"):
+        run_pass(toy.source("trap") + toy.source(name="g"), "append<word=trap>", registry=registry)
+
+
 def test_check_reports_every_finding():
     findings = wavepass.check(wavepass.parse(toy.source("trap", "invalid"), registry=REGISTRY), registry=REGISTRY)
     assert [finding.render("k") for finding in findings] == [

@@ -1,5 +1,6 @@
 """Debug channels: each decision of a pass is one structlog event, named after its channel."""
 
+import json
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -47,22 +48,17 @@ def logger_into(sink: Callable[[Event], object]) -> Logger:
 
 
 def as_json(event: Event) -> str:
-    import json
-
     return json.dumps(event, default=str)
 
 
 def plain(event: Event) -> Event:
     """A copy as the log would hold it, which its pass can no longer change and which any process can receive."""
-    import json
-
     copy: Event = json.loads(as_json(event))
     return copy
 
 
 def as_text(event: Event) -> str:
     """One line for people: `file:line: [channel] step key=value ...`."""
-    import json
 
     def show(value: object) -> str:
         is_word = isinstance(value, str) and value.isprintable() and value and " " not in value

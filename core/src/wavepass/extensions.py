@@ -63,6 +63,8 @@ class Constraint:
     name: str
     format: str
     check: Callable[[Any, Context], Iterable[Diagnostic]]
+    counted: bool = True
+    """Whether a pass is blamed for more of a fault that the function had. False suits one that unrolling may copy."""
 
 
 @attrs.frozen(eq=False)

@@ -4,6 +4,8 @@ import os
 import re
 import sys
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -101,30 +103,45 @@ def format_of(path: str | os.PathLike[str], registry: Registry) -> str | None:
 
 
 def write(content: str | bytes, path: str | os.PathLike[str]) -> None:
-    """Replace a file atomically, or write to standard output for `-`."""
+    """Replace a file atomically, or add to a stream, such as standard output for `-`."""
     data = content.encode(*_CODEC) if isinstance(content, str) else content
     is_stdout = os.fspath(path) == "-"
-    try:
+    with writing("<stdout>" if is_stdout else os.fspath(path)):
         if is_stdout:
             sys.stdout.buffer.write(data)
             sys.stdout.buffer.flush()
         elif is_stream(path):
-            with open(path, "ab") as stream:
+            # Opened afresh, a redirected file would not move the shell's position, and the next write would land on it.
+            process, number = _descriptor(path) or (None, 0)
+            is_ours = process == os.getpid()
+            with open(number if is_ours else path, "wb" if is_ours else "ab", closefd=not is_ours) as stream:
                 stream.write(data)
         else:
             _replace(os.path.realpath(path), data)
+
+
+@contextmanager
+def writing(file: str) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise  # The reader has all it wants, which needs no message.
     except OSError as error:
-        file = "<stdout>" if is_stdout else os.fspath(path)
         raise WavepassError(f"cannot write it: {error.strerror}", file=file) from None
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:
-    """Whether `path` is a device or a pipe, which must be written to and never replaced."""
-    if os.fspath(path) in ("-", "/dev/stdout", "/dev/stderr"):
-        return True
-    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    """Whether `path` is a device, a pipe or an open descriptor, which must be written to and never replaced."""
+    is_special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    return os.fspath(path) == "-" or is_special or _descriptor(path) is not None
+
+
+def _descriptor(path: str | os.PathLike[str]) -> tuple[int, int] | None:
+    """The process and the descriptor that `path` leads to, as /dev/stdout and /dev/fd/1 do."""
+    folder = Path(os.path.realpath(Path(path).parent))
+    if match := re.fullmatch(r"(?:/dev|/proc/(\d+)(?:/task/\d+)?)/fd/(\d{1,9})", str(folder / Path(path).name)):
+        return int(match[1] or os.getpid()), int(match[2])
+    return _descriptor(folder / os.readlink(path)) if os.path.islink(path) and os.path.exists(path) else None
 
 
 def _replace(path: str, data: bytes) -> None:

@@ -1,10 +1,12 @@
 """Files through a pipeline, as plain data that can be sent to another process."""
 
 import os
+import traceback
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Executor, Future
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import attrs
 
@@ -15,9 +17,6 @@ from wavepass.ir.nodes import ReadOptions
 from wavepass.pipeline import parse_pipeline
 from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
 
 
 @attrs.frozen(kw_only=True)
@@ -70,7 +69,7 @@ def run_file(file: str | os.PathLike[str], settings: Settings, registry: Registr
 def run_files(
     files: Iterable[str | os.PathLike[str]],
     settings: Settings,
-    executor: "Executor | None" = None,
+    executor: Executor | None = None,
     *,
     registry: Registry | None = None,
     ahead: int = 256,
@@ -80,49 +79,41 @@ def run_files(
     Files are read here and sent to `executor`, at most `ahead` at a time, so its workers need wavepass and the
     plugins but no shared disk. A `registry` cannot leave this process; without one, each job discovers its own.
     """
-    paths = (os.fspath(file) for file in files)
-    if executor is None:
-        for file in paths:
-            data = _read(file)
-            yield data if isinstance(data, Result) else _run(file, data, settings, registry)
-        return
-    pending: deque[tuple[str, Result | Future[Result]]] = deque()
+
+    def start(file: str) -> Future[Result]:
+        done = Future[Result]()
+        try:
+            data = read_bytes(file)
+            if executor:
+                return executor.submit(_run, file, data, settings, registry)
+            done.set_result(_run(file, data, settings, registry))
+        except WavepassError as error:
+            done.set_result(Result(file).fail(error))
+        return done
+
+    pending: deque[tuple[str, Future[Result]]] = deque()
     try:
-        for file in paths:
-            data = _read(file)
-            job = data if isinstance(data, Result) else executor.submit(_run, file, data, settings, registry)
-            pending.append((file, job))
-            if len(pending) >= ahead:
+        for file in (os.fspath(each) for each in files):
+            pending.append((file, start(file)))
+            if executor is None or len(pending) >= ahead:
                 yield _collect(*pending.popleft())
         while pending:
             yield _collect(*pending.popleft())
     finally:
         for _, job in pending:
-            if not isinstance(job, Result):
-                job.cancel()
+            job.cancel()
 
 
 def explain(error: WavepassError) -> str:
     """The error's one line, after the plugin's traceback if a plugin crashed."""
     if isinstance(error, PluginError) and error.__cause__:
-        import traceback
-
         return "".join(traceback.format_exception(error.__cause__)) + str(error)
     return str(error)
 
 
-def _read(file: str) -> bytes | Result:
+def _collect(file: str, job: Future[Result]) -> Result:
     try:
-        return read_bytes(file)
-    except WavepassError as error:
-        return Result(file).fail(error)
-
-
-def _collect(file: str, job: "Result | Future[Result]") -> Result:
-    from concurrent.futures import BrokenExecutor
-
-    try:
-        return job if isinstance(job, Result) else job.result()
+        return job.result()
     except BrokenExecutor:
         raise  # Every job in flight gets this, so it says nothing about this file.
     except Exception as error:
@@ -138,7 +129,8 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
     try:
         registry = registry or Registry.discover(settings.plugin_files, settings.disabled_plugins)
         passes = parse_pipeline(settings.pipeline, registry, settings.flags)
-        module = decode(data, file, settings.format, registry, settings.read_options)
+        options = attrs.evolve(settings.read_options, cpu=settings.read_options.cpu or settings.mcpu)
+        module = decode(data, file, settings.format, registry, options)
         result.included = module.included
         is_logging = settings.channels is None or settings.channels
         runner = Runner(

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import attrs
@@ -70,7 +69,7 @@ class Runner:
         self.registry.notify("wavepass_before_pass", pass_=pass_, index=index, module=module)
         try:
             seconds = self._transform(module, pass_, index)
-            with self._blame("passes", pass_.name, module):
+            with self.registry.blame("passes", pass_.name, module.file):
                 after = module.render()
             changed = after != before
             self.registry.notify(
@@ -109,7 +108,7 @@ class Runner:
             if self.logger is not None:
                 fields = {"schema": SCHEMA, "file": module.file, "pass": pass_.name, "pass_index": index}
                 context = attrs.evolve(context, logger=self.logger.bind(**fields, function=function.name))
-            with self._blame("passes", pass_.name, module, function):
+            with self.registry.blame("passes", pass_.name, module.file, function):
                 pass_.run(function, context)
         return time.perf_counter() - start
 
@@ -122,14 +121,18 @@ class Runner:
             faults = [Diagnostic(error.message, error.line, constraint="reader")] if self.verify else []
         old_faults = self._faults(self._read(before, module)) if faults else []
         inherited = Counter(map(_identity, old_faults))
+        uncounted = {name for name, known in self.registry.constraints.items() if not known.counted}
         for fault in faults:
-            inherited[_identity(fault)] -= 1
+            if fault.constraint not in uncounted or not inherited[_identity(fault)]:
+                inherited[_identity(fault)] -= 1
             if inherited[_identity(fault)] < 0:
                 # A pass that copies invalid code copies its fault, and the input is what needs mending.
                 original = next((old for old in old_faults if _identity(old) == _identity(fault)), None)
                 if original and original.constraint == _VERIFIER:
                     raise _invalid_input(pass_, original, module)
-                raise _broke(pass_, fault, module)
+                where = f" at line {fault.line} of its output" if fault.line else ""
+                cause = f"pass '{pass_.name}' failed {fault.constraint}{where}: {fault.message}"
+                raise VerificationError(cause, file=module.file)
 
     def _refuse_invalid_input(self, module: Module[Any], pass_: Pass, crash: PluginError) -> None:
         """A pass may assume valid code, so its crash in a function that does not verify is the input's fault."""
@@ -144,7 +147,7 @@ class Runner:
 
     def _apply(self, constraint: Constraint, module: Module[Any], function: Function[Any]) -> list[Diagnostic]:
         kind, name = ("formats", module.format) if constraint.name == _VERIFIER else ("constraints", constraint.name)
-        with self._blame(kind, name, module, function):
+        with self.registry.blame(kind, name, module.file, function):
             return [
                 attrs.evolve(finding, function=finding.function or function.name, constraint=constraint.name)
                 for finding in constraint.check(function, self._context(module, function)) or ()
@@ -154,7 +157,7 @@ class Runner:
         return [finding for finding in self.check(module) if finding.severity == "error"]
 
     def _read(self, text: str, like: Module[Any]) -> Module[Any]:
-        with self._blame("formats", like.format, like):
+        with self.registry.blame("formats", like.format, like.file):
             module = self.registry.formats[like.format].module_of(text, like.options)
         module.file, module.source = like.file, like.source
         return module
@@ -169,11 +172,6 @@ class Runner:
             cpu = function.cpu or module.cpu
             target = (self.registry.targets.get(cpu) or Target(cpu)) if cpu else None
         return Context(module, target, self.facts.get(function.name, {}), listening=self.channels)
-
-    def _blame(
-        self, kind: str, name: str, module: Module[Any], function: Function[Any] | None = None
-    ) -> AbstractContextManager[None]:
-        return self.registry.blame(kind, name, module.file, function)
 
 
 def run(module: Module[Any], pipeline: str | Sequence[Pass], **settings: Any) -> Module[Any]:
@@ -190,11 +188,6 @@ def check(module: Module[Any], **settings: Any) -> list[Diagnostic]:
 
 def _identity(fault: Diagnostic) -> tuple[str, str, str]:
     return fault.constraint, fault.function, fault.code
-
-
-def _broke(pass_: Pass, fault: Diagnostic, module: Module[Any]) -> VerificationError:
-    where = f" at line {fault.line} of its output" if fault.line else ""
-    return VerificationError(f"pass '{pass_.name}' failed {fault.constraint}{where}: {fault.message}", file=module.file)
 
 
 def _invalid_input(pass_: Pass, fault: Diagnostic, module: Module[Any]) -> InputError:

@@ -2,8 +2,19 @@
 
 from wavepass.cli.arguments import Parser, PipelineParser
 from wavepass.cli.batch import Batch
+from wavepass.cli.clashes import refuse_clashes
 from wavepass.cli.dispatch import main
 from wavepass.cli.output import show_events, show_stages
 from wavepass.events import as_json, as_text
 
-__all__ = ["Batch", "Parser", "PipelineParser", "as_json", "as_text", "main", "show_events", "show_stages"]
+__all__ = [
+    "Batch",
+    "Parser",
+    "PipelineParser",
+    "as_json",
+    "as_text",
+    "main",
+    "refuse_clashes",
+    "show_events",
+    "show_stages",
+]

@@ -1,14 +1,13 @@
 """The arguments that subcommands share."""
 
 import argparse
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from wavepass.cli.clashes import refuse_clashes
 from wavepass.errors import UsageError
-from wavepass.files import is_stream
 from wavepass.ir.nodes import ReadOptions
 from wavepass.jobs import Settings
 from wavepass.options import options_of
@@ -33,7 +32,8 @@ class Parser(argparse.ArgumentParser):
 
     @staticmethod
     def read_options(args: argparse.Namespace) -> ReadOptions:
-        return ReadOptions(dict(args.defsym), tuple(args.I))
+        cpu = getattr(args, "mcpu", None) or cpu_of_triple(getattr(args, "mtriple", ""))
+        return ReadOptions(dict(args.defsym), tuple(args.I), cpu=cpu)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; {' '.join(self.format_usage().split())}")
@@ -70,17 +70,14 @@ class PipelineParser(Parser):
         known = {name for pass_type in self.registry.passes.values() for name in pass_type.channels}
         if unknown := channels - known:
             raise UsageError(f"unknown channel '{min(unknown)}'; installed channels: {listing(known)}")
-        # The log is written last, when it is too late to keep the old output.
-        folder = os.path.dirname(args.log or "") or "."
-        if args.log and not is_stream(args.log) and (os.path.isdir(args.log) or not os.access(folder, os.W_OK)):
-            raise UsageError(f"--log needs a file in a directory that can be written, not '{args.log}'")
+        refuse_clashes(args, self.registry, [])
         args.debug_only = channels
         return args, Settings(
             pipeline=args.passes,
             flags=flags,
             format=args.format,
-            read_options=self.read_options(args),
-            mcpu=args.mcpu or cpu_of_triple(args.mtriple),
+            read_options=(options := self.read_options(args)),
+            mcpu=options.cpu,
             plugin_files=tuple(args.plugin),
             disabled_plugins=tuple(args.disable_plugin),
             only_functions=tuple(args.only_function),

@@ -3,21 +3,22 @@
 import argparse
 import os
 import sys
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import attrs
 
 from wavepass.cli.arguments import PipelineParser
+from wavepass.cli.clashes import refuse_clashes, refuse_kernel
 from wavepass.cli.inputs import find_inputs, names_many
 from wavepass.cli.output import print_events, show_stages, write_log
-from wavepass.cli.progress import Progress
+from wavepass.cli.streams import show_progress
+from wavepass.cli.workers import run_in_processes
 from wavepass.errors import WavepassError
 from wavepass.events import Event
 from wavepass.files import shown_name
 from wavepass.jobs import Result, Settings, run_files
-
-_JOBS_AHEAD_PER_WORKER = 16
 
 
 class Batch:
@@ -32,22 +33,37 @@ class Batch:
         self.args, settings = parser.parse_pipeline_args(argv)
         self.settings = attrs.evolve(settings, mixed=names_many(self.args.files))
         self.inputs = find_inputs(self.args.files, settings.format, self._registry, self.args.output)
+        self.will_write({})
+
+    def will_write(self, outputs: str | Mapping[str, str]) -> None:
+        """Refuse clashes with what `run` delivers to: one document, or each input's new code, perhaps in place."""
+        if isinstance(outputs, str):
+            refuse_clashes(self.args, self._registry, self.inputs, [outputs])
+            refuse_kernel("-o", outputs, self._registry)
+        else:
+            refuse_clashes(self.args, self._registry, self.inputs, in_place=outputs)
+        self._outputs = [outputs] if isinstance(outputs, str) else list(outputs.values())
 
     def run(self, deliver: Callable[[Result], object]) -> int:
         """Hand each file's result to `deliver`, in order, show all that the flags ask for, and return the status."""
-        progress, outcomes, status = Progress(len(self.inputs)), Counter[str](), 0
+        outcomes, status, total = Counter[str](), 0, len(self.inputs)
         logged: list[Event] = []
+        included: set[Path] = set()
         try:
-            progress.draw(0)
+            show_progress(0, total)
             for result in self._results():
-                progress.erase()
+                show_progress(None, total)
+                if unseen := set(result.included or ()) - included:
+                    included |= unseen
+                    refuse_clashes(self.args, self._registry, unseen, self._outputs)
                 self._finish(result, deliver)
                 logged += result.events if self.args.log else ()
                 outcomes[_outcome(result, self.settings)] += 1
                 status = max(status, result.exit_status)
-                progress.draw(outcomes.total())
+                show_progress(outcomes.total(), total)
         finally:
-            progress.erase()
+            show_progress(None, total)
+            refuse_clashes(self.args, self._registry, included)
             write_log(self.args, logged)
         if self.settings.mixed:
             counts = ", ".join(f"{count} {outcome}" for outcome, count in sorted(outcomes.items()))
@@ -66,7 +82,7 @@ class Batch:
 
     def _results(self) -> Iterator[Result]:
         if (workers := min(self.args.jobs, len(self.inputs))) > 1:
-            return _in_processes(list(self.inputs), self.settings, workers)
+            return run_in_processes(list(self.inputs), self.settings, workers)
         return run_files(self.inputs, self.settings, registry=self._registry)
 
 
@@ -82,26 +98,3 @@ def _outcome(result: Result, settings: Settings) -> str:
     if settings.pipeline and not result.stages:
         return "with no pass of their format"
     return "changed" if any(stage.changed for stage in result.stages) else "unchanged"
-
-
-def _in_processes(files: Sequence[str], settings: Settings, workers: int) -> Iterator[Result]:
-    """A worker that dies takes the whole pool with it, so the next file then runs alone to show if it was the cause."""
-    import signal
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-
-    pending, alone = deque(files), False
-    while pending:
-        turn = [pending[0]] if alone else list(pending)
-        try:
-            # Ctrl-C ends the workers at once, with no traceback from each.
-            with ProcessPoolExecutor(
-                min(workers, len(turn)), initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_DFL)
-            ) as pool:
-                for result in run_files(turn, settings, pool, ahead=workers * _JOBS_AHEAD_PER_WORKER):
-                    pending.popleft()
-                    yield result
-        except BrokenExecutor:
-            if alone:
-                file = pending.popleft()
-                yield Result(file).fail(WavepassError("its worker died: out of memory, or a native crash", file=file))
-        alone = not alone

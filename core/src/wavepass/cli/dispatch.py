@@ -1,26 +1,22 @@
 """Loading the plugins and choosing a subcommand."""
 
-import atexit
-import gc
-import os
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from wavepass.cli.arguments import Parser
+from wavepass.cli.streams import guard_streams
 from wavepass.errors import PluginError, UsageError, WavepassError
 from wavepass.jobs import explain
 from wavepass.plugins import Registry, listing
 
 _INTERRUPTED = 130
-_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, by default this process's own, and return its exit status."""
     if argv is None:
-        # A run builds many objects and frees few. Searching them for cycles, above all at exit, is wasted time.
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        atexit.register(gc.freeze)
+        guard_streams()
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except WavepassError as error:
@@ -29,9 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        # The reader, such as `head`, has left. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        return 1  # The reader, such as `head`, has left.
 
 
 def _dispatch(argv: Sequence[str]) -> int:
@@ -44,8 +38,6 @@ def _dispatch(argv: Sequence[str]) -> int:
         print(*(f"  {command.name:10}{command.help}" for command in registry.commands.values()), sep="\n")
         return 0
     if rest[:1] == ["--version"]:
-        from importlib.metadata import version
-
         print("wavepass", version("wavepass-core"))
         return 0
     if not rest or rest[0] not in registry.commands:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from wavepass.errors import InputError, UsageError, WavepassError
+from wavepass.errors import InputError, UsageError
 from wavepass.files import format_of, is_stream
 from wavepass.plugins import Registry, listing
 
@@ -29,22 +29,13 @@ def names_many(paths: Sequence[str]) -> bool:
 
 
 def place_outputs(inputs: dict[str, str], output: str, many: bool) -> dict[str, str]:
-    """Map each input file to the path of its result, and make the directories that those need."""
+    """Map each input file to the path of its result."""
     if is_stream(output) or not (many or os.path.isdir(output) or output.endswith(os.sep)):
         return dict.fromkeys(inputs, output)
     if os.path.isfile(output):
         raise UsageError(f"with several inputs -o takes a directory, and '{output}' is a file")
     if "-" in inputs:
         raise UsageError("standard input has no name to take in an output directory")
-    sources: dict[str, str] = {}
-    for file, name in inputs.items():
-        if (other := sources.setdefault(name, file)) != file:
-            raise UsageError(f"'{other}' and '{file}' would both be written to '{os.path.join(output, name)}'")
-    try:
-        for folder in {os.path.dirname(name) for name in sources}:
-            os.makedirs(os.path.join(output, folder), exist_ok=True)
-    except OSError as error:
-        raise WavepassError(f"cannot make the directory: {error.strerror}", file=error.filename) from None
     return {file: os.path.join(output, name) for file, name in inputs.items()}
 
 

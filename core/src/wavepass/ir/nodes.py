@@ -79,6 +79,8 @@ class ReadOptions:
     include_dirs: tuple[Path, ...] = ()
     file: Path | None = None
     """Where the text came from; None for a string or standard input."""
+    cpu: str | None = None
+    """The processor that the user names, which overrides the file's."""
 
 
 @attrs.define(eq=False, repr=False)

@@ -14,6 +14,7 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     batch = Batch(parser, argv, "the page; default: standard output")
     if not batch.settings.pipeline.strip():
         raise UsageError("a report needs a pipeline; give -p PIPELINE")
+    batch.will_write(batch.args.output)
     batch.settings = attrs.evolve(batch.settings, channels=None, keep_stages=True)
     files: list[FileView] = []
     status = batch.run(lambda result: files.append(view_of(result)))
