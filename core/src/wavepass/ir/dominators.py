@@ -1,6 +1,8 @@
 """Dominators, by the algorithm of Lengauer and Tarjan, which stays near linear on any graph."""
 
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Generic
 
 from wavepass.ir.flow import ControlFlow
@@ -13,6 +15,7 @@ class Dominators(Generic[BlockT]):
     """The dominator tree of the reachable blocks. Pass `flow.reversed()` for post-dominators."""
 
     def __init__(self, flow: ControlFlow[BlockT]) -> None:
+        self.flow = flow
         self._parent = _solve(flow)
         self._size = dict.fromkeys(flow.order, 1)
         for block in reversed(flow.order):
@@ -34,6 +37,27 @@ class Dominators(Generic[BlockT]):
 
     def immediate(self, block: BlockT) -> BlockT | None:
         return self._parent.get(block)
+
+    def iterated_frontier(self, blocks: Iterable[BlockT]) -> set[BlockT]:
+        """Where definitions in `blocks` meet one another, or a path without any: the places for phis."""
+        found: set[BlockT] = set()
+        pending = list(blocks)
+        while pending:
+            new = self._frontiers[pending.pop()] - found
+            found |= new
+            pending += new
+        return found
+
+    @cached_property
+    def _frontiers(self) -> defaultdict[BlockT, set[BlockT]]:
+        frontiers: defaultdict[BlockT, set[BlockT]] = defaultdict(set)
+        for join in self.flow.order:
+            for source in self.flow.predecessors[join]:
+                block = source if source in self._parent else None
+                while block and block is not self._parent[join] and join not in frontiers[block]:
+                    frontiers[block].add(join)
+                    block = self._parent[block]
+        return frontiers
 
 
 def _solve(flow: ControlFlow[BlockT]) -> dict[BlockT, BlockT | None]:

@@ -8,6 +8,7 @@ from wavepass.llvm.edits import (
     erase_dead,
     erase_unreachable,
     fold_phis,
+    incoming_labels,
     jump,
     merge_chains,
     redirect,
@@ -23,6 +24,7 @@ from wavepass.llvm.loop_form import form_lcssa, loop_id, preheader, simplify_loo
 from wavepass.llvm.nodes import Block, Function, Instruction, Module
 from wavepass.llvm.operands import Operand, vector_shape
 from wavepass.llvm.ranges import Facts
+from wavepass.llvm.ssa import repair_ssa
 from wavepass.llvm.symbols import Symbols
 from wavepass.llvm.syntax import integer
 from wavepass.llvm.trip_counts import ExitTest, backedge_count, exit_test, has_hidden_exit
@@ -60,6 +62,7 @@ __all__ = [
     "fold_phis",
     "form_lcssa",
     "has_hidden_exit",
+    "incoming_labels",
     "integer",
     "integer_width",
     "jump",
@@ -68,6 +71,7 @@ __all__ = [
     "merge_chains",
     "preheader",
     "redirect",
+    "repair_ssa",
     "set_incoming",
     "simplify_loops",
     "split_predecessors",

@@ -26,6 +26,11 @@ def value_from(phi: Instruction, block: Block) -> str:
     return next(value for value, label in phi.incoming if label == block.label)
 
 
+def incoming_labels(editor: Editor, block: Block) -> list[str]:
+    """What a phi of `block` must list: a source's label once for each of its edges, of which a switch may have many."""
+    return [each.label for each in editor.predecessors(block) for to in each.terminator.targets if to == block.label]
+
+
 def jump(editor: Editor, block: Block, target: Block) -> None:
     """Make `block` end in a plain branch to `target`. It keeps its debug location; no phi is changed."""
     location = {kind: node for kind, node in block.terminator.attachments.items() if kind == "!dbg"}

@@ -1,12 +1,12 @@
 """Giving loops the form that loop passes want: a preheader, one latch, dedicated exits, and LCSSA."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from wavepass.ir import Dominators, Loop
 from wavepass.llvm.editor import Editor, Structure
-from wavepass.llvm.edits import add_phis, set_incoming, split_predecessors
-from wavepass.llvm.nodes import Block, Instruction
+from wavepass.llvm.edits import split_predecessors
+from wavepass.llvm.nodes import Block
+from wavepass.llvm.ssa import repair_ssa
 
 
 def loop_id(loop: Loop[Block]) -> str:
@@ -62,71 +62,5 @@ def simplify_loops(editor: Editor, loops: Sequence[Loop[Block]]) -> Structure:
 
 def form_lcssa(editor: Editor, loop: Loop[Block], dominators: Dominators[Block]) -> None:
     """Make every use outside a simplified loop go through a phi of an exit block. No edge changes."""
-    closure = _Closure(editor, loop, dominators)
-    for block in loop.blocks:
-        for instruction in block.instructions:
-            if instruction.name:
-                closure.close(instruction)
-    closure.apply()
-
-
-class _Closure:
-    def __init__(self, editor: Editor, loop: Loop[Block], dominators: Dominators[Block]) -> None:
-        self.editor, self.loop, self.dominators = editor, loop, dominators
-        self.phis: defaultdict[Block, list[tuple[str, str, list[tuple[str, str]]]]] = defaultdict(list)
-        self.mappings: defaultdict[Instruction, dict[str, str]] = defaultdict(dict)
-        self.edges: defaultdict[Instruction, dict[tuple[str, str], str]] = defaultdict(dict)
-
-    def close(self, definition: Instruction) -> None:
-        editor, name = self.editor, definition.name
-        outside = [user for user in editor.users(name, debug=True) if editor.block_of(user) not in self.loop]
-        known: dict[Block, str] = {}
-        for user in sorted(outside, key=lambda user: user.is_debug):
-            if user.is_debug:  # debug information must not add code
-                source = self._source(editor.block_of(user))
-                self.mappings[user][name] = known.get(source, "poison") if source else "poison"
-            elif user.opcode != "phi":
-                self.mappings[user][name] = self._value_in(editor.block_of(user), definition, known)
-            else:
-                for value, label in user.incoming:
-                    if value == name and editor.block(label) not in self.loop:
-                        self.edges[user][value, label] = self._value_in(editor.block(label), definition, known)
-
-    def apply(self) -> None:
-        for user, mapping in self.mappings.items():
-            self.editor.substitute(user, mapping)
-        for phi, values in self.edges.items():
-            set_incoming(self.editor, phi, [(values.get(pair, pair[0]), pair[1]) for pair in phi.incoming])
-        for block, phis in self.phis.items():
-            add_phis(self.editor, block, phis)
-
-    def _source(self, block: Block) -> Block | None:
-        """The exit, or the join of several exits, whose phi `block` sees; None if `block` is unreachable."""
-        while (above := self.dominators.immediate(block)) and above not in self.loop:
-            block = above
-        return block if above else None
-
-    def _value_in(self, block: Block, definition: Instruction, known: dict[Block, str]) -> str:
-        pending: list[Block] = []
-
-        def lookup(block: Block) -> str:
-            if block in self.loop:
-                return definition.name
-            if not (source := self._source(block)):
-                return "poison"
-            if source not in known:
-                known[source] = self.editor.fresh(definition.name, ".lcssa")
-                pending.append(source)
-            return known[source]
-
-        result = lookup(block)
-        while pending:
-            join = pending.pop()
-            incoming = [
-                (lookup(source), source.label)
-                for source in self.loop.flow.predecessors[join]
-                for label in source.terminator.targets
-                if label == join.label
-            ]
-            self.phis[join].append((known[join], self.editor.symbols.type_of(definition), incoming))
-        return result
+    defined = (instruction.name for block in loop.blocks for instruction in block.instructions if instruction.name)
+    repair_ssa(editor, dominators, {name: {} for name in defined}, ".lcssa", closing=loop)

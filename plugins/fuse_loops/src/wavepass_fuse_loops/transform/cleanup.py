@@ -1,11 +1,10 @@
 """Clearing up after a rewrite: equal counters and phis are merged, and dead code and empty blocks go."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 
 from wavepass import llvm
 from wavepass.ir import ControlFlow
 from wavepass.llvm import Block, Instruction
-from wavepass_fuse_loops.transform.dominance import incoming_labels, restore_dominance
 from wavepass_fuse_loops.transform.rewrite import Changes
 
 _MAX_STEPS = 32
@@ -21,8 +20,8 @@ def clean_up(editor: llvm.Editor, changes: Changes) -> None:
     abandoned = (each for block in editor.function.blocks if block not in reachable for each in block.instructions)
     suspects |= dict.fromkeys(value for each in abandoned for value in each.uses)
     llvm.erase_unreachable(editor)
-    suspects |= dict.fromkeys(phi.name for phi in restore_dominance(editor, changes.values))
     structure, fused = editor.structure(), set(changes.headers)
+    suspects |= dict.fromkeys(phi.name for phi in _restore_dominance(editor, structure, changes.values))
     for block in filter(changes.blocks.__contains__, structure.flow.order):
         llvm.fold_phis(editor, [block])
         _merge_equal_phis(editor, block, structure, is_header=block in fused)
@@ -32,6 +31,29 @@ def clean_up(editor: llvm.Editor, changes: Changes) -> None:
         blocks = [block for block in structure.flow.order if block in disturbed and block in editor]
         suspects = _remove_empty_blocks(editor, blocks, headers)
     llvm.merge_chains(editor, [block for block in structure.flow.order if block in disturbed and block in editor])
+
+
+def _restore_dominance(editor: llvm.Editor, structure: llvm.Structure, values: Iterable[str]) -> list[Instruction]:
+    """A value defined under one guard and used under an equivalent one is ready in time, but needs a phi between them.
+
+    Where the definition is skipped nothing reads that phi, so it takes poison, and not an earlier iteration's value.
+    """
+    versions: dict[str, dict[Block, str]] = {}
+    for value in values:
+        home = editor.home(value)
+        if home and not all(structure.dominators.dominates(home, block) for block in _readers(editor, value)):
+            versions[value], loop = {}, structure.loops.innermost(home)
+            while loop:
+                versions[value][loop.header], loop = "poison", loop.parent
+    return llvm.repair_ssa(editor, structure.dominators, versions, ".joined")
+
+
+def _readers(editor: llvm.Editor, value: str) -> Iterator[Block]:
+    for user in editor.users(value):
+        if user.opcode == "phi":
+            yield from (editor.block(label) for each, label in user.incoming if each == value)
+        else:
+            yield editor.block_of(user)
 
 
 def _resolved(value: str, aliases: dict[str, str]) -> str:
@@ -105,7 +127,7 @@ def _remove_empty_blocks(editor: llvm.Editor, blocks: list[Block], headers: set[
                 conditions[source.terminator.operands[0].value] = None
                 llvm.jump(editor, source, target)
         editor.erase([jump])
-        labels = incoming_labels(editor, target)
+        labels = llvm.incoming_labels(editor, target)
         for phi in target.phis:
             old = phi.incoming
             places = {label: index for index, (_, label) in enumerate(old)}

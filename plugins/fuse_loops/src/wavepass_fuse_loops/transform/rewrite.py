@@ -12,7 +12,6 @@ from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
 from wavepass_fuse_loops.analysis.outline import Alias, Item, Nest, Outline, Phi, Site
-from wavepass_fuse_loops.transform.dominance import incoming_labels
 from wavepass_fuse_loops.transform.if_statements import split_terminator
 
 # A promise that iterations are independent does not hold for iterations that now do two loops' work.
@@ -103,7 +102,7 @@ class Rewriter:
         editor = self._editor
         for site in sites:
             head = self._heads[site]
-            labels = incoming_labels(editor, head)
+            labels = llvm.incoming_labels(editor, head)
             phis = []
             for phi in site.items:
                 if isinstance(phi, Phi) and phi.is_new:
