@@ -60,10 +60,13 @@ class Counter:
 
 
 class Writer:
-    """One function. With `for_host`, its loops end and are defined for all of `host_diff.py`'s inputs."""
+    """One function. With `for_host`, its loops end and are defined for all of `host_diff.py`'s inputs.
 
-    def __init__(self, rng, nodes, for_host):
-        self.rng, self.nodes, self.for_host = rng, nodes, for_host
+    With `irregular`, strides are run-time values and bodies may hold irreducible cycles.
+    """
+
+    def __init__(self, rng, nodes, for_host, irregular=False):
+        self.rng, self.nodes, self.for_host, self.irregular = rng, nodes, for_host, irregular
         self.names = itertools.count()
         self.slots, self.indices, self.blocks = [], [], [["entry:"]]
         self.x, self.y, self.z = (self.variable("i32", value) for value in ("1", "%n", "%m"))
@@ -152,6 +155,7 @@ class Writer:
         source = self.let(f"and i32 {self.load(self.z)}, 31") if self.chance(0.2) else "%m"
         limit = self.indices[-1] if self.indices and not self.for_host and self.chance(0.5) else "%n"
         start, bound = self.end(counter.start, source, bits), self.end(counter.bound, limit, bits)
+        stride = self.stride(counter) if self.irregular else self.end(counter.step, "", bits)
         index = self.variable(type, start)
         if self.chance(0.5):
             self.do(f"br label {header}")
@@ -166,7 +170,7 @@ class Writer:
         if tests_at_top:
             self.test(counter, value, bound, body, done)
             self.start(body)
-        step = f"{counter.op} {' '.join(counter.flags)} {type} {value}, {self.end(counter.step, '', bits)}"
+        step = f"{counter.op} {' '.join(counter.flags)} {type} {value}, {stride}"
         self.indices.append(self.resize(value, bits, 32))
         self.body(self.indices[-1], [*outer, (done, latch)])
         self.indices.pop()
@@ -188,6 +192,23 @@ class Writer:
         if self.chance(0.6):
             self.mix(self.resize(self.load(index), bits, 32))
 
+    def stride(self, counter):
+        """From m, with a sign and a range that may or may not be known. It may be zero, or poison."""
+        form = self.rng.choice([(None, 0), ("and", 7), ("and", 3), ("add", 1), ("shl", 1), ("mul", 3)])
+        stride, type = self.end(form, "%m", counter.bits), f"i{counter.bits}"
+        if self.chance(0.5):
+            stride = self.let(f"add {type} {stride}, 1")
+        return self.let(f"sub {type} 0, {stride}") if counter.step < 0 else stride
+
+    def irreducible_cycle(self):
+        ping, pong, on = (self.name(stem) for stem in ("ping", "pong", "on"))
+        self.skip(ping, pong)
+        for label, other in (ping, pong), (pong, ping):
+            self.start(label)
+            self.store("%d", 8, self.mix(3))
+            self.skip(on, other)
+        self.start(on)
+
     def skip(self, usually, sometimes):
         low = self.let(f"and i32 {self.load(self.x)}, {self.rng.choice([1, 7, 31])}")
         self.do(f"br i1 {self.let(f'icmp eq i32 {low}, 1')}, label {sometimes}, label {usually}")
@@ -199,6 +220,8 @@ class Writer:
         if self.chance(0.3):
             address = self.let(f"getelementptr i32, ptr addrspace(3) @tile, i32 {place}")
             self.do(f"store i32 {mixed}, ptr addrspace(3) {address}")
+        if self.irregular and self.chance(0.2):
+            self.irreducible_cycle()
         if self.chance(0.3):  # phis that feed each other
             y, z = self.load(self.y), self.load(self.z)
             self.assign(self.y, z)
@@ -232,13 +255,14 @@ class Writer:
         if self.chance(0.45):
             return ""
         number = len(self.nodes)
-        self.nodes += [f"distinct !{{!{number}, !{number + 1}}}", f'!{{!"llvm.loop.unroll.{self.rng.choice(PRAGMAS)}}}']
+        pragma = 'enable"' if self.irregular and self.chance(0.6) else self.rng.choice(PRAGMAS)
+        self.nodes += [f"distinct !{{!{number}, !{number + 1}}}", f'!{{!"llvm.loop.unroll.{pragma}}}']
         return f", !llvm.loop !{number}"
 
 
-def module(seed, passes="mem2reg", *, functions=1, loops=2, for_host=False):
+def module(seed, passes="mem2reg", *, functions=1, loops=2, for_host=False, irregular=False):
     """The functions are @k, then @k1 and so on."""
     rng, nodes = random.Random(seed), []
-    bodies = [Writer(rng, nodes, for_host).function(f"k{index or ''}", loops) for index in range(functions)]
+    bodies = [Writer(rng, nodes, for_host, irregular).function(f"k{index or ''}", loops) for index in range(functions)]
     text = PRELUDE + "".join(bodies) + "".join(f"!{number} = {node}\n" for number, node in enumerate(nodes))
     return re.sub(r"^; ModuleID.*\n", "", judges.llvm("opt", "-S", f"-passes={passes}", stdin=text))

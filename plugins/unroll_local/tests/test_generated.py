@@ -21,17 +21,19 @@ SMALL = [0, 1, 2, 3, 5, 7, 8, 9, 16, 17]
 EDGES = [*SMALL, 40, 126, 127, 128, 254, 255, 256, 2**31 - 3, 2**31 - 1, 2**31, 2**32 - 5, 2**32 - 1]
 
 
+@pytest.mark.parametrize("irregular", [False, True])
 @pytest.mark.parametrize(("seed", "options"), list(enumerate(["", "count=2", "count=3", "count=4", "", "count=5"])))
-def test_unrolled_loops_refine_the_originals(seed, options):
+def test_unrolled_loops_refine_the_originals(seed, options, irregular):
     rng = random.Random(seed)
-    outcome = run_pass(
-        ll_loops.module(seed, FORMS[seed % 3], functions=20, loops=1), f"unroll-local<max-growth=1000;{options}>"
-    )
+    text = ll_loops.module(seed, FORMS[seed % 3], functions=20, loops=1, irregular=irregular)
+    outcome = run_pass(text, f"unroll-local<max-growth=1000;{options}>")
     judges.llvm("opt", "-passes=verify", "-disable-output", stdin=outcome.text)
     kinds = Counter(event["kind"] for event in outcome.steps("decision"))
-    assert kinds["runtime"] and kinds["partial"]
+    assert kinds["runtime"] and (irregular or kinds["partial"])
+    unrolled = {event["function"] for event in outcome.steps("decision") if event["kind"] != "none"}
     after, endings = ll_interpreter.functions(outcome.text), Counter()
     for name, source in ll_interpreter.functions(outcome.before).items():
+        assert (after[name] != source) == (name in unrolled)
         with contextlib.suppress(NotImplementedError):
             old, new = ll_interpreter.Function(*source), ll_interpreter.Function(*after[name])
             for _ in range(12):

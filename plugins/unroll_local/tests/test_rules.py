@@ -153,6 +153,40 @@ def test_rules(text, expected):
     assert verdict(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "figures"),
+    [
+        (
+            kernel(f"{LDS}\n  {padding(93)}"),
+            {"reason": "too-large", "size": 102, "unrolled_size": 199, "threshold": 150},
+        ),
+        (kernel(padding(80), 1000), {"reason": "too-large", "unrolled_size": 169, "threshold": 150}),
+        (kernel(bound=4, attributes="optsize"), {"reason": "too-large", "unrolled_size": 13, "threshold": 0}),
+        (kernel(LDS), {"reason": "runtime-trip-count", "unrolled_size": 37, "threshold": 150}),
+        (kernel(LDS, 128), {"reason": "under-threshold", "unrolled_size": 517, "threshold": 1000}),
+        (kernel(LDS, 300, pragma("enable")), {"reason": "under-threshold", "unrolled_size": 1205, "threshold": 16384}),
+        (kernel(hints=pragma("count", 10**4)), {"reason": "growth-limit", "growth": 60_000, "room": 50_000}),
+    ],
+)
+def test_a_reason_quotes_the_figures_that_decided(text, figures):
+    assert unroll(text).steps("decision", **figures)
+
+
+def test_what_llvm_has_just_left_rolled_stays_rolled():
+    outcome = run_pass(kernel(), "unroll-local", "ll", facts={"k": {"llvm_unrolled": True}})
+    assert outcome.steps("decision", kind="none", reason="left-by-llvm")
+    assert outcome.text == outcome.before
+
+
+@pytest.mark.parametrize(("bound", "expected"), [("4", "full:4"), ("%n", "runtime:4")])
+def test_an_irreducible_cycle_of_the_input_is_copied_with_the_body(bound, expected):
+    text = judges.reference("faults/passes/unroll_around_irreducible.ll").read_text()
+    text = text.replace("ult i32 %next, 4", f"ne i32 %next, {bound}")
+    assert verdict(text) == expected
+    # The cycle may never end, so the original need not have branched on a poison bound.
+    assert ("freeze" in unroll(text).text) == (bound == "%n")
+
+
 @pytest.mark.parametrize(("hints", "expected"), [(pragma("enable"), "runtime:8"), (pragma("count", 3), "runtime:3")])
 def test_pragmas_beat_the_gate(hints, expected):
     assert verdict(kernel(LDS, hints=hints), "runtime=false;runtime-local=false") == expected

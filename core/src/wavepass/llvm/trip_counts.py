@@ -66,9 +66,17 @@ def backedge_count(
 
 
 def has_hidden_exit(evolution: Evolution, loop: Loop[Block]) -> bool:
-    """Whether an iteration may stop short without taking an exit edge, as in a call that does not return."""
+    """Whether an iteration may stop short without taking an exit edge: in a call, or in an irreducible cycle."""
     calls = (each for block in loop.blocks for each in block.instructions if each.opcode == "call")
-    return not all(effects_of(call, evolution.editor.symbols).will_return for call in calls)
+    if not all(effects_of(call, evolution.editor.symbols).will_return for call in calls):
+        return True
+    flow, dominators = evolution.structure.flow, evolution.structure.dominators
+    position = {block: index for index, block in enumerate(loop.blocks)}
+    return any(
+        target in loop and position[target] < position[block] and not dominators.dominates(target, block)
+        for block in loop.blocks
+        for target in flow.successors[block]
+    )
 
 
 def _has_one_way_out(evolution: Evolution, loop: Loop[Block]) -> bool:

@@ -9,7 +9,7 @@ from wavepass.ir import ControlFlow, Loop, Loops
 from wavepass.llvm import Block, Editor, Function
 from wavepass_unroll_local import UnrollLocal
 from wavepass_unroll_local.cleanup import tidy
-from wavepass_unroll_local.decision import Decision, decide, declined
+from wavepass_unroll_local.decision import RUNTIME_COUNTS, Decision, decide, declined
 from wavepass_unroll_local.epilogue import unroll_with_epilogue
 from wavepass_unroll_local.legality import refusal
 from wavepass_unroll_local.preferences import Preferences, preferences_of
@@ -117,10 +117,13 @@ class _Unroller:
         for loop in loops:
             request, size = requests[loop.header], costs.of_loop(loop)
             preferences = preferences_of(loop, editor, request, self.options)
-            trips = trips_of(loop, evolution, uniformity, request.count)
+            factor = request.count or (max(RUNTIME_COUNTS) if request.is_enabled else None)
+            trips = trips_of(loop, evolution, uniformity, factor)
             decision = decide(loop, costs, size, trips, preferences, request)
-            if (growth := decision.growth(loop)) > room:
-                decision = declined("growth-limit")
+            if decision.kind != "none" and self.context.facts.get("llvm_unrolled"):
+                decision = declined("left-by-llvm")  # its unroller has had these options, and has the last word
+            elif (growth := decision.growth(loop)) > room:
+                decision = declined("growth-limit", growth=growth, room=room)
             else:
                 room -= growth
             plans[loop.header] = _Plan(loop, request, preferences, size, trips, decision)
@@ -145,4 +148,5 @@ class _Unroller:
             for step, noted in plan.preferences.notes:
                 self.context.channel("AMDGPUtti")(step, **(where | noted))
             fields |= {"size": plan.size, "threshold": plan.preferences.threshold, **plan.trips.fields()}
+        fields |= decision.figures
         self.context.channel("loop-unroll")("decision", **where, **fields, depth=loop.depth)

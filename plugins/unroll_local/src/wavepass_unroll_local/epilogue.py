@@ -38,7 +38,7 @@ class _Rewrite:
         ((self.latch, self.exit),) = loop.exits
         self.entry = editor.new_block(self.guard.label, ".new", before=self.header)
         # Under a precondition the epilogue may have to run the whole loop, so it keeps the original test.
-        self.is_counted = trips.precondition is None
+        self.is_counted = not trips.preconditions
         self.is_straight = self.is_counted and count == 2
 
     def run(self, last: Block) -> list[Block]:
@@ -87,17 +87,16 @@ class _Rewrite:
         editor, guard, type, count = self.editor, self.guard, self.type, self.count
         expander = Expander(self.trips.available, partial(editor.emit, guard, "tripcount"))
 
-        def frozen(value: str, type: str) -> str:
-            is_defined = value in editor.arguments and "noundef" in editor.arguments[value].attributes.split()
-            is_needed = self.trips.may_stop_early and not is_defined
-            return editor.emit(guard, "frozen", f"freeze {type} {value}") if is_needed else value
-
-        total = frozen(expander.expand(self.backedges + 1), type)
+        total = expander.expand(self.backedges + 1)
+        is_defined = total in editor.arguments and "noundef" in editor.arguments[total].attributes.split()
+        if self.trips.may_stop_early and not is_defined:
+            total = editor.emit(guard, "frozen", f"freeze {type} {total}")
         backedges = editor.emit(guard, "becount", f"add {type} {total}, -1")
         is_short = editor.emit(guard, "unroll.skip", f"icmp ult {type} {backedges}, {count - 1}")
-        if precondition := self.trips.precondition:
-            may_wrap = frozen(expander.expand(llvm.apply("xor", precondition, llvm.constant(1, 1))), "i1")
-            is_short = editor.emit(guard, "unroll.skip", f"or i1 {is_short}, {may_wrap}")
+        for precondition in self.trips.preconditions:
+            fails = expander.expand(llvm.apply("xor", precondition, llvm.constant(1, 1)))
+            fails = editor.emit(guard, "frozen", f"freeze i1 {fails}")  # a loop that runs once may not use its stride
+            is_short = editor.emit(guard, "unroll.skip", f"or i1 {is_short}, {fails}")
         stem = self.header.name.strip('"')
         name = stem.removesuffix("loop") + "xtraiter" if stem.endswith(".loop") else "xtraiter"
         if count.bit_count() == 1:

@@ -18,7 +18,8 @@ def available_for(loop: Loop[Block], evolution: Evolution) -> Available:
     """The values from before the loop that the latch's test is computed from.
 
     Only these may be reused. Another value of the same structure may carry flags that make it poison, whereas poison
-    in one of these would have reached the branch. A select can hide poison, so below one only leaves are taken.
+    in one of these would have reached the branch. A select can hide poison, and a phi's next value may go unused,
+    so below those only leaves are taken.
     """
     editor, branch = evolution.editor, loop.latches[0].terminator
     available: Available = {}
@@ -33,7 +34,8 @@ def available_for(loop: Loop[Block], evolution: Evolution) -> Available:
         if home not in loop.blocks and (is_leaf or not is_hidden):
             available.setdefault(expression, operand)
         if definition and definition.opcode == "phi" and home is loop.header:
-            pending += ((start, is_hidden) for start in (evolution.phi_values(definition, loop) or ())[:1])
+            if values := evolution.phi_values(definition, loop):
+                pending += ((values[0], is_hidden), (values[1], True))
         elif definition and not is_leaf:
             pending += ((each, is_hidden or definition.opcode == "select") for each in evolution.inputs(operand))
     return available
@@ -80,8 +82,16 @@ class Expander:
             return self.emit(f"select i1 {values[0]}, {type} {values[1]}, {type} {values[2]}")
         if op == "udiv" and (divisor := expression.arguments[1].constant) and divisor.bit_count() == 1:
             return self.emit(f"lshr {type} {values[0]}, {divisor.bit_length() - 1}")
+        if op in ("udiv", "urem") and expression.arguments[1].constant is None:
+            values[1] = self._safe_divisor(values[1], type)
         is_comparison = op in ("eq", "ne") or op[1:] in ("lt", "le")
         return self.emit(f"{'icmp ' if is_comparison else ''}{op} {source} {values[0]}, {values[1]}")
+
+    def _safe_divisor(self, stride: str, type: str) -> str:
+        """The division runs before any test of the stride, and to divide by zero or by poison is undefined."""
+        frozen = self.emit(f"freeze {type} {stride}")
+        is_zero = self.emit(f"icmp eq {type} {frozen}, 0")
+        return self.emit(f"select i1 {is_zero}, {type} 1, {type} {frozen}")
 
     def _sum(self, expression: Expression, type: str) -> str:
         width = expression.width

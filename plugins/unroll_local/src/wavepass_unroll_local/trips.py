@@ -8,6 +8,7 @@ from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Evolution, Expression, Uniformity
 from wavepass_unroll_local.expansion import Available, available_for
+from wavepass_unroll_local.strides import guarded_count
 
 _MAX_REPORTED = 2**31 - 2  # a larger bound only restates the counter's type
 
@@ -20,7 +21,7 @@ class Trips:
     """For exiting blocks with any count, the last iteration that can reach them."""
     backedges: Expression | None
     """The latch's count."""
-    precondition: Expression | None
+    preconditions: tuple[Expression, ...]
     """What must be tested at run time for `backedges` to hold."""
     available: Available
     remainder_refusal: str | None
@@ -41,7 +42,7 @@ class Trips:
     @property
     def multiple(self) -> int:
         """A number that divides the latch's trip count."""
-        return 1 << (self.backedges + 1).trailing_zeros if self.backedges and not self.precondition else 1
+        return 1 << (self.backedges + 1).trailing_zeros if self.backedges and not self.preconditions else 1
 
     def fields(self) -> dict[str, object]:
         symbolic = repr(self.backedges + 1) if self.backedges else None
@@ -50,13 +51,17 @@ class Trips:
 
 
 def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, factor: int | None) -> Trips:
-    """Analyse a loop in normal form. For a requested `factor`, settle for a count that needs a run-time test."""
+    """Analyse a loop in normal form. With a requested `factor`, settle for a count that needs a run-time test."""
     latch, exiting = loop.latches[0], dict.fromkeys(block for block, _ in loop.exits)
     counts = {block: count for block in exiting if (count := llvm.backedge_count(evolution, loop, block))}
+    backedges = counts.get(latch)
+    preconditions: tuple[Expression, ...] = ()
+    if backedges is None and (guarded := guarded_count(loop, evolution)):
+        if not guarded.preconditions:
+            backedges = counts[latch] = guarded.backedges
+        elif factor and not factor >> guarded.backedges.width:
+            backedges, preconditions = guarded.backedges, guarded.preconditions
     facts = llvm.Facts([*evolution.facts(loop.header).conditions, *_outer_bounds(counts.values(), loop, evolution)])
-    backedges, precondition = counts.get(latch), None
-    if backedges is None and factor and (precondition := _no_wrap_condition(loop, evolution, factor)):
-        backedges = llvm.backedge_count(evolution, loop, latch, assuming=precondition)
     remainder_refusal: str | None
     if latch not in exiting:
         remainder_refusal = "latch-not-exiting"
@@ -65,7 +70,7 @@ def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, fa
     else:
         remainder_refusal = None if backedges else "unknown-trip-count"
     if backedges:
-        deciding = [(value, loop.header) for each in (backedges, precondition) if each for value in each.leaves()]
+        deciding = [(value, loop.header) for each in (backedges, *preconditions) for value in each.leaves()]
     else:
         deciding = [(block.terminator.operands[0].value, block) for block in exiting]
     is_divergent = _is_convergent(loop, evolution) and not all(uniformity.is_uniform(*use) for use in deciding)
@@ -73,7 +78,7 @@ def trips_of(loop: Loop[Block], evolution: Evolution, uniformity: Uniformity, fa
         exact={block: count.constant for block, count in counts.items() if count.constant is not None},
         bounded={block: facts.range(count)[1] for block, count in counts.items()},
         backedges=backedges,
-        precondition=precondition,
+        preconditions=preconditions,
         available=available_for(loop, evolution),
         remainder_refusal=remainder_refusal,
         is_divergent=is_divergent,
@@ -102,17 +107,3 @@ def _outer_bounds(counts: Iterable[Expression], loop: Loop[Block], evolution: Ev
 def _is_convergent(loop: Loop[Block], evolution: Evolution) -> bool:
     calls = (each for block in loop.blocks for each in block.instructions if each.opcode == "call")
     return any(llvm.effects_of(call, evolution.editor.symbols).is_convergent for call in calls)
-
-
-def _no_wrap_condition(loop: Loop[Block], evolution: Evolution, factor: int) -> Expression | None:
-    """Triton's `k += 64; k < n` has no `nsw`, so it has a count only if n leaves room for one more step."""
-    test = llvm.exit_test(evolution, loop, loop.latches[0])
-    if test is None or test.predicate in ("eq", "ne") or not (step := test.counter.step.signed_constant):
-        return None
-    width, sign = test.bound.width, test.predicate[0]
-    if factor >> width:
-        return None
-    lowest = -(1 << (width - 1)) if sign == "s" else 0
-    slack = abs(step) - test.predicate.endswith("t")
-    limit = lowest + (1 << width) - 1 - slack if step > 0 else lowest + slack
-    return llvm.apply(sign + ("le" if step > 0 else "ge"), test.bound, llvm.constant(limit, width))
