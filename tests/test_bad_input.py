@@ -74,6 +74,7 @@ def test_a_very_long_or_deep_line(tmp_path, suffix, filler):
         ("k.ll", SMALL[".ll"][:600], None, 1, "k.ll:"),
         ("k.mir", SMALL[".mir"][: SMALL[".mir"].index("  bb.2:")], None, 1, "bb.2"),
         ("k.ll", SMALL[".ll"].replace("br label %second", "br label %nowhere"), None, 1, "nowhere"),
+        ("k.s", SMALL[".s"].replace("s_endpgm", "s_branch .Lnowhere"), None, 1, "'.Lnowhere' is not defined"),
         ("k.mir", SMALL[".mir"].replace("S_BRANCH %bb.2", "S_BRANCH %bb.7"), None, 1, "bb.7"),
         ("k.mir", SMALL[".mir"].replace("define ", "define\xa0"), None, 1, ":3: error: this line holds a no-break"),
         ("k.ll", SMALL[".ll"].replace("ret ", "\x1b[32mret "), None, 1, "holds a terminal colour code"),

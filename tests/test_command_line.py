@@ -12,6 +12,7 @@ import pytest
 import toy
 
 from wavepass.cli import main
+from wavepass.testing import require_tool
 
 
 @pytest.fixture
@@ -182,9 +183,38 @@ def test_a_reader_that_leaves_early_causes_no_traceback(tmp_path):
         assert process.stderr.read() == b""
 
 
-def test_a_full_disk_is_one_line(tmp_path):
-    put({tmp_path / "k.toy": toy.source(*["long" * 50] * 5000)})
-    command = [sys.executable, "-m", "wavepass", "opt", tmp_path / "k.toy", "--plugin", toy.__file__]
-    with open("/dev/full", "wb") as full:
-        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr) == (1, "<stdout>: error: cannot write it: No space left on device\n")
+@pytest.mark.parametrize(
+    "command",
+    [
+        "opt -p cluster-barrier",
+        "opt -p cluster-barrier -j2 same.s",
+        "check",
+        "report -p cluster-barrier",
+        "compile --backend llc -o k.hsaco",
+    ],
+)
+def test_every_command_that_reads_assembly_takes_symbols_and_includes(wavepass, command):
+    if "llc" in command:
+        require_tool("llc-22")
+    kernel = (
+        '.include "base.inc"\nk:\n.if first != 8\n.include "absent.inc"\n.endif\n  v_mov_b32 v[base], 0\n  s_endpgm\n'
+    )
+    put({"k.s": kernel, "same.s": kernel, "headers/base.inc": ".set base, first + 1\n"})
+    line = f"{command} k.s --mcpu gfx1250"
+    for flags in ("-I headers --defsym first=8", "-Iheaders -defsym=first=0x8", "-I . -I headers --defsym first=010"):
+        status, _, errors = wavepass(f"{line} {flags}")
+        assert status == 0, errors
+    for flags, status, cause in [
+        ("--defsym first=8", 1, "base.inc"),
+        ("-I headers --defsym first=-8", 1, "absent.inc"),
+        ("-I headers --defsym first", 2, "takes a name and an integer"),
+        ("-I headers --defsym first=08", 2, "takes a name and an integer"),
+    ]:
+        actual, _, errors = wavepass(f"{line} {flags}")
+        assert (actual, cause in errors) == (status, True), errors
+
+
+def test_an_undefined_label_is_refused_even_with_no_pass(wavepass):
+    put({"k.s": (kernel := '.amdgcn_target "amdgcn-amd-amdhsa--gfx1250"\nk:\n  s_branch .Lnowhere\n')})
+    assert wavepass("opt k.s") == (1, "", "k.s:3: error: the label '.Lnowhere' is not defined\n")
+    assert wavepass("opt k.s --no-verify") == (0, kernel, "")

@@ -101,4 +101,4 @@ def test_a_broken_installed_plugin_spares_the_others(tmp_path, monkeypatch):
 def test_start_up_imports_nothing_heavy():
     script = "import sys, wavepass.cli; wavepass.cli.main(['passes']); print('', *sys.modules)"
     loaded = set(judges.succeed(sys.executable, "-c", script).splitlines()[-1].split())
-    assert not loaded & {"structlog", "jinja2", "triton", "numpy"}
+    assert not loaded & {"structlog", "jinja2", "triton", "numpy", "multiprocessing"}

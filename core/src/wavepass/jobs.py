@@ -10,7 +10,7 @@ from typing import Self
 
 import attrs
 
-from wavepass.errors import PluginError, WavepassError
+from wavepass.errors import InputError, PluginError, WavepassError
 from wavepass.events import Event, logger_into, plain
 from wavepass.files import decode, read_bytes
 from wavepass.ir.nodes import ReadOptions
@@ -132,6 +132,8 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
         options = attrs.evolve(settings.read_options, cpu=settings.read_options.cpu or settings.mcpu)
         module = decode(data, file, settings.format, registry, options)
         result.included = module.included
+        if settings.verify and (faults := module.unresolved()):
+            raise InputError(faults[0].message, faults[0].line, module.file)
         is_logging = settings.channels is None or settings.channels
         runner = Runner(
             registry=registry,

@@ -14,7 +14,6 @@ from wavepass.cli.clashes import refuse_clashes, refuse_kernel
 from wavepass.cli.inputs import find_inputs, names_many
 from wavepass.cli.output import print_events, show_stages, write_log
 from wavepass.cli.streams import show_progress
-from wavepass.cli.workers import run_in_processes
 from wavepass.errors import WavepassError
 from wavepass.events import Event
 from wavepass.files import shown_name
@@ -82,6 +81,8 @@ class Batch:
 
     def _results(self) -> Iterator[Result]:
         if (workers := min(self.args.jobs, len(self.inputs))) > 1:
+            from wavepass.cli.workers import run_in_processes  # multiprocessing is slow to import
+
             return run_in_processes(list(self.inputs), self.settings, workers)
         return run_files(self.inputs, self.settings, registry=self._registry)
 

@@ -1,5 +1,7 @@
 """Loading the plugins and choosing a subcommand."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -11,12 +13,16 @@ from wavepass.jobs import explain
 from wavepass.plugins import Registry, listing
 
 _INTERRUPTED = 130
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, by default this process's own, and return its exit status."""
     if argv is None:
         guard_streams()
+        # A run builds many objects and frees few. Searching them for cycles, above all at exit, is wasted time.
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        atexit.register(gc.freeze)
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except WavepassError as error:

@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import attrs
 
+from wavepass.errors import Diagnostic
+
 
 @attrs.define(eq=False)
 class Instruction:
@@ -105,6 +107,10 @@ class Module(Generic[FunctionT]):
     def render(self) -> str:
         """The module in the form that tools accept: LF line ends and no byte order mark."""
         return "".join(map(str, self.parts))
+
+    def unresolved(self) -> list[Diagnostic]:
+        """Branches to labels that it lacks, for a format whose reader lets those through."""
+        return []
 
     def drop_comments(self) -> None:
         """Do what `opt -S` does to comments. Only LLVM IR has anything to do."""
