@@ -7,9 +7,11 @@ from typing import TypeVar
 
 import attrs
 
-from wavepass import Pass, Runner, UsageError, WavepassError, parse, write
-from wavepass_toolchain.compiler import Compiler, NoMirRoute, ToolError
-from wavepass_toolchain.repairs import lacks_prologue
+from wavepass import Pass, ReadOptions, Runner, UsageError, WavepassError, parse, write
+from wavepass_toolchain.compiler import Compiler, NoMirRoute, RouteMismatch, ToolError
+from wavepass_toolchain.includes import flatten
+from wavepass_toolchain.route.comparison import differences
+from wavepass_toolchain.route.workarounds import lacks_prologue
 
 LEVELS = ("ll", "mir", "asm")
 _SUFFIXES = {"ll": ".ll", "mir": ".mir", "asm": ".s"}
@@ -28,6 +30,12 @@ def check_order(passes: Sequence[Pass]) -> None:
             raise UsageError(f"{cause}; the levels run in the order {', '.join(LEVELS)}")
 
 
+def kept_files(folder: Path | None, stem: str) -> list[Path]:
+    """Every file that a build may save in `folder`."""
+    names = [f"{stem}.{side}{suffix}" for side in ("in", "out") for suffix in _SUFFIXES.values()]
+    return [folder / name for name in names] if folder else []
+
+
 @attrs.define
 class Build:
     passes: Sequence[Pass]
@@ -39,6 +47,9 @@ class Build:
     """A folder for each level's text, before and after its passes."""
     sources: dict[str, str] = attrs.Factory(dict)
     """The file that a level was read from, if it was."""
+    options: ReadOptions = attrs.Factory(ReadOptions)
+    included: tuple[Path, ...] = ()
+    """The files that the source includes."""
     changed: dict[str, list[str]] = attrs.Factory(dict)
     """By level, the passes that changed something."""
 
@@ -46,7 +57,9 @@ class Build:
         self._save(level, "in", text)
         self.changed[level] = []
         if turns := [(index, pass_) for index, pass_ in enumerate(self.passes) if pass_.format == level]:
-            module = parse(text, level, file=self._name(level, "in"), registry=self.runner.registry)
+            module = parse(
+                text, level, file=self._name(level, "in"), registry=self.runner.registry, options=self.options
+            )
             self.changed[level] = [pass_.name for index, pass_ in turns if self.runner.run_pass(module, pass_, index)]
             text = module.render()
         self._save(level, "out", text)
@@ -55,28 +68,50 @@ class Build:
     def to_mir(self, ir: str) -> str:
         return self.run_passes("mir", self._lower("ll", self.compiler.ir_to_mir, ir))
 
-    def through_mir(self, ir: str) -> str | None:
-        """Assembly by way of the MIR passes. None if they change nothing: the direct route is then the better."""
+    def through_mir(self, ir: str, direct: Callable[[], str]) -> str | None:
+        """Assembly by way of the MIR passes. None if they change nothing: the `direct` build is then the better."""
         names = [pass_.name for pass_ in self.passes if pass_.format == "mir"]
         if not names:
             return None
         try:
-            mir = self.to_mir(ir)
+            untouched = self._lower("ll", self.compiler.ir_to_mir, ir)
         except NoMirRoute as error:
             self.warn(f"{', '.join(names)} did not run: {error.message}")
             return None
-        return self.to_asm("mir", mir) if self.changed["mir"] else None
+        mir = self.run_passes("mir", untouched)
+        if not self.changed["mir"]:
+            return None
+        asm = self.to_asm("mir", mir)
+        self._refuse_unexplained(direct(), asm, untouched)
+        return asm
+
+    def _refuse_unexplained(self, direct: str, asm: str, untouched_mir: str) -> None:
+        """A difference is the route's, and not a pass's, if the MIR that no pass has touched shows it too."""
+        if found := differences(direct, asm, self.runner.registry):
+            control = differences(direct, self.compiler.mir_to_asm(untouched_mir), self.runner.registry)
+            if unexplained := [phrase for trait, phrase in found.items() if trait in control]:
+                cause = (
+                    f"the MIR route departs from the direct build, and no pass explains it: {'; '.join(unexplained)}"
+                )
+                raise RouteMismatch(cause, file=self._name("ll", "in"))
 
     def to_asm(self, level: str, text: str) -> str:
         asm = self._lower(level, self.compiler.ir_to_asm if level == "ll" else self.compiler.mir_to_asm, text)
         cpu = self.compiler.machine.cpu
-        if kernels := lacks_prologue(asm, cpu):
+        if self.compiler.machine.has("gfx1250-insts") and (kernels := lacks_prologue(asm)):
             cause = f"this LLVM does not emit the entry prologue that {cpu} needs, so {', '.join(kernels)} is unfit"
             self.warn(f"{cause} to run; use --backend triton or a newer LLVM")
         return asm
 
     def to_hsaco(self, asm: str) -> bytes:
-        return self._lower("asm", self.compiler.asm_to_hsaco, asm)
+        lines = flatten(asm, self.options, self.included)
+        try:
+            return self._lower("asm", self.compiler.asm_to_hsaco, "".join(f"{line.text}\n" for line in lines))
+        except ToolError as error:
+            if 0 < error.line <= len(lines):
+                origin = lines[error.line - 1]
+                error.file, error.line = str(origin.file or error.file), origin.number
+            raise
 
     def _lower(self, level: str, step: Callable[[str], Output], text: str) -> Output:
         try:

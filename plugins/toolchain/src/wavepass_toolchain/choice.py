@@ -13,7 +13,7 @@ import attrs
 
 from wavepass import describe
 from wavepass_toolchain.build import Build
-from wavepass_toolchain.compiler import ToolError
+from wavepass_toolchain.compiler import RouteMismatch, ToolError
 from wavepass_toolchain.figures import Figures, measure, resource_losses, time_losses
 
 Fallback = Literal["auto", "strict", "never"]
@@ -80,7 +80,9 @@ class Contest:
     def _pipeline(self) -> tuple[Candidate, dict[str, str]]:
         """The kernel with every pass or, if the MIR route fails, the one without it and the reason."""
         try:
-            asm = self.build.through_mir(self.ir)
+            asm = self.build.through_mir(self.ir, lambda: self._unscheduled.asm)
+        except RouteMismatch as error:  # it may be a wrong kernel, which no setting keeps
+            return self._unscheduled, {"mir-mismatch": f"is not to be trusted ({error.message})"}
         except ToolError as error:
             if self.fallback == "never":
                 raise

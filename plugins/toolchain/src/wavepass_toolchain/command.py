@@ -4,14 +4,15 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import wavepass
 from wavepass import Event, InputError, Registry, Runner, Stage, UsageError
-from wavepass.cli import PipelineParser, show_events, show_stages
+from wavepass.cli import PipelineParser, refuse_clashes, show_events, show_stages
 from wavepass.ir import Module
-from wavepass_toolchain.build import LEVELS, Build, check_order
+from wavepass_toolchain.build import LEVELS, Build, check_order, kept_files
 from wavepass_toolchain.compiler import Compiler, Machine
 from wavepass_toolchain.facts import facts_of
 from wavepass_toolchain.llc_compiler import LlcCompiler
@@ -27,7 +28,11 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     last = args.stop_after or _stage_of(args.output, registry)
     if last == "hsaco" and args.output == "-" and sys.stdout.isatty():
         raise UsageError("a code object is binary; give -o FILE.hsaco, or --stop-after asm")
-    module = wavepass.load(args.file, settings.format, registry=registry)
+    stem = "stdin" if args.file == "-" else Path(args.file).stem
+    outputs = [args.output, *kept_files(args.keep, stem)]
+    refuse_clashes(args, registry, [args.file], outputs)
+    module = wavepass.load(args.file, settings.format, registry=registry, options=settings.read_options)
+    refuse_clashes(args, registry, module.included, outputs)
     if module.format not in _STAGES[: _STAGES.index(last) + 1]:
         raise UsageError(f"compilation cannot get from {module.format} to {last}", file=module.file)
 
@@ -36,7 +41,7 @@ def main(argv: Sequence[str], registry: Registry) -> int:
 
     if too_late := [pass_.name for pass_ in passes if LEVELS.index(pass_.format) < LEVELS.index(module.format)]:
         warn(f"{', '.join(too_late)} did not run: the file is already {module.format}")
-    machine = _machine(args, settings.mcpu, module)
+    machine = _machine(args, settings.mcpu, module, registry)
     events: list[Event] = []
     stages: list[Stage] = []
     runner = Runner(
@@ -51,15 +56,16 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     )
     runner.run(module, [])  # refuses an --only-function that the file does not have
     compiler: Compiler = LlcCompiler(machine, warn, args.llvm_bin) if _uses_llc(args) else TritonCompiler(machine, warn)
-    stem = "stdin" if args.file == "-" else Path(args.file).stem
-    build = Build(passes, runner, compiler, warn, stem, args.keep, {module.format: module.file})
+    build = Build(
+        passes, runner, compiler, warn, stem, args.keep, {module.format: module.file}, module.options, module.included
+    )
     try:
         result = _compile(build, module.format, module.render(), last)
     finally:
         show_events(args, events)
         show_stages(args, module.file, stages)
     if settings.drop_comments and isinstance(result, str):
-        final = wavepass.parse(result, last, registry=registry)
+        final = wavepass.parse(result, last, registry=registry, options=module.options)
         final.drop_comments()
         result = str(final)
     wavepass.write(result, args.output)
@@ -73,7 +79,7 @@ def _compile(build: Build, first: str, text: str, last: str) -> str | bytes:
     if last == "mir":
         return build.to_mir(text)
     if first != "asm":
-        scheduled = build.through_mir(text) if first == "ll" else None
+        scheduled = build.through_mir(text, partial(build.compiler.ir_to_asm, text)) if first == "ll" else None
         text = build.run_passes("asm", scheduled or build.to_asm(first, text))
     return text if last == "asm" else build.to_hsaco(text)
 
@@ -104,7 +110,7 @@ def _uses_llc(args: argparse.Namespace) -> bool:
     return bool(args.backend == "llc" or args.llvm_bin or not (args.backend or has_triton()))
 
 
-def _machine(args: argparse.Namespace, mcpu: str | None, module: Module[Any]) -> Machine:
+def _machine(args: argparse.Namespace, mcpu: str | None, module: Module[Any], registry: Registry) -> Machine:
     text = module.render()
     cpu = mcpu or module.cpu or next((function.cpu for function in module.functions if function.cpu), None)
     if cpu is None:
@@ -121,4 +127,4 @@ def _machine(args: argparse.Namespace, mcpu: str | None, module: Module[Any]) ->
     # Triton fuses by default, and says so to LLVM with a flag that its IR does not record.
     is_tritons = 'source_filename = "LLVMDialectModule"' in text
     fp_fusion = is_tritons if args.fp_fusion is None else args.fp_fusion
-    return Machine(cpu, ",".join(filter(None, [*implied, args.mattr])), fp_fusion)
+    return Machine(cpu, ",".join(filter(None, [*implied, args.mattr])), fp_fusion, registry.targets.get(cpu))

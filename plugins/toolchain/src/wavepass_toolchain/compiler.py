@@ -1,4 +1,4 @@
-"""What a back end does, and how its tools are run: always in a child process, since LLVM aborts on bad input."""
+"""What a compiler does, and how its tools are run: always in a child process, since LLVM aborts on bad input."""
 
 import re
 import signal
@@ -11,6 +11,7 @@ from typing import Protocol
 import attrs
 
 from wavepass import WavepassError, write
+from wavepass.targets import Target
 
 _DIAGNOSIS = re.compile(r"error:|ERROR:|Bad machine code|Assertion")
 _PLACE = re.compile(r":(\d+):\d+: | at line (\d+)")
@@ -26,6 +27,10 @@ class NoMirRoute(ToolError):
     """A back end cannot stop at MIR for this processor."""
 
 
+class RouteMismatch(ToolError):
+    """The way through MIR changed a kernel in a way that no pass explains."""
+
+
 @attrs.frozen
 class Machine:
     """What code is generated for."""
@@ -33,6 +38,11 @@ class Machine:
     cpu: str
     features: str = ""
     fp_fusion: bool = False
+    target: Target | None = None
+    """None for a processor that wavepass does not know."""
+
+    def has(self, feature: str) -> bool:
+        return self.target is not None and feature in self.target.features
 
 
 class Compiler(Protocol):

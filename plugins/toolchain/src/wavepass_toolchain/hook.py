@@ -3,9 +3,12 @@
 import inspect
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
+from types import FrameType
 from typing import Any, Self, TypedDict, TypeVar, Unpack, get_args
 
 import attrs
@@ -22,6 +25,7 @@ try:
 except ImportError as error:
     raise ImportError(f"Triton is missing or too old ({error}); {INSTALL_TRITON}") from None
 
+from wavepass_toolchain import caches
 from wavepass_toolchain.stages import Compilation, KernelWarning, Pipeline
 
 __all__ = ["KernelWarning", "enable", "per_kernel"]
@@ -54,13 +58,11 @@ def per_kernel(pipeline: str | Sequence[Pass], **options: Unpack[Options]) -> Ca
     prepared = _prepare(pipeline, **options)
 
     def decorate(kernel: Kernel) -> Kernel:
-        function: Any = kernel
-        while not isinstance(function, triton.JITFunction) and hasattr(function, "fn"):  # autotune, heuristics
-            function = function.fn
+        function = _unwrapped(kernel)
         if isinstance(function, triton.JITFunction):
             function.wavepass_pipeline = prepared
             function.device_caches.clear()
-            _installed().serves_kernels = True
+            _installed().must_stay = True
         elif not triton.knobs.runtime.interpret:
             raise UsageError("per_kernel takes a kernel: put it above @triton.jit or @gluon.jit")
         return kernel
@@ -78,7 +80,7 @@ class Enabled:
         hook, runtime = self._hook, triton.knobs.runtime
         hook.enabled = [other for other in hook.enabled if other is not self]
         # Once a later hook has chained to ours, ours must stay, and does nothing.
-        if not hook.enabled and not hook.serves_kernels and runtime.add_stages_inspection_hook is hook:
+        if not hook.enabled and not hook.must_stay and runtime.add_stages_inspection_hook is hook:
             runtime.add_stages_inspection_hook = hook.previous
 
     def __enter__(self) -> Self:
@@ -93,8 +95,8 @@ class _Hook:
     previous: Callable[..., Any] | None
     enabled: list[Enabled] = attrs.Factory(list)
     """The last one applies."""
-    serves_kernels: bool = False
-    """Whether a kernel has a pipeline of its own, so that the hook must stay."""
+    must_stay: bool = False
+    """Whether a kernel has a pipeline of its own, or may still be compiling in the background."""
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Triton calls it with no arguments for the cache keys, and with the stages to let it edit them."""
@@ -119,8 +121,18 @@ class _Hook:
         return result
 
     def _pipeline(self) -> Pipeline | None:
-        own: Pipeline | None = getattr(_kernel_in_hand(), "wavepass_pipeline", None)
+        if (submitted := _AT_SUBMISSION.get()) is not None:
+            return submitted.get(self)
+        return self.pipeline_of(_kernel_being_compiled())
+
+    def pipeline_of(self, kernel: Any) -> Pipeline | None:
+        own: Pipeline | None = getattr(kernel, "wavepass_pipeline", None)
         return own or (self.enabled[-1].pipeline if self.enabled else None)
+
+
+_HOOKS: weakref.WeakSet[_Hook] = weakref.WeakSet()
+_AT_SUBMISSION: ContextVar[dict[_Hook, Pipeline | None] | None] = ContextVar("wavepass_pipelines", default=None)
+"""In a background compilation, each hook's pipeline when the kernel was launched."""
 
 
 def _installed() -> _Hook:
@@ -128,17 +140,58 @@ def _installed() -> _Hook:
     hook = runtime.add_stages_inspection_hook
     if not isinstance(hook, _Hook):
         hook = runtime.add_stages_inspection_hook = _Hook(hook)
+        _HOOKS.add(hook)
     return hook
 
 
-def _kernel_in_hand() -> Any:
+def _key_of(kernel: Any) -> str:
+    """Stands for what the hooks would do to a kernel now."""
+    own: Pipeline | None = getattr(_unwrapped(kernel), "wavepass_pipeline", None)
+    hook = triton.knobs.runtime.add_stages_inspection_hook
+    return own.key if own else hook()[0] if hook else ""
+
+
+def _bind(compile_kernel: caches.Compile) -> tuple[str, caches.Compile]:
+    launch = _caller(triton.JITFunction.run)
+    kernel = launch.f_locals["self"] if launch else None
+    pipelines = {hook: hook.pipeline_of(kernel) for hook in _HOOKS}
+    for hook, pipeline in pipelines.items():
+        hook.must_stay |= pipeline is not None
+
+    def compile_as_submitted() -> Any:
+        token = _AT_SUBMISSION.set(pipelines)
+        try:
+            return compile_kernel()
+        finally:
+            _AT_SUBMISSION.reset(token)
+
+    return _key_of(kernel), compile_as_submitted
+
+
+caches.key_autotuning(_key_of)
+caches.key_async_compiles(_bind)
+
+
+def _unwrapped(kernel: Any) -> Any:
+    while not isinstance(kernel, triton.JITFunction) and hasattr(kernel, "fn"):  # autotune, heuristics
+        kernel = kernel.fn
+    return kernel
+
+
+def _kernel_being_compiled() -> Any:
     """Triton does not tell a hook which kernel it is called for, and names are not unique, so ask the caller."""
+    frame = _caller(triton.compiler.compiler.compile, triton.JITFunction.run)
+    if frame is None or frame.f_code is triton.JITFunction.run.__code__:
+        return None  # a launch asks only for the key of the kernel's own cache in memory
+    return getattr(frame.f_locals["src"], "fn", None)
+
+
+def _caller(*functions: Any) -> FrameType | None:
+    """The innermost running call of one of `functions`."""
     frame = inspect.currentframe()
-    while frame and frame.f_code is not triton.JITFunction.run.__code__:
-        if frame.f_code is triton.compiler.compiler.compile.__code__:
-            return getattr(frame.f_locals["src"], "fn", None)
+    while frame and not any(frame.f_code is function.__code__ for function in functions):
         frame = frame.f_back
-    return None  # a launch asks only for the key of the kernel's own cache in memory
+    return frame
 
 
 def _prepare(

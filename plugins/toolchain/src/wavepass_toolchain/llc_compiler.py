@@ -10,6 +10,7 @@ import attrs
 
 from wavepass_toolchain import repairs
 from wavepass_toolchain.compiler import Machine, Tool, ToolError, as_text
+from wavepass_toolchain.route import state, workarounds
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 _ADVICE = (
@@ -32,14 +33,16 @@ class LlcCompiler:
         return self._llc(ir, "-x=ir", "-stop-before=machine-scheduler")
 
     def mir_to_asm(self, mir: str) -> str:
-        mir, resume = repairs.readable_mir(mir), ("-x=mir", "-start-before=machine-scheduler")
+        mir = state.with_dynamic_lds(repairs.readable_mir(mir))
+        resume = ("-x=mir", "-start-before=machine-scheduler")
         try:
-            return self._llc(mir, *resume)
+            asm = self._llc(mir, *resume)
         except ToolError:
             # Wider fences cost waits, so only an LLVM that cannot read the narrow ones gets them.
             if (widened := repairs.without_fence_scopes(mir)) == mir:
                 raise
-            return self._llc(widened, *resume)
+            asm = self._llc(widened, *resume)
+        return state.with_descriptor_state(asm, mir)
 
     def asm_to_hsaco(self, asm: str) -> bytes:
         # Operands such as v1.l, which LLVM 24 writes, are not accepted by default in LLVM 22.
@@ -52,7 +55,7 @@ class LlcCompiler:
     def _llc(self, text: str, *arguments: str) -> str:
         fusion = ["-fp-contract=fast"] if self.machine.fp_fusion else []
         output = as_text(self._run("llc", text, f"-mtriple={_TRIPLE}", *self._target(), "-O3", *fusion, *arguments))
-        return repairs.with_current_prologue(output)
+        return workarounds.with_current_prologue(output)
 
     def _target(self, feature: str = "") -> list[str]:
         return [f"-mcpu={self.machine.cpu}", f"-mattr={','.join(filter(None, (feature, self.machine.features)))}"]

@@ -1,12 +1,11 @@
-"""What LLVM and Triton write and then cannot read, or write out of date."""
+"""What LLVM and Triton write and then cannot read, or read differently as text."""
 
 import re
 
 _VCC_HALF = re.compile(r"(implicit(?:-def)?(?: (?:killed|dead|undef))* \$vcc)_lo\b")
 _SCHEDULING_DAG = re.compile(r"^---\n=+ SCHEDULING DAG", re.MULTILINE)
-
-_OLD_PROLOGUE = "\tglobal_prefetch_b8 v0, s[0:1] scope:SCOPE_SE\n\tv_nop\n"
-_PROLOGUE = "\ts_mov_b64 s[64:65], 0\n\tv_nop\n\tglobal_prefetch_b8 v0, s[64:65] scope:SCOPE_SE\n"
+_FUSIBLE = re.compile(r'^([ \t]*(?:%(?:"[^"\n]*"|\S+)[ \t]*=[ \t]*)?f(?:add|sub|mul))(?=[ \t])', re.MULTILINE)
+_DENORMALS = re.compile(r'"denormal-fp-math(-f32)?"="([a-z-]+)(?:,([a-z-]+))?"')
 
 
 def readable_mir(mir: str) -> str:
@@ -35,26 +34,18 @@ def portable_asm(asm: str) -> str:
     return re.sub(r"^[ \t]*\.amdhsa_inst_pref_size .*instprefsize.*$", "", asm, flags=re.MULTILINE)
 
 
-def with_current_prologue(asm: str) -> str:
-    """Update the hardware workaround that must open a gfx1250 kernel. No SGPR that high is live on entry."""
-    for start, end in reversed(_entries(asm).values()):
-        asm = asm[:start] + asm[start:end].replace(_OLD_PROLOGUE, _PROLOGUE, 1) + asm[end:]
-    return asm
+def as_tritons_code_generator_reads(ir: str, *, fp_fusion: bool) -> str:
+    """The code generator gets bitcode, with `contract` flags added and old attributes upgraded. Text gets neither."""
+    if 'addrspace(3) global target("amdgcn.named.barrier"' in ir:  # Triton hands over such a module as text
+        return ir
+    ir = _FUSIBLE.sub(r"\1 contract", ir) if fp_fusion else ir
+    return re.sub(r'^.*"denormal-fp-math.*$', lambda line: _with_denormal_fpenv(line[0]), ir, flags=re.MULTILINE)
 
 
-def lacks_prologue(asm: str, cpu: str) -> list[str]:
-    """The kernels of LLVM's output that need the entry prologue and do not have it."""
-    if not cpu.startswith("gfx125"):
-        return []
-    return [name for name, (start, end) in _entries(asm).items() if _PROLOGUE not in asm[start:end]]
-
-
-def _entries(asm: str) -> dict[str, tuple[int, int]]:
-    """Where each kernel's first few instructions are. An `s_setreg` may stand before the prologue."""
-    kernels = set(re.findall(r"^[ \t]*\.amdhsa_kernel (.+)$", asm, re.MULTILINE))
-    first_instructions = re.compile(r"(?:(?:(?!\t[a-z]).*\n)*+\t[a-z].*\n){0,4}")
-    spans = {}
-    for label in re.finditer(r'^("[^"\n]+"|[^\s:]+):.*\n', asm, re.MULTILINE):
-        if label[1] in kernels and (opening := first_instructions.match(asm, label.end())):
-            spans[label[1]] = opening.span()
-    return spans
+def _with_denormal_fpenv(attributes: str) -> str:
+    modes = [
+        f"{'float: ' if is_f32 else ''}{results}|{operands or results}".replace("-", "")
+        for is_f32, results, operands in sorted(_DENORMALS.findall(attributes))
+    ]
+    upgraded = _DENORMALS.sub(f"denormal_fpenv({', '.join(modes)})", attributes, count=1)
+    return _DENORMALS.sub("", upgraded)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +38,18 @@ class Pipeline:
     key: str
 
     @property
-    def unrollers(self) -> list[str]:
+    def unrollers(self) -> list[Pass]:
         """LLVM's unroller gives way to a pass that answers to its name."""
-        return [pass_.name for pass_ in self.passes if "loop-unroll" in (pass_.name, *pass_.aliases)]
+        return [pass_ for pass_ in self.passes if "loop-unroll" in (pass_.name, *pass_.aliases)]
+
+    @property
+    def unrolls_as_stock(self) -> bool:
+        """With no option, `unroll-local` asks for LLVM's own decisions, which only LLVM makes exactly."""
+        return {wavepass.describe(pass_) for pass_ in self.unrollers} == {"unroll-local"}
+
+    @property
+    def before_unrolling(self) -> list[Pass]:
+        return list(takewhile(lambda pass_: pass_ not in self.unrollers, self.passes))
 
 
 @attrs.define
@@ -56,13 +66,13 @@ class Compilation:
     def llir(self, stock_llir: TritonStage, module: Any, metadata: Metadata) -> str:
         held = self._hold(module)  # first, since lowering consumes the module
         stock_ir = stock_llir(module, metadata)
-        start = unrolling.release(stock_llir(held, dict(metadata))) if held else stock_ir
-        self._verdict = self._decide(stock_ir, start, metadata)
+        held_ir = unrolling.release(stock_llir(held, dict(metadata))) if held else None
+        self._verdict = self._decide(stock_ir, held_ir, metadata)
         return self._verdict.kept.ir
 
     def amdgcn(self, ir: str, metadata: Metadata) -> str:
         if self._verdict is None or ir != self._verdict.kept.ir:  # another hook or an override has replaced the IR
-            self._verdict = self._decide(ir, None, metadata)
+            self._verdict = self._decide(ir, None, metadata, runs_ir_passes=False)
         verdict = self._verdict
         metadata["wavepass"] = {"pipeline": ",".join(map(wavepass.describe, self.pipeline.passes)), **verdict.record}
         for note in dict.fromkeys(filter(None, [*self._notes, verdict.message])):
@@ -79,11 +89,12 @@ class Compilation:
 
     @property
     def _compiler(self) -> TritonCompiler:
-        machine = Machine(self.options.arch, fp_fusion=self.options.enable_fp_fusion)
+        cpu = self.options.arch
+        machine = Machine(cpu, fp_fusion=self.options.enable_fp_fusion, target=self.pipeline.registry.targets.get(cpu))
         return TritonCompiler(machine, self._notes.append, "keep=DIR saves each stage")
 
     def _hold(self, module: Any) -> Any | None:
-        if not self.pipeline.unrollers:
+        if not self.pipeline.unrollers or (self.pipeline.unrolls_as_stock and not self.pipeline.before_unrolling):
             return None
         try:
             return unrolling.hold(module, self._compiler)
@@ -91,22 +102,18 @@ class Compilation:
             self._notes.append(f"Triton's -O3 could not be kept from unrolling: {error.message}")
             return None
 
-    def _decide(self, stock_ir: str, start: str | None, metadata: Metadata) -> Verdict:
-        """`start` is the IR passes' input; None if it is too late for them."""
-        registry, cpu = self.pipeline.registry, self.options.arch
+    def _decide(self, stock_ir: str, held: str | None, metadata: Metadata, *, runs_ir_passes: bool = True) -> Verdict:
+        """`held` is the kernel's IR with no loop unrolled, if the pipeline may want it."""
         stock_asm = self.stock_amdgcn(stock_ir, metadata)
-        stock = Candidate("stock", stock_ir, stock_asm, measure(stock_asm, cpu, registry))
-        module = wavepass.parse(stock_ir, "ll", registry=registry)
-        runner = Runner(
-            registry=registry,
-            mcpu=cpu if cpu in registry.targets else None,
-            logger=wavepass.logger_into(self._events.append) if self.pipeline.log else None,
-            facts=facts_of(module, lds_bytes=metadata.get("shared"), stock_vgprs=stock.figures.vgprs),
-        )
+        stock = Candidate("stock", stock_ir, stock_asm, measure(stock_asm, self.options.arch, self.pipeline.registry))
+        facts = {"lds_bytes": metadata.get("shared"), "stock_vgprs": stock.figures.vgprs}
+        if self.pipeline.unrolls_as_stock and not (held and self._is_changed_before_unrolling(held, facts)):
+            held, facts["llvm_unrolled"] = None, True
+        runner = self._runner(stock_ir, facts, wavepass.logger_into(self._events.append) if self.pipeline.log else None)
         stem = f"{metadata['name'][:150]}-{metadata['hash'][:8]}"
         build = Build(self.pipeline.passes, runner, self._compiler, self._notes.append, stem, self.pipeline.keep)
         try:
-            ir = stock_ir if start is None else self._run_ir_passes(build, start, stock_ir)
+            ir = self._run_ir_passes(build, held or stock_ir, stock_ir) if runs_ir_passes else stock_ir
             verdict = Contest(build, self.pipeline.fallback, stock, ir).decide()
             if runner.logger:
                 where = {"schema": 1, "file": stem, "pass": "toolchain", "pass_index": len(build.passes)}
@@ -115,10 +122,21 @@ class Compilation:
         finally:
             self._write_log()
 
+    def _runner(self, ir: str, facts: dict[str, Any], logger: Any = None) -> Runner:
+        registry, cpu = self.pipeline.registry, self.options.arch
+        known = facts_of(wavepass.parse(ir, "ll", registry=registry), **facts)
+        return Runner(registry=registry, mcpu=cpu if cpu in registry.targets else None, logger=logger, facts=known)
+
+    def _is_changed_before_unrolling(self, held: str, facts: dict[str, Any]) -> bool:
+        """Stock Triton has made no decision on loops that, say, fusion has just made."""
+        runner, module = self._runner(held, facts), wavepass.parse(held, "ll", registry=self.pipeline.registry)
+        return any(runner.run_pass(module, pass_, at) for at, pass_ in enumerate(self.pipeline.before_unrolling))
+
     def _run_ir_passes(self, build: Build, start: str, stock_ir: str) -> str:
         ir, changed = build.run_passes("ll", start), build.changed["ll"]
-        if not unrolling.same_code(start, stock_ir):  # to leave rolled what LLVM would unroll is a change too
-            changed += [name for name in self.pipeline.unrollers if name not in changed]
+        # To leave rolled what LLVM would unroll is a change too.
+        if start != stock_ir and unrolling.opcodes(start) != unrolling.opcodes(stock_ir):
+            changed += [pass_.name for pass_ in self.pipeline.unrollers if pass_.name not in changed]
         return ir if changed else stock_ir
 
     def _write_log(self) -> None:

@@ -14,7 +14,9 @@ from triton.backends.amd import compiler as hip
 def main(step: str, cpu: str, features: str, fusion: str) -> None:
     llvm.init_targets()
     machine = (hip.get_amd_codegen_target_triple(cpu), cpu, features)
-    flags, fp_fusion = hip.get_llvm_flags(cpu), fusion == "True"
+    flags = hip.get_llvm_flags(cpu)
+    # The core LLVM would fuse more than `contract` flags allow, even within the expansion of a logarithm.
+    fp_fusion = fusion == "True" and step == "ir-to-asm"
     source, output = Path("input").read_text("utf-8", "replace"), Path("output")
     match step:
         case "ir-to-asm":

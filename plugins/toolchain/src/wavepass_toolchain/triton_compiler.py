@@ -10,6 +10,7 @@ import attrs
 
 from wavepass_toolchain import repairs
 from wavepass_toolchain.compiler import Machine, NoMirRoute, Tool, ToolError, as_text
+from wavepass_toolchain.route import state, workarounds
 
 INSTALL_TRITON = "install Triton 3.9 (pip install 'triton==3.9.*')"
 
@@ -29,12 +30,15 @@ class TritonCompiler:
 
     def ir_to_mir(self, ir: str) -> str:
         self._require_mir_route()
+        ir = repairs.as_tritons_code_generator_reads(ir, fp_fusion=self.machine.fp_fusion)
         return as_text(self._run("ir-to-mir", "instruction selector", ir))
 
     def mir_to_asm(self, mir: str) -> str:
         self._require_mir_route()
-        asm = as_text(self._run("mir-to-asm", "MIR compiler", repairs.readable_mir(mir)))
-        return repairs.with_current_prologue(asm)
+        mir = state.with_dynamic_lds(repairs.readable_mir(mir))
+        asm = state.with_descriptor_state(as_text(self._run("mir-to-asm", "MIR compiler", mir)), mir)
+        asm = workarounds.with_tensor_drains(workarounds.with_current_prologue(asm))
+        return workarounds.with_bounded_sleeps(asm) if self.machine.has("no-sleep-forever") else asm
 
     def asm_to_hsaco(self, asm: str) -> bytes:
         return self._run("asm-to-hsaco", "assembler", asm)

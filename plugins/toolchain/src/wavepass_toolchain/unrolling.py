@@ -12,6 +12,7 @@ does not run.
 
 import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -92,11 +93,6 @@ def release(ir: str) -> str:
     return _NODE.sub(unmark, ir)
 
 
-def same_code(ir: str, other: str) -> bool:
-    """Whether two modules differ in nothing but metadata."""
-
-    def code(text: str) -> list[str]:
-        lines = (line for line in text.splitlines() if line and not line.startswith("!"))
-        return [re.sub(r"(?:,? ![\w.]+)? !\d+", "", line) for line in lines]
-
-    return code(ir) == code(other)
+def opcodes(ir: str) -> Counter[str]:
+    """How often each opcode occurs. Unrolling and peeling change that; names, order and metadata do not."""
+    return Counter(re.findall(r"^  (?:%\S+ = )?(?:tail )?([a-z]\w*)", ir, re.MULTILINE))

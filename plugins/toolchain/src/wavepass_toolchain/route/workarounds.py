@@ -1,0 +1,84 @@
+"""Hardware workarounds that Triton's code generator emits, and the older LLVM of its MIR route does not."""
+
+import re
+
+import wavepass
+from wavepass import asm
+from wavepass.ir import ControlFlow
+from wavepass_toolchain.route.descriptor import raise_sgprs
+
+_OLD_PROLOGUE = re.compile(
+    r"\tglobal_prefetch_b8 v0, s\[0:1\] scope:SCOPE_SE\n\tv_nop\n"
+    r"(?P<scheduling>(?:\ts_setreg_imm32_b32 hwreg\(HW_REG_WAVE_SCHED_MODE,.*\n)?)"
+    r"(?P<mode>(?:\ts_setreg_imm32_b32 hwreg\(HW_REG_WAVE_MODE, 25, 1\),.*\n)?)"
+)
+_PROLOGUE = "\ts_mov_b64 s[64:65], 0\n\tv_nop\n\tglobal_prefetch_b8 v0, s[64:65] scope:SCOPE_SE\n"
+_PROLOGUE_SGPRS = 66
+
+# The operands that the code generator writes.
+_TENSOR_DRAIN = 0xA
+_BOUNDED_SLEEP = 0x2000
+_SLEEP_FOR_EVER = 0x8000
+
+
+def with_current_prologue(text: str) -> str:
+    """Update an outdated entry prologue: the MODE write comes first. No SGPR that high is live on entry."""
+    for kernel, (start, end) in reversed(_entries(text).items()):
+        entry, is_outdated = _OLD_PROLOGUE.subn(rf"\g<mode>{_PROLOGUE}\g<scheduling>", text[start:end], count=1)
+        if is_outdated:
+            text = raise_sgprs(text[:start] + entry + text[end:], kernel, _PROLOGUE_SGPRS)
+    return text
+
+
+def lacks_prologue(text: str) -> list[str]:
+    """The kernels of LLVM's output that do not have the entry prologue."""
+    return [name for name, (start, end) in _entries(text).items() if _PROLOGUE not in text[start:end]]
+
+
+def with_bounded_sleeps(text: str) -> str:
+    def bounded(sleep: re.Match[str]) -> str:
+        return f"{sleep[1]}{_BOUNDED_SLEEP:#x}" if int(sleep[2], 0) & _SLEEP_FOR_EVER else sleep[0]
+
+    return re.sub(r"^(\ts_monitor_sleep )(-?(?:0x[\da-f]+|\d+))$", bounded, text, flags=re.MULTILINE)
+
+
+def with_tensor_drains(text: str) -> str:
+    """Keep the tensor counter low: on every path, a wait stands between one tensor operation and the next."""
+    if "\ttensor_" not in text:
+        return text
+    module = wavepass.parse(text, "asm")
+    for function in module.functions:
+        for instruction in _undrained(function):
+            instruction.leading += f"\ts_wait_tensorcnt {_TENSOR_DRAIN:#x}\n"
+    return module.render()
+
+
+def _undrained(function: asm.Function) -> set[asm.Instruction]:
+    """The tensor operations that another reaches with no such wait on the way."""
+    successors = ControlFlow.of(function).successors
+    found: set[asm.Instruction] = set()
+    entered: set[asm.Block] = set()
+    walks = [(block, False) for block in function.blocks]
+    while walks:
+        block, is_pending = walks.pop()
+        for instruction in block.instructions:
+            if instruction.opcode.startswith("tensor_"):
+                found |= {instruction} if is_pending else set()
+                is_pending = True
+            elif instruction.opcode == "s_wait_tensorcnt" and int(instruction.arguments, 0) <= _TENSOR_DRAIN:
+                is_pending = False
+        if is_pending:
+            walks += [(successor, True) for successor in successors[block] if successor not in entered]
+            entered.update(successors[block])
+    return found
+
+
+def _entries(text: str) -> dict[str, tuple[int, int]]:
+    """Where each kernel's first few instructions are. An `s_setreg` may stand before the prologue."""
+    kernels = {name.strip('"') for name in re.findall(r"^[ \t]*\.amdhsa_kernel (.+)$", text, re.MULTILINE)}
+    first_instructions = re.compile(r"(?:(?:(?!\t[a-z]).*\n)*+\t[a-z].*\n){0,4}")
+    spans = {}
+    for label in re.finditer(r'^("[^"\n]+"|[^\s:]+):.*\n', text, re.MULTILINE):
+        if (name := label[1].strip('"')) in kernels and (opening := first_instructions.match(text, label.end())):
+            spans[name] = opening.span()
+    return spans
