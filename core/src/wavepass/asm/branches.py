@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from wavepass.asm.addresses import Addresses
 from wavepass.asm.nodes import Instruction
 from wavepass.asm.opcodes import Flow
 from wavepass.asm.scanner import Item, Label
@@ -25,7 +26,7 @@ _ARITHMETIC = re.compile(r"s_(add|sub)_(co|nc)_|s_abs_i32|s_sext_i32_i16")
 _DISTANCE = re.compile(rf"\(*\s*({NAME})")
 _NUMBERED_LABEL = re.compile(r"(\d+)([bf])")
 _SKIP = re.compile(r"NEXT|SKIP_([1-4])")
-_CONTROL = ("s_branch", "s_cbranch_", "s_get_pc_i64", "s_set_pc_i64", "s_add_pc_i64")
+_CONTROL = ("s_branch", "s_cbranch_", "s_get_pc_i64", "s_set_pc_i64", "s_add_pc_i64", "s_call_i64")
 
 
 class Linker:
@@ -35,7 +36,8 @@ class Linker:
         self.items = items
         self.unlabelled: dict[Instruction, str] = {}
         """The instructions that a numeric branch goes to, each with a name for its block."""
-        self.numeric: set[Instruction] = set()
+        self.numeric: set[Item] = set()
+        """Those that rely on a distance which the assembler does not work out, so that no code may move."""
         self.branches: list[Instruction] = []
         self.labels: set[str] = set()
         self.label_indices: list[int] = []
@@ -46,6 +48,7 @@ class Linker:
         for index, item in enumerate(self.items):
             if isinstance(item, Label):
                 self._add_label(item, index)
+                item.is_pinned |= pinned > 0
                 continue
             if pinned:
                 item.is_pinned, pinned = True, pinned - 1
@@ -62,9 +65,27 @@ class Linker:
                 self._long_branch(item, index)
             elif item.opcode == "s_add_pc_i64":
                 self._add_pc(item)
+            elif item.opcode == "s_call_i64":
+                self._short_call(item)
             elif item.opcode != "s_set_pc_i64":
                 self._short_branch(item, index)
+        if any(item.opcode == "s_get_pc_i64" for _, item in control):
+            self._pin_addresses()
         return self
+
+    def _pin_addresses(self) -> None:
+        addresses, pinned_to = Addresses(self.items), 0
+        self.numeric.update(addresses.unexplained)
+        for first, last in sorted(addresses.spans):
+            for item in self.items[max(first, pinned_to) + 1 : last + 1]:
+                item.is_pinned = True
+            pinned_to = max(pinned_to, last)
+
+    def _short_call(self, call: Instruction) -> None:
+        name = call.arguments.rpartition(",")[2].strip(' \t"')
+        is_label = re.fullmatch(NAME, name) or _NUMBERED_LABEL.fullmatch(name)
+        if not is_label or call.symbols.evaluate(name) is not None:
+            self.numeric.add(call)
 
     def _add_label(self, label: Label, index: int) -> None:
         if label.name.isdigit():
@@ -126,8 +147,7 @@ class Linker:
                 inner = item.arguments
             elif item.flow is not Flow.NEXT or item.is_opaque or (address | scratch - {"scc"}) & set(item.writes):
                 return
-            # The sums are relative to where they stand, even when they make the address of data.
-            if item.flow is Flow.JUMP or address & set(item.writes):
+            if item.flow is Flow.JUMP:
                 for member in sequence:
                     member.is_pinned = True
             if item.flow is Flow.JUMP and inner is None:
