@@ -7,8 +7,10 @@ import attrs
 
 from wavepass.asm.branches import Linker
 from wavepass.asm.nodes import Block, Function, Instruction
+from wavepass.asm.reach import overstretched
 from wavepass.asm.reader import blocks_of
 from wavepass.asm.scanner import Item, Label, Scanner
+from wavepass.errors import InputError
 
 
 @attrs.frozen
@@ -40,7 +42,8 @@ def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[In
     """Insert lines of assembly, which may hold labels and branches, at open points, all in one walk.
 
     The function gets new blocks and the old ones are untouched, so putting them back undoes the change.
-    Returns the new instructions, which have the line number 0.
+    Returns the new instructions, which have the line number 0. If a short branch might no longer reach its label,
+    nothing changes and an `InputError` names the line of a point that is to blame.
     """
     changed: dict[Block, dict[int, str]] = {}
     for point, text in code.items():
@@ -51,6 +54,11 @@ def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[In
     added: dict[Point, list[Instruction]] = {}
     for block in function.blocks:
         blocks += _rebuilt(block, changed[block], added) if block in changed else [block]
+    points = {instruction: point for point, new in added.items() for instruction in new}
+    if found := overstretched(blocks, points):
+        branch, point = found[0], points[found[1]]
+        where = f"the branch at line {branch.line}" if branch.line else "its own branch"
+        raise InputError(f"code inserted here may put {where} out of reach; make that a long branch", point.line)
     function.blocks = blocks
     return added
 
