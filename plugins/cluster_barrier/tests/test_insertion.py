@@ -22,7 +22,7 @@ def insert(source, options="", **settings):
     pipeline = f"cluster-barrier<{options}>"
     outcome = run_pass(source, pipeline, "asm", registry=REGISTRY, **settings)
     if outcome.changed:
-        assert {each.code for each in wavepass.check(outcome.module, registry=REGISTRY)} <= {"opaque-instruction"}
+        assert wavepass.check(outcome.module, registry=REGISTRY) == []
         assert not run_pass(outcome.text, pipeline, "asm", registry=REGISTRY, **settings).changed
     return outcome
 
@@ -206,7 +206,7 @@ def test_the_opening_wait_gets_a_workgroup_barrier_only_when_a_signal_could_foll
         (loop(SYNC, "inner:", LOAD), {}, "no-trigger"),
         (kernel(SYNC, LOAD, "s_endpgm"), {}, "no-trigger"),
         (loop(CARRY[0], "inner:", SYNC, LOAD, CARRY[1]), {}, "scc-live"),
-        (loop(SYNC, ".long 0xbf800000", LOAD), {}, "no-trigger"),
+        (loop(SYNC, ".long 0xbf800000", LOAD), {}, "opaque-instruction"),
         (loop(".macro M", LOAD, SYNC, LOAD, ".endm", "M"), {}, "inside-macro-or-clause"),
         (kernel(WAVE_INDEX, gate(), "head:", SYNC, LOAD, "s_cbranch_vccz head", WAIT, "s_endpgm"), {}, "unproven"),
     ],
@@ -216,12 +216,6 @@ def test_what_is_declined(text, settings, reason):
     outcome = insert(text, **settings)
     assert not outcome.changed
     assert reasons(outcome)[-1] == reason
-
-
-def test_an_undecoded_word_costs_only_the_code_around_it():
-    outcome = insert(loop(SYNC, LOAD, start=[WAVE_INDEX, ".long 0xbf800000"]))
-    assert len(outcome.steps("handshake")) == 1
-    assert "ttmp8" in outcome.text
 
 
 def test_disassembly_with_labels_is_changed(tmp_path):

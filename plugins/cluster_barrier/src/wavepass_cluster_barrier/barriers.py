@@ -4,6 +4,7 @@ import enum
 from collections.abc import Iterator
 
 from wavepass.asm import Flow, Function, Instruction
+from wavepass.ir import ControlFlow
 
 WAVE_SIZE = 32
 _ASSUMED_WAVES = 4
@@ -24,6 +25,10 @@ CLUSTER = (Barrier.CLUSTER_SIGNAL, Barrier.CLUSTER_WAIT)
 _SIGNALS = {0xFFFF: Barrier.WORKGROUP_SIGNAL, 0xFFFD: Barrier.CLUSTER_SIGNAL}
 _WAITS = {0xFFFF: Barrier.WORKGROUP_WAIT, 0xFFFD: Barrier.CLUSTER_WAIT}
 _BY_OPCODE = {"s_barrier_signal": _SIGNALS, "s_barrier_signal_isfirst": _SIGNALS, "s_barrier_wait": _WAITS}
+_RELATIVE_MOVES = {
+    *(f"{unit}_movrel{form}_b32" for unit in "sv" for form in ("s", "d", "sd_2")),
+    *("s_movrels_b64", "s_movreld_b64", "v_movrelsd_b32", "v_swaprel_b32"),
+}
 
 
 def barrier_of(instruction: Instruction, identity: int | None = None) -> Barrier | None:
@@ -41,6 +46,26 @@ def instructions_of(function: Function) -> Iterator[Instruction]:
 
 def has_cluster_barrier(function: Function) -> bool:
     return any(barrier_of(instruction) in CLUSTER for instruction in instructions_of(function))
+
+
+def indexes_registers(instruction: Instruction) -> bool:
+    """A relative move. It is opaque only in which registers it touches."""
+    return instruction.opcode in _RELATIVE_MOVES
+
+
+def is_unknown(instruction: Instruction) -> bool:
+    """An undefined macro or an undecoded word, which may be a barrier or a branch."""
+    return instruction.is_opaque and not indexes_registers(instruction)
+
+
+def first_unknown(function: Function) -> Instruction | None:
+    """The first that may run. A call or an indirect jump may lead to any code."""
+    if not any(map(is_unknown, instructions_of(function))):
+        return None
+    reachable = set(ControlFlow.of(function).order)
+    code = [instruction for block in function.blocks if block in reachable for instruction in block.instructions]
+    may_stray = any(each.flow is Flow.CALL or (each.flow is Flow.JUMP and each.target is None) for each in code)
+    return next(filter(is_unknown, instructions_of(function) if may_stray else code), None)
 
 
 def is_tensor_load(instruction: Instruction) -> bool:

@@ -10,14 +10,14 @@ from collections.abc import Sequence
 import attrs
 
 from wavepass import Channel, Context, InputError
-from wavepass.asm import Function, Instruction, Module, Point, insert
+from wavepass.asm import Function, Module, Point, insert
 from wavepass.targets import Timing
 from wavepass_cluster_barrier import ClusterBarrier, anchored, knobs
-from wavepass_cluster_barrier.barriers import has_cluster_barrier, instructions_of, is_callee
+from wavepass_cluster_barrier.barriers import first_unknown, has_cluster_barrier, is_callee
 from wavepass_cluster_barrier.handshakes import Handshake, Refusal, Writer, names_wave_index
 from wavepass_cluster_barrier.in_loop import LoopRule
 from wavepass_cluster_barrier.layout import Layout
-from wavepass_cluster_barrier.pairing import survey
+from wavepass_cluster_barrier.pairing import Prover
 from wavepass_cluster_barrier.syncs import with_syncs
 
 MAX_ATTEMPTS = 8
@@ -26,9 +26,10 @@ _NOT_A_CLUSTER = ((1, 1, 1), (0, 0, 0))
 
 
 @attrs.frozen
-class _Objection:
-    cause: str
-    instructions: tuple[Instruction | None, ...]
+class _Failure:
+    reason: str
+    blamed: Handshake | None
+    cause: str | None = None
 
 
 def insert_handshakes(options: ClusterBarrier, function: Function, context: Context) -> None:
@@ -36,6 +37,9 @@ def insert_handshakes(options: ClusterBarrier, function: Function, context: Cont
     log = context.channel("InsertClusterBarrierPass")
     if reason := _unsuitable(options, function, context):
         log("declined", line=function.line, reason=reason)
+        return
+    if unknown := first_unknown(function):
+        log("declined", line=unknown.line, reason="opaque-instruction")
         return
     layout = Layout(function)
     plan = list(anchored.section(layout)) if options.style == "section" else _plan_kernel(options, layout, context, log)
@@ -97,56 +101,55 @@ def _plan_kernel(options: ClusterBarrier, layout: Layout, context: Context, log:
 
 def _insert_provable(layout: Layout, module: Module, handshakes: list[Handshake], log: Channel) -> list[Handshake]:
     """Each failure costs the handshake that it points to, with the others of its loop. Returns those that went in."""
-    function, writer = layout.function, Writer(layout, module)
-    # An instruction that is not understood may overwrite the wave index; it cannot overwrite ttmp8.
-    may_trust = not any(instruction.is_opaque for instruction in instructions_of(function))
-    original = function.blocks
+    writer, prover = Writer(layout, module), Prover(module)
     for attempt in range(1, MAX_ATTEMPTS + 1):
         if not handshakes:
             break
         synced = with_syncs(layout, handshakes)
-        has_choice = may_trust and any(names_wave_index(each.signal) for each in handshakes)
-        for trusts_wave_index in (True, False) if has_choice else (False,):
-            owners = _insert(function, writer, synced, trusts_wave_index)
-            objection = _objection(function, module)
-            if objection is None:
-                return synced
-            function.blocks = original
-        assert objection is not None
-        blamed = next((owners[each] for each in objection.instructions if each in owners), None)
+        failure = _insert_with_either_gate(layout, prover, writer, synced)
+        if failure is None:
+            return synced
         # With nothing to point to, the opening handshake is the only one whose halves can be far apart.
-        group = (blamed.rule, blamed.loop) if blamed else (1, None)
+        group = (failure.blamed.rule, failure.blamed.loop) if failure.blamed else (1, None)
         dropped = {each for each in handshakes if (each.rule, each.loop) == group}
         if not dropped or attempt == MAX_ATTEMPTS:
             dropped = set(handshakes)
+        cause = {"cause": failure.cause} if failure.cause else {}
         for each in handshakes:
             if each in dropped:
-                log(
-                    "declined", rule=each.rule, line=each.line, reason="unproven", loop=each.loop, cause=objection.cause
-                )
+                log("declined", rule=each.rule, line=each.line, reason=failure.reason, loop=each.loop, **cause)
         handshakes = [each for each in handshakes if each not in dropped]
     return []
 
 
+def _insert_with_either_gate(
+    layout: Layout, prover: Prover, writer: Writer, handshakes: Sequence[Handshake]
+) -> _Failure | None:
+    """The kernel's own wave index makes a shorter gate, if it is proved to hold the index."""
+    has_choice = any(names_wave_index(each.signal) for each in handshakes)
+    if has_choice and _insert(layout, prover, writer, handshakes, trusts_wave_index=True) is None:
+        return None
+    return _insert(layout, prover, writer, handshakes, trusts_wave_index=False)
+
+
 def _insert(
-    function: Function, writer: Writer, handshakes: Sequence[Handshake], trusts_wave_index: bool
-) -> dict[Instruction | None, Handshake]:
+    layout: Layout, prover: Prover, writer: Writer, handshakes: Sequence[Handshake], *, trusts_wave_index: bool
+) -> _Failure | None:
+    """On failure the function is as it was."""
+    function, original = layout.function, layout.function.blocks
     code: defaultdict[Point, str] = defaultdict(str)
     owners: dict[Point, Handshake] = {}
     for handshake in handshakes:
         for point, text in writer.code(handshake, trusts_wave_index=trusts_wave_index):
             code[point] += text
             owners[point] = handshake
-    return {instruction: owners[point] for point, new in insert(function, code).items() for instruction in new}
-
-
-def _objection(function: Function, module: Module) -> _Objection | None:
-    found = survey(function, module)
-    if found.suspects:
-        suspect = found.suspects[0]
-        # An outstanding signal is to blame for what follows it; a wait without one, for itself.
-        order = (suspect.instruction, suspect.state.last_handshake)
-        return _Objection(suspect.code, order[::-1] if suspect.state.protocol.is_open else order)
-    # No handshake spans an opaque instruction, and none then relies on a register, so one costs only its segment.
-    doubts = (_Objection(code, (where,)) for code, where in found.doubts.items() if code != "opaque-instruction")
-    return next(doubts, None)
+    try:
+        added = insert(function, code)
+    except InputError as error:
+        return _Failure("branch-range", next((owners[point] for point in code if point.line == error.line), None))
+    objection = prover.objection(function)
+    if objection is None:
+        return None
+    function.blocks = original
+    blamed = (owners[point] for each in objection.instructions for point, new in added.items() if each in new)
+    return _Failure("unproven", next(blamed, None), objection.cause)

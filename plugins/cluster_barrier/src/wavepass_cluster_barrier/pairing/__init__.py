@@ -12,8 +12,8 @@ import attrs
 
 from wavepass import Context, Diagnostic
 from wavepass.asm import Function, Instruction, Module
-from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, instructions_of, is_callee
-from wavepass_cluster_barrier.pairing.explorer import Explorer, Suspect
+from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, first_unknown, instructions_of, is_callee
+from wavepass_cluster_barrier.pairing.explorer import Explorer, Suspect, work_limit
 from wavepass_cluster_barrier.pairing.machine import DOUBTS, Machine
 from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import FAULTS, members
@@ -22,6 +22,8 @@ from wavepass_cluster_barrier.pairing.terms import Terms
 from wavepass_cluster_barrier.pairing.witness import Judge
 
 _VARIANTS = 8
+_SHARES_OF_A_REFINEMENT = 4
+"""It seldom helps, so it gets one share of the work that is left."""
 _BEYOND_PRECISION = {"opaque-instruction", "call", "unknown-target", "too-many-paths"}
 _MAX_WITNESSES = 64
 _MAX_NOTES = 32
@@ -39,8 +41,44 @@ class Survey:
         return self.machine.doubts
 
 
-def survey(function: Function, module: Module) -> Survey:
-    return _refined(_survey(Program(function, module), variants=1))
+@attrs.frozen
+class Objection:
+    cause: str
+    """A key of `FAULTS` or of `DOUBTS`."""
+    instructions: tuple[Instruction | None, ...]
+    """Those that may be to blame, the likeliest first."""
+
+
+class Prover:
+    """Judges one version of a function after another, stopping at each one's first obstacle.
+
+    They share one work limit, so that trying again does not multiply the time.
+    """
+
+    def __init__(self, module: Module) -> None:
+        self._module, self._spent = module, 0
+
+    def objection(self, function: Function) -> Objection | None:
+        """None is a proof."""
+        program = Program(function, self._module)
+        allowed, before = work_limit(program, _VARIANTS), self._spent
+        rough = self._explore(program, 1, min(allowed - self._spent, work_limit(program, 1)))
+        share = (allowed - self._spent) // _SHARES_OF_A_REFINEMENT
+        # Each variant takes about as long as the rough run did.
+        if rough is None or rough.cause in _BEYOND_PRECISION or (self._spent - before) * _VARIANTS > share:
+            return rough
+        fine = self._explore(program, _VARIANTS, share)
+        return rough if fine and fine.cause == "too-many-paths" else fine
+
+    def _explore(self, program: Program, variants: int, budget: int) -> Objection | None:
+        explorer = Explorer(Machine(program, Terms()), variants, budget, stops_at_doubt=True)
+        suspect = next(explorer.suspects(), None)
+        self._spent += budget - explorer.budget
+        if suspect:
+            # An outstanding signal is to blame for what follows it; a wait without one, for itself.
+            order = (suspect.instruction, suspect.state.last_handshake)
+            return Objection(suspect.code, order[::-1] if suspect.state.protocol.is_open else order)
+        return next((Objection(code, (where,)) for code, where in explorer.machine.doubts.items()), None)
 
 
 def _survey(program: Program, variants: int) -> Survey:
@@ -58,11 +96,12 @@ def _refined(rough: Survey) -> Survey:
 
 def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
     assert isinstance(context.module, Module)
-    kinds = (
-        (*CLUSTER, Barrier.INDIRECT) if not context.target or "cluster-barrier" in context.target.features else CLUSTER
-    )
+    may_hide_one = not context.target or "cluster-barrier" in context.target.features
+    kinds = (*CLUSTER, Barrier.INDIRECT) if may_hide_one else CLUSTER
     first = next((each for each in instructions_of(function) if barrier_of(each) in kinds), None)
     if first is None:
+        if may_hide_one and (unknown := first_unknown(function)):
+            yield _unproven("opaque-instruction", DOUBTS["opaque-instruction"], unknown)
         return
     if is_callee(function):
         yield _unproven("not-a-kernel", DOUBTS["not-a-kernel"], first)

@@ -9,7 +9,15 @@ from functools import cached_property
 
 from wavepass.asm import Block, Flow, Function, Instruction, Module
 from wavepass.targets import Unit
-from wavepass_cluster_barrier.barriers import barrier_of, has_cluster_barrier, instructions_of, is_callee
+from wavepass_cluster_barrier.barriers import (
+    CLUSTER,
+    Barrier,
+    barrier_of,
+    indexes_registers,
+    instructions_of,
+    is_callee,
+    is_unknown,
+)
 from wavepass_cluster_barrier.pairing.vector import is_tracked, is_vgpr
 
 
@@ -23,7 +31,7 @@ class Effects:
                 self._slots.setdefault(instruction.writes[0], set()).add(slot)
 
     def is_opaque(self, instruction: Instruction) -> bool:
-        return instruction.is_opaque or (instruction.flow is Flow.CALL and self._may_call_barriers)
+        return is_unknown(instruction) or (instruction.flow is Flow.CALL and self._may_call_barriers)
 
     def spill(self, instruction: Instruction) -> tuple[str, str] | None:
         """Where a spill or a reload copies from, and to."""
@@ -37,7 +45,7 @@ class Effects:
     def inputs(self, instruction: Instruction) -> tuple[str, ...]:
         if spill := self.spill(instruction):
             return spill[:1]
-        if instruction.flow is Flow.CALL or not is_tracked(instruction):
+        if instruction.flow is Flow.CALL or instruction.is_opaque or not is_tracked(instruction):
             return ()
         if instruction.unit in (Unit.SALU, Unit.SCALAR_MEMORY):
             return instruction.reads
@@ -46,6 +54,9 @@ class Effects:
     def outputs(self, instruction: Instruction, live: Collection[str]) -> tuple[str, ...]:
         """Those of `live` that it changes."""
         written = instruction.writes
+        if indexes_registers(instruction):
+            bank = instruction.opcode[0]
+            return tuple(sorted(name for name in live if name in written or (name[0] == bank and name[1].isdigit())))
         if instruction.flow is Flow.CALL:
             if self._subroutine_writes is None:
                 return tuple(sorted(name for name in live if not name.startswith(("ttmp", "exec"))))
@@ -66,7 +77,10 @@ class Effects:
     @cached_property
     def _may_call_barriers(self) -> bool:
         callees = filter(is_callee, self._module.functions)
-        return any(map(barrier_of, self._unreached)) or any(map(has_cluster_barrier, callees))
+        elsewhere = (instruction for callee in callees for instruction in instructions_of(callee))
+        return any(barrier_of(each) or is_unknown(each) for each in self._unreached) or any(
+            barrier_of(each) in (*CLUSTER, Barrier.INDIRECT) or is_unknown(each) for each in elsewhere
+        )
 
 
 def _slot(instruction: Instruction, position: int) -> str | None:

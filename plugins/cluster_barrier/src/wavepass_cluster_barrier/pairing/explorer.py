@@ -13,12 +13,13 @@ from collections.abc import Iterator
 import attrs
 
 from wavepass.asm import Instruction
-from wavepass_cluster_barrier.barriers import Barrier
+from wavepass_cluster_barrier.barriers import Barrier, wave_count
 from wavepass_cluster_barrier.pairing.machine import Machine
+from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import Fault, Protocol
 from wavepass_cluster_barrier.pairing.states import ENDED, State, Trail, initial_state, join, widen
 
-_BASE_BUDGET, _BUDGET_PER_STEP = 20_000, 40
+_BASE_BUDGET, _BUDGET_PER_STEP = 20_000, 80
 
 _Key = tuple[int, tuple[int, ...], Protocol]
 """The step to run next, where all the waves are, and the state of the barriers."""
@@ -32,12 +33,21 @@ class Suspect:
     state: State
 
 
+def work_limit(program: Program, variants: int) -> int:
+    """In steps and joins, which take about as long as each other."""
+    width = max(wave_count(program.function) // 2, variants // 2, 1)
+    return _BASE_BUDGET + _BUDGET_PER_STEP * len(program.steps) * width
+
+
 @attrs.define
 class Explorer:
     machine: Machine
     variants: int
     """How many paths are kept apart at one place, with the barriers in one state."""
+    budget: int = attrs.Factory(lambda self: work_limit(self.machine.program, self.variants), takes_self=True)
+    """The work that is left."""
     merges: bool = True
+    stops_at_doubt: bool = False
     _queue: list[tuple[int, int, _Key]] = attrs.Factory(list)
     _waiting: dict[_Key, list[State]] = attrs.Factory(dict)
     _heads: dict[_Key, list[State]] = attrs.Factory(dict)
@@ -48,9 +58,8 @@ class Explorer:
     def suspects(self) -> Iterator[Suspect]:
         machine, steps = self.machine, self.machine.program.steps
         start = initial_state(machine.program.function, machine.terms, steps[0].live)
-        budget = _BASE_BUDGET + _BUDGET_PER_STEP * len(steps) * max(len(start.places) // 2, self.variants // 2, 1)
         running = [start]
-        while running or self._queue:
+        while (running or self._queue) and not (self.stops_at_doubt and machine.doubts):
             if not running:
                 running = self._resume(heapq.heappop(self._queue)[2])[::-1]
                 for state in running:
@@ -62,7 +71,8 @@ class Explorer:
             if place == ENDED:
                 continue
             step = steps[place]
-            if (budget := budget - 1) < 0:
+            self.budget -= 1
+            if self.budget < 0:
                 machine.doubts["too-many-paths"] = step.instruction
                 return
             if not waves and step.barrier is not Barrier.CLUSTER_WAIT:
@@ -104,6 +114,7 @@ class Explorer:
 
     def _merge(self, kept: list[State], state: State, *, widens: bool) -> State | None:
         """Make `kept` cover `state`, and return the member that had to change or be added."""
+        self.budget -= len(kept)
         joins = [join(self.machine.terms, other, state) for other in kept]
         if None in joins:
             return None

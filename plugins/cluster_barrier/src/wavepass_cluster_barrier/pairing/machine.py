@@ -21,10 +21,10 @@ from wavepass_cluster_barrier.pairing.vector import Content, execute_vector
 
 DOUBTS = {
     "divergent-branch": "the waves may not all take this branch the same way, and a barrier depends on it",
-    "opaque-instruction": "this instruction is not understood, and may be a barrier or change a register",
+    "opaque-instruction": "this instruction is not understood, and may be a barrier or a branch, or change a register",
     "unknown-target": "where this goes is not known",
     "open-at-exit": "the code is left here with a cluster signal outstanding",
-    "call": "a function that this may call has barriers of its own",
+    "call": "a function that this may call has barriers of its own, or code that is not understood",
     "unknown-barrier": "which barrier this names is not known",
     "skipped-wait": "a wave waits here that did not wait for an earlier signal",
     "workgroup-barrier": "workgroup signals and waits do not pair up here",
@@ -74,7 +74,7 @@ class Machine:
         if step.kind is Kind.COMPUTE:
             self._compute(state, step, waves)
         elif step.kind is Kind.OPAQUE:
-            self._doubt("call" if step.instruction.flow is Flow.CALL else "opaque-instruction", step, state)
+            self._doubt("opaque-instruction" if step.instruction.is_opaque else "call", step, state)
         elif step.kind is Kind.LOST:
             self._doubt("unknown-target", step, state)
         elif step.kind is Kind.LEAVE:
@@ -104,7 +104,7 @@ class Machine:
                 inputs = defaultdict(lambda: None, zip(step.inputs, sources, strict=True))
                 if spill := self.program.effects.spill(instruction):
                     outcomes[sources] = {spill[1]: sources[0]}
-                elif is_scalar and instruction.flow is Flow.NEXT:
+                elif is_scalar and instruction.flow is Flow.NEXT and not instruction.is_opaque:
                     scalars = {name: None if isinstance(value, tuple) else value for name, value in inputs.items()}
                     outcomes[sources] = {**execute_scalar(self.terms, instruction, scalars)}
                 else:

@@ -161,6 +161,8 @@ class Program:
             live.update(step.inputs)
             step.live = frozenset(live)
             steps.append(step)
+            if step.kind is Kind.BRANCH and instruction.is_opaque:
+                steps.append(Step(Kind.OPAQUE, block, instruction, live=step.live))
         return steps[::-1]
 
     def _lay_out(self, sliced: dict[Block, list[Step]]) -> None:
