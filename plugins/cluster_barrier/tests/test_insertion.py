@@ -11,7 +11,7 @@ from mutations import cpu_limit, mutate
 
 import wavepass
 from wavepass.testing import run_pass, unavailable
-from wavepass_cluster_barrier.knobs import Statistics, reduce_per_loop, signal_lead
+from wavepass_cluster_barrier.placement.knobs import Statistics, reduce_per_loop, signal_lead
 
 REGISTRY = wavepass.Registry.discover()
 KNOB = "ReduceClusterBarrierPerLoop"

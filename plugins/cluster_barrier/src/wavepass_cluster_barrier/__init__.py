@@ -25,7 +25,7 @@ class ClusterBarrier(Pass):
     style: Literal["kernel", "section"] = option("kernel", "the rules for a whole kernel, or for one subtile section")
 
     def run(self, function: Any, context: Context) -> None:
-        from wavepass_cluster_barrier.insertion import insert_handshakes
+        from wavepass_cluster_barrier.driver import insert_handshakes
 
         insert_handshakes(self, function, context)
 

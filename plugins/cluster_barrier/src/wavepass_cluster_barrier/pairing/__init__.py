@@ -14,7 +14,7 @@ from wavepass import Context, Diagnostic
 from wavepass.asm import Function, Instruction, Module
 from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, first_unknown, instructions_of, is_callee
 from wavepass_cluster_barrier.pairing.explorer import Explorer, Suspect, work_limit
-from wavepass_cluster_barrier.pairing.machine import DOUBTS, Machine
+from wavepass_cluster_barrier.pairing.interpreter import DOUBTS, Interpreter
 from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import FAULTS, members
 from wavepass_cluster_barrier.pairing.states import Trail
@@ -33,12 +33,12 @@ _MAX_NOTES = 32
 class Survey:
     """A run over all paths. Without suspects and doubts it is a proof."""
 
-    machine: Machine
+    interpreter: Interpreter
     suspects: list[Suspect]
 
     @property
     def doubts(self) -> dict[str, Instruction]:
-        return self.machine.doubts
+        return self.interpreter.doubts
 
 
 @attrs.frozen
@@ -71,26 +71,26 @@ class Prover:
         return rough if fine and fine.cause == "too-many-paths" else fine
 
     def _explore(self, program: Program, variants: int, budget: int) -> Objection | None:
-        explorer = Explorer(Machine(program, Terms()), variants, budget, stops_at_doubt=True)
+        explorer = Explorer(Interpreter(program, Terms()), variants, budget, stops_at_doubt=True)
         suspect = next(explorer.suspects(), None)
         self._spent += budget - explorer.budget
         if suspect:
             # An outstanding signal is to blame for what follows it; a wait without one, for itself.
             order = (suspect.instruction, suspect.state.last_handshake)
             return Objection(suspect.code, order[::-1] if suspect.state.protocol.is_open else order)
-        return next((Objection(code, (where,)) for code, where in explorer.machine.doubts.items()), None)
+        return next((Objection(code, (where,)) for code, where in explorer.interpreter.doubts.items()), None)
 
 
 def _survey(program: Program, variants: int) -> Survey:
-    machine = Machine(program, Terms())
-    return Survey(machine, list(Explorer(machine, variants).suspects()))
+    interpreter = Interpreter(program, Terms())
+    return Survey(interpreter, list(Explorer(interpreter, variants).suspects()))
 
 
 def _refined(rough: Survey) -> Survey:
     """Merging paths eagerly nearly always suffices. Where it does not, keeping several apart may."""
     if not rough.suspects and rough.doubts.keys() <= _BEYOND_PRECISION:
         return rough
-    fine = _survey(rough.machine.program, _VARIANTS)
+    fine = _survey(rough.interpreter.program, _VARIANTS)
     return min(rough, fine, key=lambda each: ("too-many-paths" in each.doubts, bool(each.suspects), len(each.doubts)))
 
 
@@ -120,8 +120,8 @@ def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
 
 
 def _find_fault(found: Survey) -> Diagnostic | None:
-    judge, machine = Judge(found.machine), Machine(found.machine.program, Terms())
-    for suspect in islice(Explorer(machine, _VARIANTS, merges=False).suspects(), _MAX_WITNESSES):
+    judge, interpreter = Judge(found.interpreter), Interpreter(found.interpreter.program, Terms())
+    for suspect in islice(Explorer(interpreter, _VARIANTS, merges=False).suspects(), _MAX_WITNESSES):
         path, trail = [], suspect.state.trail
         while trail:
             path.append(trail)

@@ -14,7 +14,7 @@ import attrs
 
 from wavepass.asm import Instruction
 from wavepass_cluster_barrier.barriers import Barrier, wave_count
-from wavepass_cluster_barrier.pairing.machine import Machine
+from wavepass_cluster_barrier.pairing.interpreter import Interpreter
 from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import Fault, Protocol
 from wavepass_cluster_barrier.pairing.states import ENDED, State, Trail, initial_state, join, widen
@@ -41,10 +41,10 @@ def work_limit(program: Program, variants: int) -> int:
 
 @attrs.define
 class Explorer:
-    machine: Machine
+    interpreter: Interpreter
     variants: int
     """How many paths are kept apart at one place, with the barriers in one state."""
-    budget: int = attrs.Factory(lambda self: work_limit(self.machine.program, self.variants), takes_self=True)
+    budget: int = attrs.Factory(lambda self: work_limit(self.interpreter.program, self.variants), takes_self=True)
     """The work that is left."""
     merges: bool = True
     stops_at_doubt: bool = False
@@ -56,10 +56,10 @@ class Explorer:
     _arrivals: int = 0
 
     def suspects(self) -> Iterator[Suspect]:
-        machine, steps = self.machine, self.machine.program.steps
-        start = initial_state(machine.program.function, machine.terms, steps[0].live)
+        interpreter, steps = self.interpreter, self.interpreter.program.steps
+        start = initial_state(interpreter.program.function, interpreter.terms, steps[0].live)
         running = [start]
-        while (running or self._queue) and not (self.stops_at_doubt and machine.doubts):
+        while (running or self._queue) and not (self.stops_at_doubt and interpreter.doubts):
             if not running:
                 running = self._resume(heapq.heappop(self._queue)[2])[::-1]
                 for state in running:
@@ -67,21 +67,21 @@ class Explorer:
                 continue
             state = running.pop()
             has_waited, state.is_repeating = state.is_repeating, False
-            place, waves = machine.next_group(state)
+            place, waves = interpreter.next_group(state)
             if place == ENDED:
                 continue
             step = steps[place]
             self.budget -= 1
             if self.budget < 0:
-                machine.doubts["too-many-paths"] = step.instruction
+                interpreter.doubts["too-many-paths"] = step.instruction
                 return
             if not waves and step.barrier is not Barrier.CLUSTER_WAIT:
-                machine.doubts.setdefault("workgroup-barrier", step.instruction)
+                interpreter.doubts.setdefault("workgroup-barrier", step.instruction)
             elif waves and step.is_join and not has_waited:
                 self._park(state, place)
             else:
                 try:
-                    following = machine.run(state, place, waves)
+                    following = interpreter.run(state, place, waves)
                 except Fault as fault:
                     waves = waves or sum(1 << wave for wave, at in enumerate(state.places) if at == place)
                     yield Suspect(fault.args[0], step.instruction, waves, state)
@@ -104,7 +104,7 @@ class Explorer:
 
     def _resume(self, key: _Key) -> list[State]:
         states = self._waiting.pop(key)
-        if not self.machine.program.steps[key[0]].is_loop_head:
+        if not self.interpreter.program.steps[key[0]].is_loop_head:
             return states
         if not self.merges:
             return [state for state in states if self._is_worth_another_trip(key, state)]
@@ -115,7 +115,7 @@ class Explorer:
     def _merge(self, kept: list[State], state: State, *, widens: bool) -> State | None:
         """Make `kept` cover `state`, and return the member that had to change or be added."""
         self.budget -= len(kept)
-        joins = [join(self.machine.terms, other, state) for other in kept]
+        joins = [join(self.interpreter.terms, other, state) for other in kept]
         if None in joins:
             return None
         if len(kept) < self.variants:
@@ -137,7 +137,7 @@ class Explorer:
         return self._visits[key] <= self.variants
 
     def _forget_dead(self, state: State) -> None:
-        program = self.machine.program
+        program = self.interpreter.program
         lives = {place: program.steps[place].live if place != ENDED else frozenset() for place in set(state.places)}
         if len(lives) == 1:
             (live,) = lives.values()

@@ -9,7 +9,7 @@ import attrs
 from wavepass.asm import Block, Flow, Function, Instruction, Module
 from wavepass.ir import ControlFlow, Dominators
 from wavepass_cluster_barrier.barriers import Barrier, barrier_of
-from wavepass_cluster_barrier.pairing.effects import Effects
+from wavepass_cluster_barrier.pairing.register_accesses import RegisterAccesses
 
 CONDITIONS = {
     "s_cbranch_scc0": ("scc", False),
@@ -68,7 +68,7 @@ class Program:
     def __init__(self, function: Function, module: Module) -> None:
         self.function = function
         self._flow = ControlFlow.of(function)
-        self.effects = Effects(function, module, set(self._flow.order))
+        self.accesses = RegisterAccesses(function, module, set(self._flow.order))
         self._named = {block.name: block for block in function.blocks}
         self._following = dict(zip(function.blocks, function.blocks[1:], strict=False))
         self._eventful = {block for block in self._flow.order if self._has_event(block)}
@@ -94,7 +94,7 @@ class Program:
                 return None
             if block not in seen:
                 seen.add(block)
-                writes.update(*(self.effects.outputs(each, self._live[end]) for each in block.instructions))
+                writes.update(*(self.accesses.outputs(each, self._live[end]) for each in block.instructions))
                 pending += self._flow.successors[block]
         return Detour(self._starts[end], frozenset(writes))
 
@@ -109,7 +109,7 @@ class Program:
 
     def _has_event(self, block: Block) -> bool:
         return None in self._targets(block) or any(
-            barrier_of(each) or self.effects.is_opaque(each) for each in block.instructions
+            barrier_of(each) or self.accesses.is_opaque(each) for each in block.instructions
         )
 
     def _reaching(self, goals: Iterable[Block]) -> dict[Block, Block]:
@@ -145,16 +145,16 @@ class Program:
             kind = Kind.END if last and last.flow is Flow.END else Kind.PASS
             steps.append(Step(kind, block, last or self._last, live=frozenset(live)))
         for instruction in reversed(block.instructions):
-            barrier, outputs = barrier_of(instruction), self.effects.outputs(instruction, live)
+            barrier, outputs = barrier_of(instruction), self.accesses.outputs(instruction, live)
             if instruction.flow is Flow.BRANCH:
                 step = Step(Kind.BRANCH, block, instruction, CONDITIONS.get(instruction.opcode, ())[:1])
             elif barrier:
                 inputs = instruction.reads if outputs or barrier is Barrier.INDIRECT else ()
                 step = Step(Kind.BARRIER, block, instruction, inputs, outputs, barrier)
-            elif self.effects.is_opaque(instruction):
+            elif self.accesses.is_opaque(instruction):
                 step = Step(Kind.OPAQUE, block, instruction)
             elif outputs:
-                step = Step(Kind.COMPUTE, block, instruction, self.effects.inputs(instruction), outputs)
+                step = Step(Kind.COMPUTE, block, instruction, self.accesses.inputs(instruction), outputs)
             else:
                 continue
             live.difference_update(step.outputs)

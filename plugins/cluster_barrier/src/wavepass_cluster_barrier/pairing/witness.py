@@ -9,7 +9,7 @@ import random
 from collections.abc import Iterable, Sequence
 
 from wavepass_cluster_barrier.barriers import Barrier
-from wavepass_cluster_barrier.pairing.machine import Machine
+from wavepass_cluster_barrier.pairing.interpreter import Interpreter
 from wavepass_cluster_barrier.pairing.program import Kind, Step
 from wavepass_cluster_barrier.pairing.ranges import EVERYTHING, MASK, Ranges, complement, contains, intersection
 from wavepass_cluster_barrier.pairing.states import Trail
@@ -20,7 +20,7 @@ _NEEDS_SIGNAL, _NEEDS_NONE = 1, 2
 
 
 class Judge:
-    def __init__(self, survey: Machine) -> None:
+    def __init__(self, survey: Interpreter) -> None:
         """`survey` has been run over all paths."""
         self._phases = survey.phases
         self._needs = _needs(survey.program.steps, survey.elections)

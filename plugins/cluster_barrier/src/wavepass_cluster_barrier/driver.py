@@ -12,13 +12,14 @@ import attrs
 from wavepass import Channel, Context, InputError
 from wavepass.asm import Function, Module, Point, insert
 from wavepass.targets import Timing
-from wavepass_cluster_barrier import ClusterBarrier, anchored, knobs
+from wavepass_cluster_barrier import ClusterBarrier
 from wavepass_cluster_barrier.barriers import first_unknown, has_cluster_barrier, is_callee
-from wavepass_cluster_barrier.handshakes import Handshake, Refusal, Writer, names_wave_index
-from wavepass_cluster_barrier.in_loop import LoopRule
-from wavepass_cluster_barrier.layout import Layout
 from wavepass_cluster_barrier.pairing import Prover
-from wavepass_cluster_barrier.syncs import with_syncs
+from wavepass_cluster_barrier.placement import knobs, landmarks
+from wavepass_cluster_barrier.placement.handshakes import Handshake, Refusal, Writer, names_wave_index
+from wavepass_cluster_barrier.placement.in_loop import LoopRule
+from wavepass_cluster_barrier.placement.layout import Layout
+from wavepass_cluster_barrier.placement.workgroup_syncs import with_syncs
 
 MAX_ATTEMPTS = 8
 
@@ -42,7 +43,9 @@ def insert_handshakes(options: ClusterBarrier, function: Function, context: Cont
         log("declined", line=unknown.line, reason="opaque-instruction")
         return
     layout = Layout(function)
-    plan = list(anchored.section(layout)) if options.style == "section" else _plan_kernel(options, layout, context, log)
+    plan = (
+        list(landmarks.section(layout)) if options.style == "section" else _plan_kernel(options, layout, context, log)
+    )
     if not plan:
         log("declined", line=function.line, reason="existing" if has_cluster_barrier(function) else "no-trigger")
     for refusal in plan:
@@ -91,7 +94,7 @@ def _plan_kernel(options: ClusterBarrier, layout: Layout, context: Context, log:
             dsLoadCount=statistics.lds_loads,
             sumWmmaLatencyCycles=statistics.matrix_cycles,
         )
-    plan = [*anchored.opening(layout), *anchored.tail(layout)]
+    plan = [*landmarks.opening(layout), *landmarks.tail(layout)]
     waits = {each.wait for each in plan if isinstance(each, Handshake)}
     rule = LoopRule(
         layout=layout, timing=timing, reduces=bool(reduce.value), lead=lead.value, other_waits=waits, log=log

@@ -10,9 +10,9 @@ from wavepass.asm import Flow, Point
 from wavepass.ir import Dominators
 from wavepass.targets import Unit
 from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, has_cluster_barrier, wave_count
-from wavepass_cluster_barrier.handshakes import Handshake, Refusal
-from wavepass_cluster_barrier.in_loop import triggers_of
-from wavepass_cluster_barrier.layout import Layout, above_drains, at, ends_segment
+from wavepass_cluster_barrier.placement.handshakes import Handshake, Refusal
+from wavepass_cluster_barrier.placement.in_loop import triggers_of
+from wavepass_cluster_barrier.placement.layout import Layout, above_drains, at, ends_segment
 
 _OPENING_LABEL = "label_GSU_1"
 

@@ -21,7 +21,7 @@ from wavepass_cluster_barrier.barriers import (
 from wavepass_cluster_barrier.pairing.vector import is_tracked, is_vgpr
 
 
-class Effects:
+class RegisterAccesses:
     def __init__(self, function: Function, module: Module, reachable: Collection[Block]) -> None:
         self._module = module
         self._unreached = [each for block in function.blocks if block not in reachable for each in block.instructions]

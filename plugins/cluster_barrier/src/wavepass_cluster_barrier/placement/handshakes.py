@@ -17,7 +17,7 @@ import attrs
 from wavepass.asm import Module, Point
 from wavepass.targets import Unit
 from wavepass_cluster_barrier.barriers import instructions_of
-from wavepass_cluster_barrier.layout import Layout
+from wavepass_cluster_barrier.placement.layout import Layout
 
 SKIP_LABEL = "label_skipCBPreSignal_"
 _WAVE_ID = "ttmp8, 0x50019"  # five bits from bit 25

@@ -15,8 +15,8 @@ from wavepass.asm import Block, Instruction, Point, lower
 from wavepass.ir import Loop
 from wavepass.targets import Timing, Wave
 from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, is_drain, is_tensor_load
-from wavepass_cluster_barrier.handshakes import SKIP_LABEL, Handshake, Refusal
-from wavepass_cluster_barrier.layout import Layout, above_drains, at, ends_segment
+from wavepass_cluster_barrier.placement.handshakes import SKIP_LABEL, Handshake, Refusal
+from wavepass_cluster_barrier.placement.layout import Layout, above_drains, at, ends_segment
 
 _CYCLES_BETWEEN_HANDSHAKES = 2000
 _LONGEST_CLIMB_CYCLES = 900

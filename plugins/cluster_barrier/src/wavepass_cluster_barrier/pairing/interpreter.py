@@ -34,7 +34,7 @@ DOUBTS = {
 
 
 @attrs.define
-class Machine:
+class Interpreter:
     program: Program
     terms: Terms
     doubts: dict[str, Instruction] = attrs.Factory(dict)
@@ -102,7 +102,7 @@ class Machine:
             sources = tuple(row[wave] for row in rows)
             if sources not in outcomes:
                 inputs = defaultdict(lambda: None, zip(step.inputs, sources, strict=True))
-                if spill := self.program.effects.spill(instruction):
+                if spill := self.program.accesses.spill(instruction):
                     outcomes[sources] = {spill[1]: sources[0]}
                 elif is_scalar and instruction.flow is Flow.NEXT and not instruction.is_opaque:
                     scalars = {name: None if isinstance(value, tuple) else value for name, value in inputs.items()}

@@ -7,8 +7,8 @@ import attrs
 
 from wavepass.asm import Block
 from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, wave_count
-from wavepass_cluster_barrier.handshakes import Handshake
-from wavepass_cluster_barrier.layout import Layout
+from wavepass_cluster_barrier.placement.handshakes import Handshake
+from wavepass_cluster_barrier.placement.layout import Layout
 
 _Marks = dict[Block, list[tuple[Barrier, Handshake | None]]]
 """Each block's barriers in order, the planned ones included."""

@@ -8,7 +8,7 @@ import attrs
 from wavepass.asm import Block, Flow, Point, hot_loop, lower
 from wavepass.ir import Loop
 from wavepass.targets import Timing, Unit
-from wavepass_cluster_barrier.layout import Layout
+from wavepass_cluster_barrier.placement.layout import Layout
 
 _REDUCE_ABOVE_CYCLES = 2500
 _REDUCE_FROM_CYCLES_PER_LOAD = 5
