@@ -40,8 +40,9 @@ def wavepass_formats() -> Iterable[Format]:
         "AMDGCN assembly",
         (".s", ".amdgcn"),
         *_reader_and_verifier("asm"),
-        signature=r"^[ \t]*(?:\.amdgcn_target|[sv]_[a-z]\w+\s)",
+        signature=r"^[ \t]*(?:\.amdgcn_target|\.include\s|\.macro\s|[sv]_[a-z]\w+\s)",
         free_text=r'"[^"\n]*"|(?:;|//|#).*|/\*(?s:.*?)(?:\*/|\Z)',
+        read_with=_deferred("asm.reader", "read"),
     )
 
 

@@ -9,7 +9,7 @@ _BLOCK_COMMENT = r"/\*(?s:.*?)\*/"
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 # Nearly every line is a mnemonic and its operands, so that case comes first and is cut up at once.
 _PLAIN = r'([a-z]++_\w++)[ \t]++(?![:=/])((?:[^/;"\n]++|/\*[^*\n]*+\*/)*+)(?:(?://|;).*+)?'
-_METADATA = r"\.(amdgpu(?:_pal)?_metadata|amd_amdgpu_hsa_metadata)\b(?s:.*?\.end_\3)?.*"
+_METADATA = r"\.(amdgpu(?:_pal)?_metadata|amd_amdgpu_hsa_metadata|amd_kernel_code_t)\b(?s:.*?\.end_\3)?.*"
 _OTHER = rf'((?:[^/;"\n]++|/(?![/*])|{_BLOCK_COMMENT}|{_STRING})*+)(/\*)?.*'
 _STATEMENT = re.compile(rf"[ \t]*+(?:{_PLAIN}|\#.*|{_METADATA}|{_OTHER})\n")
 _COMMENT = re.compile(_BLOCK_COMMENT)
@@ -20,8 +20,7 @@ _DISASSEMBLY_BANNER = r".*:\s+file format elf|Disassembly of section |\s*\.\.\.\
 def statements(text: str) -> Iterator[tuple[int, str, str, str]]:
     """Yield each statement's line number, its text, its mnemonic if that is plain to see, and its other code.
 
-    A block comment joins the lines it spans. A metadata block, which is YAML, is one statement whose code is its
-    opening directive.
+    A block comment joins the lines it spans. A metadata block, which is not assembly, is one statement.
     """
     number = 1
     is_disassembly = "Disassembly of section " in text
@@ -39,7 +38,7 @@ def statements(text: str) -> Iterator[tuple[int, str, str, str]]:
         if metadata:
             if lines == 1:
                 raise InputError(f"'.{metadata}' has no '.end_{metadata}'", line)
-            code = f".{metadata}"
+            code = source
         elif is_disassembly and re.match(_DISASSEMBLY_BANNER, source):
             code = ""
         elif "/*" in code:

@@ -1,5 +1,6 @@
 """The nodes of an assembly file."""
 
+from collections.abc import Container, Iterator
 from typing import ClassVar
 
 import attrs
@@ -9,6 +10,7 @@ from wavepass.asm.kernel import Kernel
 from wavepass.asm.opcodes import Flow, Opcode, opcode_of
 from wavepass.asm.operands import Accesses, Operand, accesses, decode
 from wavepass.asm.symbols import Symbols
+from wavepass.errors import Diagnostic
 from wavepass.targets import Unit
 
 _NO_OPERATION = opcode_of("s_nop")
@@ -109,6 +111,13 @@ class Function(ir.Function[Block]):
                 edges[block].append(named[last.target])
         return edges
 
+    def undefined_targets(self, labels: Container[str]) -> Iterator[Diagnostic]:
+        """Its branches to labels that are not among `labels`."""
+        for last in filter(None, (block.terminator for block in self.blocks)):
+            if last.target and last.target not in labels and last.target[0] != "%":
+                message = f"the label '{last.target}' is not defined"
+                yield Diagnostic(message, last.line, self.name, code="undefined-label")
+
 
 @attrs.define(eq=False, repr=False)
 class Module(ir.Module[Function]):
@@ -116,8 +125,16 @@ class Module(ir.Module[Function]):
 
     labels: set[str] = attrs.Factory(set)
     has_includes: bool = False
-    """It has an `.include`, which is not followed, so an unknown name may be defined there."""
+    """It follows an `.include`; `included` names the files."""
     _next_label: dict[str, int] = attrs.Factory(dict)
+
+    def unresolved(self) -> list[Diagnostic]:
+        whole = (function for function in self.functions if self.is_whole(function))
+        return [fault for function in whole for fault in function.undefined_targets(self.labels)]
+
+    def is_whole(self, function: Function) -> bool:
+        """Whether the file must define every name that the function uses. A file that names its target is no piece."""
+        return not function.is_section or self.cpu is not None
 
     def fresh_label(self, prefix: str) -> str:
         """`prefix` and a number that no label of the file has."""

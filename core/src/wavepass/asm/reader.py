@@ -9,17 +9,24 @@ from wavepass.asm.kernel import describe_kernel
 from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.opcodes import Flow
 from wavepass.asm.scanner import Item, Label, Scanner
+from wavepass.ir.nodes import ReadOptions
 
 _SECTION = "section"
 _STAYS_IN_BLOCK = (Flow.NEXT, Flow.CALL)
 _INNER_LABEL = r"label_(?!ASM_Start)|L\d+$|\.L"
 
 
-def read(text: str) -> Module:
-    scanner = Scanner().scan(text)
+def read(text: str, options: ReadOptions | None = None) -> Module:
+    scanner = Scanner.for_file(text, options or ReadOptions()).scan(text)
     linker = Linker(scanner.items).link()
+    for branch in linker.branches:
+        if branch.target and branch.target not in linker.labels:
+            symbols = branch.symbols if branch.symbols.was_set(branch.target) else scanner.symbols
+            branch.target = symbols.alias_of(branch.target)
     targets = {branch.target for branch in linker.branches if branch.target}
-    module = Module(cpu=scanner.cpu, labels=linker.labels, has_includes=scanner.has_includes)
+    labels = linker.labels | scanner.preprocessor.conditionals.labels
+    included = tuple(scanner.preprocessor.includes.texts)
+    module = Module(cpu=scanner.cpu, labels=labels, has_includes=bool(included), included=included)
     for items in _functions(scanner, linker, targets):
         first = items[0]
         is_named = isinstance(first, Label) and (first.name in scanner.functions or first.is_disassembled)
@@ -74,7 +81,7 @@ def blocks_of(items: Iterable[Item], targets: Collection[str], unlabelled: Mappi
             is_open = item.flow in _STAYS_IN_BLOCK
         else:
             if blocks:
-                blocks[-1].ends_in_macro = not item.text
+                blocks[-1].ends_in_macro = not item.text or item.is_pinned
             blocks.append(Block(item.name, item.leading + item.text, line=item.line))
             is_open = True
     if skipped:

@@ -1,21 +1,31 @@
-"""Turning text into one flat list of labels and instructions, with symbols set and macros expanded."""
+"""Turning text into one flat list of labels and instructions, with symbols set, files included and macros expanded."""
 
 import re
 
 import attrs
 
+from wavepass.asm.conditionals import Conditionals
+from wavepass.asm.includes import Includes
 from wavepass.asm.kernel import Fields, read_metadata
 from wavepass.asm.lines import end_of_label, statements
-from wavepass.asm.macros import Preprocessor
 from wavepass.asm.nodes import Instruction
 from wavepass.asm.opcodes import Flow, opcode_of
-from wavepass.asm.symbols import NAME, Symbols
+from wavepass.asm.predefined import REGISTER_COUNT, initial_symbols, with_registers_of, with_target
+from wavepass.asm.preprocessor import Preprocessor
+from wavepass.asm.symbols import Symbols
 from wavepass.errors import InputError
+from wavepass.ir.nodes import ReadOptions
 from wavepass.targets import cpu_of_triple
 
-_LABEL = re.compile(rf'\s*(?:({NAME}|\d+|"[^"]*")\s*|[0-9a-f]{{8,16}} <(.+)>):')
-_STATEMENT = re.compile(rf"\s*({NAME})(\s*[:=])?\s*")
-_DATA = {".long", ".int", ".word", ".short", ".byte", ".quad", ".inst", ".fill", ".4byte", ".8byte"}
+_NAME = r'[A-Za-z_.$][\w.$@?]*|"[^"]*"'
+_LABEL = re.compile(rf"\s*(?:({_NAME}|\d+)\s*|[0-9a-f]{{8,16}} <(.+)>):")
+_STATEMENT = re.compile(rf"\s*({_NAME})(\s*[:=])?\s*")
+# Any other directive is data, or a macro that is defined elsewhere.
+_LEAVES_CODE_ALONE = re.compile(
+    r"\.(?:(?:loc|file|(?:p2|b)?align[wl]?|align32|globa?l|local|weak(?:ref)?|hidden|protected|internal|extern|type|size"
+    r"|l?comm|common|ident|version|symver|print|warning|line|loc_label|reloc|addrsig(?:_sym)?|no_dead_strip|cg_profile"
+    r"|subsection|pseudoprobe)$|cfi_|amd|hsa|end_amd|lto_)"
+)
 _ASSIGNMENTS = {".set", ".equ", ".equiv"}
 
 
@@ -26,6 +36,8 @@ class Label:
     line: int
     leading: str
     is_disassembled: bool = False
+    is_pinned: bool = False
+    """Nothing may be inserted above it."""
 
 
 Item = Label | Instruction
@@ -38,34 +50,45 @@ class Scanner:
     items: list[Item] = attrs.Factory(list)
     trailer: str = ""
     cpu: str | None = None
-    has_includes: bool = False
     functions: set[str] = attrs.Factory(set)
     descriptors: dict[str, dict[str, int | None]] = attrs.Factory(dict)
     metadata: dict[str, Fields] = attrs.Factory(dict)
+    preprocessor: Preprocessor = attrs.Factory(Preprocessor)
     _descriptor: dict[str, int | None] = attrs.Factory(dict)
-    _preprocessor: Preprocessor = attrs.Factory(Preprocessor)
     _is_in_text: bool = True
     _leading: list[str] = attrs.Factory(list)
     _unclaimed: str = ""
     """The text of the statement in hand, until a label or an instruction takes it."""
     _outer_symbols: Symbols | None = None
+    """The symbols above that text; None once it has done something else that code above it would miss."""
+    _counted: int = 0
+    """How many items the symbols that count registers know of."""
     _last_of_function: Item | None = None
 
+    @classmethod
+    def for_file(cls, text: str, options: ReadOptions) -> "Scanner":
+        symbols, hidden = initial_symbols(text, options)
+        return cls(symbols, preprocessor=Preprocessor(Includes(options), Conditionals(hidden=hidden)))
+
     def scan(self, text: str) -> "Scanner":
-        preprocessor, repetition = self._preprocessor, list[str]()
+        preprocessor, repetition = self.preprocessor, list[str]()
+        counts_registers = ".amdgcn.next_free_" in text or ".kernel." in text
         for line, source, mnemonic, code in statements(text):
             self._unclaimed, self._outer_symbols = source, self.symbols
-            if mnemonic and not preprocessor.is_diverting and mnemonic not in preprocessor.macros:
+            if mnemonic and not (counts_registers or preprocessor.is_diverting or mnemonic in preprocessor.macros):
                 self._instruction(mnemonic, code, line)
                 continue
             if mnemonic or code or repetition:
-                if self._statement(f"{mnemonic} {code}", line, is_written=True):
-                    if preprocessor.is_in_repetition:
-                        repetition.append(self._unclaimed)
-                        continue
-                    self._unclaimed, repetition = "".join(repetition) + self._unclaimed, []
-                    for expanded in preprocessor.expanded(line):
-                        self._statement(expanded, line, is_written=False)
+                try:
+                    if self._statement(f"{mnemonic} {code}", line, is_written=True):
+                        if preprocessor.is_in_repetition:
+                            repetition.append(self._unclaimed)
+                            continue
+                        self._unclaimed, repetition = "".join(repetition) + self._unclaimed, []
+                        for expanded in preprocessor.expanded():
+                            self._statement(expanded, line, is_written=False)
+                except InputError as error:
+                    raise InputError(error.message + preprocessor.whereabouts, error.line or line) from None
                 source = self._unclaimed
             if source:
                 self._leading.append(source)
@@ -75,10 +98,12 @@ class Scanner:
 
     def _statement(self, code: str, line: int, *, is_written: bool) -> bool:
         """Return whether the preprocessor took it."""
-        preprocessor = self._preprocessor
+        preprocessor = self.preprocessor
         if preprocessor.is_diverting:
-            head, *rest = code.split(None, 1) or [""]
-            return preprocessor.consume(head, "".join(rest).strip(), self.symbols, line)
+            preprocessor.divert(code, self.symbols, line)
+            return True
+        if "gpr" in code and REGISTER_COUNT.search(code):
+            self._count_registers()
         found = _STATEMENT.match(code)
         while (found is None or found[2] or found[1][0] in "abcdef") and (label := _LABEL.match(code)):
             code = code[label.end() :]
@@ -90,20 +115,34 @@ class Scanner:
             return False
         head, arguments = found[1], code[found.end() :].rstrip()
         if found[2]:
-            self.symbols = self.symbols.define(head, arguments)
+            self._assign(head, arguments)
         elif head[0] != "." and head not in preprocessor.macros:
-            if "_" not in head and not self.has_includes and head not in ("exp", "export"):
+            if "_" not in head and head not in ("exp", "export"):
                 raise _not_an_instruction(code, line)
             self._instruction(head, arguments, line)
         elif preprocessor.consume(head, arguments, self.symbols, line):
+            if head.lower() == ".include":
+                self._outer_symbols = None
             return True
         else:
             self._directive(head.lower(), arguments, line)
+            self._outer_symbols = None
         return False
+
+    def _assign(self, name: str, expression: str) -> None:
+        name = name.strip(' \t"')
+        self.symbols = self.symbols.define(name, expression)
+        self.preprocessor.conditionals.hidden.discard(name)
+
+    def _count_registers(self) -> None:
+        """Done only where a statement asks, since it means decoding every operand above."""
+        fresh = (item for item in self.items[self._counted :] if isinstance(item, Instruction))
+        self.symbols, self._counted = with_registers_of(self.symbols, fresh), len(self.items)
 
     def _label(self, label: re.Match[str], line: int, *, is_shared: bool) -> None:
         """`is_shared` if more code follows on its line."""
         name = (label[1] or label[2]).strip('"')
+        self.preprocessor.conditionals.labels.add(name)
         if name.startswith(".Lfunc_end"):
             self._last_of_function = self.items[-1] if self.items else None
         elif self._is_in_text or name in self.functions:
@@ -130,18 +169,12 @@ class Scanner:
         first, _, rest = arguments.partition(",")
         name = first.strip(' \t"')
         if directive in _ASSIGNMENTS:
-            self.symbols = self.symbols.define(name, rest)
-        elif directive in _DATA:
-            last = self.items[-1] if self.items else None
-            # Data that execution can run into is an instruction that nobody decoded.
-            is_in_function = self._is_in_text and last is not self._last_of_function
-            if is_in_function and not (isinstance(last, Instruction) and last.flow in (Flow.JUMP, Flow.END)):
-                self._instruction(directive, arguments, line)
+            self._assign(name, rest)
         elif directive in (".section", ".pushsection"):
             self._is_in_text = name.startswith(".text") or bool(re.search(r'"\w*x\w*"|#execinstr', rest))
-        elif directive in (".text", ".popsection", ".previous", ".data", ".rodata", ".bss"):
+        elif directive in (".text", ".popsection", ".previous", ".data", ".rodata", ".bss", ".tdata", ".tbss"):
             self._is_in_text = directive in (".text", ".popsection", ".previous")
-        elif directive == ".type" and "function" in rest:
+        elif directive == ".amdgpu_hsa_kernel" or (directive == ".type" and "func" in arguments[len(first) :].lower()):
             self.functions.add(name)
         elif directive == ".amdhsa_kernel":
             self.functions.add(name)
@@ -149,11 +182,16 @@ class Scanner:
         elif directive.startswith(".amdhsa_"):
             self._descriptor[directive] = self.symbols.evaluate(arguments)
         elif directive == ".amdgpu_metadata":
-            self.metadata |= read_metadata(self._unclaimed.rpartition(".end_")[0])
+            self.metadata |= read_metadata(arguments.rpartition(".end_")[0])
         elif directive == ".amdgcn_target":
             self.cpu = cpu_of_triple(name)
-        elif directive == ".include":
-            self.has_includes = True
+            self.symbols = with_target(self.symbols, name)
+        elif not _LEAVES_CODE_ALONE.match(directive):
+            last = self.items[-1] if self.items else None
+            # Data that execution can run into is an instruction that nobody decoded.
+            is_in_function = self._is_in_text and last is not self._last_of_function
+            if is_in_function and not (isinstance(last, Instruction) and last.flow in (Flow.JUMP, Flow.END)):
+                self._instruction(directive, arguments, line)
 
 
 def _not_an_instruction(code: str, line: int) -> InputError:

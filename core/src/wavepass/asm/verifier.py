@@ -12,7 +12,7 @@ from wavepass.extensions import Context
 def verify(function: Function, context: Context) -> Iterator[Diagnostic]:
     module = context.module
     assert isinstance(module, Module)
-    is_whole = not (function.is_section or module.has_includes)
+    is_whole = module.is_whole(function)
     lines: dict[str, int] = {}
     for block in function.blocks:
         if block.name in lines and block.name[0] != "%":
@@ -23,9 +23,8 @@ def verify(function: Function, context: Context) -> Iterator[Diagnostic]:
             for operand in instruction.operands:
                 if not operand.is_resolved:
                     yield from _bad_register(instruction, operand.registers[0], is_whole)
-        last = block.terminator
-        if is_whole and last and last.target and last.target not in module.labels and last.target[0] != "%":
-            yield Diagnostic(f"the label '{last.target}' is not defined", last.line, code="undefined-label")
+    if is_whole:
+        yield from function.undefined_targets(module.labels)
 
 
 def _bad_register(instruction: Instruction, register: str, is_whole: bool) -> Iterator[Diagnostic]:
