@@ -57,7 +57,7 @@ join:
   ret i32 %x
 }
 """
-    editor = llvm.Editor(wavepass.parse(text, "ll").functions[0])
+    editor = llvm.Editor(next(wavepass.parse(text, "ll").functions))
     editor.move([editor.definition("%x")], editor.block("%then"), 0)
     (phi,) = llvm.repair_ssa(editor, editor.structure().dominators, {"%x": {}})
     assert phi.incoming == [("poison", "%entry"), ("%x", "%then")]

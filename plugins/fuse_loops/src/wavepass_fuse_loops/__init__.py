@@ -31,7 +31,7 @@ class FuseLoops(Pass):
     def run(self, function: Any, context: Context) -> None:
         from wavepass_fuse_loops.driver import fuse_loops
 
-        fuse_loops(function, context.channel(_CHANNEL), tail_loops=self.tail_loops)
+        fuse_loops(function, context, context.channel(_CHANNEL), tail_loops=self.tail_loops)
 
 
 def _body_of_only_one_node(function: Any, _context: Context) -> Iterable[Diagnostic]:

@@ -4,8 +4,9 @@ One round's fusions make the next one's possible. Fused outer loops turn their i
 counters show that two tails start at the same place. The round that fuses nothing explains what is left.
 """
 
-from wavepass import Channel, llvm
+from wavepass import Channel, Context, llvm
 from wavepass.ir import ControlFlow, Loops
+from wavepass_fuse_loops.analysis.counters import Calls
 from wavepass_fuse_loops.analysis.integers import Scope
 from wavepass_fuse_loops.analysis.outline import Analyses, Outline
 from wavepass_fuse_loops.constraint import overlapping_loops
@@ -17,7 +18,7 @@ from wavepass_fuse_loops.transform.if_statements import as_unit, isolate, statem
 from wavepass_fuse_loops.transform.rewrite import Changes, Rewriter
 
 
-def fuse_loops(function: llvm.Function, channel: Channel, *, tail_loops: bool) -> None:
+def fuse_loops(function: llvm.Function, context: Context, channel: Channel, *, tail_loops: bool) -> None:
     log = Log(channel)
     loops = list(Loops(ControlFlow.of(function)))
     if len({loop.parent for loop in loops}) == len(loops):
@@ -27,18 +28,18 @@ def fuse_loops(function: llvm.Function, channel: Channel, *, tail_loops: bool) -
     if reason := editor.obstacle() or ("irreducible-flow" if any(overlapping_loops(function)) else None):
         log.refuse_all(loops, reason)
         return
-    is_changed = False
-    while _round(editor, log, tail_loops):
+    is_changed, calls = False, Calls(context.module, context.target)
+    while _round(editor, calls, log, tail_loops):
         is_changed = True
     if is_changed:
         editor.finish()
 
 
-def _round(editor: llvm.Editor, log: Log, tail_loops: bool) -> bool:
+def _round(editor: llvm.Editor, calls: Calls, log: Log, tail_loops: bool) -> bool:
     restore, changes = editor.checkpoint(), Changes()
     structure = _with_single_entries(editor, changes)
     try:
-        plans = _plan(Analyses(editor, structure), tail_loops)
+        plans = _plan(Analyses(editor, structure, calls), tail_loops)
         if not any(plan.fusions for plan in plans.values()):
             plans = _plan_with_statements(editor, plans, changes, tail_loops) or plans
     except TooComplexError:
@@ -94,7 +95,9 @@ def _plan_with_statements(
         isolated = [isolate(editor, statement) for statement in found]
         structure = editor.structure()
         parent = outline.parent and structure.loops.innermost(outline.parent.header)
-        coarse = Outline(Analyses(editor, structure), parent, [as_unit(each, structure) for each in isolated])
+        coarse = Outline(
+            Analyses(editor, structure, outline.analyses.calls), parent, [as_unit(each, structure) for each in isolated]
+        )
         if (better := plan_fusions(coarse, tail_loops=tail_loops)).fusions:
             changes.blocks.update((block, None) for each in (*found, *isolated) for block in (each.test, each.join))
             return {coarse: better}

@@ -9,6 +9,7 @@ from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction, Operand
 from wavepass_fuse_loops.analysis.aliasing import ANYWHERE, Aliasing, Region
+from wavepass_fuse_loops.analysis.counters import CountedOrder
 from wavepass_fuse_loops.analysis.paths import Paths
 from wavepass_fuse_loops.refusal import Refusal
 
@@ -34,6 +35,8 @@ class Footprint:
     writes: dict[Region, list[Access]] = attrs.Factory(dict)
     barrier: Instruction | None = None
     """Its first barrier or fence."""
+    counted: Instruction | None = None
+    """Its first operation whose place in a queue a later wait relies on."""
     obstacle: Refusal | None = None
     """Why it must stay where it is, and may be passed only by what is harmless."""
     is_harmless: bool = True
@@ -44,16 +47,23 @@ class Footprint:
             for region, accesses in theirs.items():
                 mine.setdefault(region, []).extend(accesses)
         self.barrier = self.barrier or other.barrier
+        self.counted = self.counted or other.counted
         self.obstacle = self.obstacle or other.obstacle
         self.is_harmless &= other.is_harmless
+
+    def miscount(self, later: "Footprint") -> Refusal | None:
+        """Why a wait forbids mixing its operations with those of `later`."""
+        return Refusal("counted-wait", (self.counted, later.counted)) if self.counted and later.counted else None
 
 
 class Footprints:
     """Finds the footprint of the code directly in a loop of the given `depth`, and of the loops among that code."""
 
-    def __init__(self, evolution: llvm.Evolution, aliasing: Aliasing, paths: Paths, depth: int) -> None:
+    def __init__(
+        self, evolution: llvm.Evolution, aliasing: Aliasing, paths: Paths, counted: CountedOrder, depth: int
+    ) -> None:
         self._evolution, self._symbols = evolution, evolution.editor.symbols
-        self._aliasing, self._paths, self._depth = aliasing, paths, depth
+        self._aliasing, self._paths, self._counted, self._depth = aliasing, paths, counted, depth
 
     def of_instructions(self, instructions: Iterable[Instruction]) -> Footprint:
         footprint = Footprint()
@@ -71,11 +81,16 @@ class Footprints:
 
     def _observe(self, instruction: Instruction, footprint: Footprint) -> None:
         effects = llvm.effects_of(instruction, self._symbols)
-        is_harmless = effects.is_speculatable and not (effects.reads or effects.writes)
+        is_hint = _HINT.fullmatch(instruction.callee) is not None
+        is_counted = not (is_hint or _is_barrier(instruction)) and self._counted.is_counted(instruction, effects)
+        is_noticed = effects.reads or effects.writes or is_counted or self._counted.is_fixed(instruction)
+        is_harmless = effects.is_speculatable and not is_noticed
+        if is_counted:
+            footprint.counted = footprint.counted or instruction
         footprint.is_harmless &= is_harmless
         if instruction.opcode == "call" and "convergence" in instruction.decoded.suffix + instruction.callee:
             footprint.obstacle = footprint.obstacle or Refusal("convergence-token", (instruction,))
-        if is_harmless or _HINT.fullmatch(instruction.callee):
+        if is_harmless or is_hint:
             return
         if _is_barrier(instruction):
             footprint.barrier = footprint.barrier or instruction
@@ -107,7 +122,8 @@ class Footprints:
         if not instruction.is_understood:
             return "unknown-instruction"
         if callee.startswith("asm"):
-            return "inline-assembly" if effects.is_ordered or effects.reads or effects.writes else None
+            has_effects = effects.is_ordered or effects.reads or effects.writes or self._counted.is_fixed(instruction)
+            return "inline-assembly" if has_effects else None
         is_intrinsic = callee.startswith("@llvm.")
         if "atomic" in instruction.flags or instruction.opcode in ("atomicrmw", "cmpxchg"):
             return "atomic-access"
@@ -118,7 +134,7 @@ class Footprints:
         if not callee:
             return None
         may_synchronise = not is_intrinsic and "nosync" not in self._symbols.call_attributes(instruction)
-        if (effects.reads or effects.writes) and may_synchronise:
+        if self._counted.is_fixed(instruction) or ((effects.reads or effects.writes) and may_synchronise):
             return "unknown-call"
         return "unknown-call" if not effects.will_return or (effects.writes and effects.reach != "arguments") else None
 

@@ -15,6 +15,7 @@ from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
 from wavepass_fuse_loops.analysis.aliasing import Aliasing
+from wavepass_fuse_loops.analysis.counters import Calls, CountedOrder
 from wavepass_fuse_loops.analysis.dependence import Dependences
 from wavepass_fuse_loops.analysis.equality import Values
 from wavepass_fuse_loops.analysis.footprints import Footprint, Footprints
@@ -104,12 +105,13 @@ class Nest(Item):
 class Analyses:
     """What the outlines of one function share."""
 
-    def __init__(self, editor: llvm.Editor, structure: llvm.Structure) -> None:
-        self.editor, self.structure = editor, structure
+    def __init__(self, editor: llvm.Editor, structure: llvm.Structure, calls: Calls) -> None:
+        self.editor, self.structure, self.calls = editor, structure, calls
         self.evolution = llvm.Evolution(editor, structure)
         self.values = Values(self.evolution)
         self.paths = Paths(self.evolution, self.values)
         self.aliasing = Aliasing(editor, structure)
+        self.counted = CountedOrder(editor, structure.flow, calls)
 
 
 class Outline:
@@ -117,7 +119,9 @@ class Outline:
         self.analyses, self.parent = analyses, parent
         self.conditions = analyses.paths.conditions
         self.depth = parent.depth if parent else 0
-        self.footprints = Footprints(analyses.evolution, analyses.aliasing, analyses.paths, self.depth)
+        self.footprints = Footprints(
+            analyses.evolution, analyses.aliasing, analyses.paths, analyses.counted, self.depth
+        )
         self.sites: list[Site] = []
         self.definitions: dict[str, Item] = {}
         self.retired: list[Instruction] = []

@@ -163,6 +163,9 @@ class Motion:
             return None
         if standing.obstacle:
             return Refusal(standing.obstacle.reason, (*standing.obstacle.instructions, batch.noticeable))
+        earlier, later = (standing, moving) if self.is_upward else (moving, standing)
+        if refusal := earlier.miscount(later):
+            return refusal
         if standing.barrier and moving.barrier and not isinstance(item, Nest):
             return Refusal("barrier-between", (standing.barrier, moving.barrier))
         if standing.barrier and (refusal := self._crossings.conflict(moving, item, upward=self.is_upward)):
@@ -174,7 +177,7 @@ class Motion:
             return None
         dependences = self._outline.dependences(item.site, origin)
         assert dependences
-        found = dependences.conflict(*((standing, moving) if self.is_upward else (moving, standing)))
+        found = dependences.conflict(earlier, later)
         return found and Refusal("dependence-cycle", found.instructions)
 
     def _take_along(self, item: Item, tie: _Tie) -> None:

@@ -120,6 +120,8 @@ def _obstacle_within(nest: Nest) -> Refusal | None:
 
 def _cannot_run_in_step(outline: Outline, first: Candidate, second: Candidate) -> Refusal | None:
     earlier, later = first.nest.footprint, second.nest.footprint
+    if refusal := earlier.miscount(later):
+        return refusal
     if (earlier.barrier or later.barrier) and (refusal := shared_conflict(earlier, later)):
         return refusal
     dependences = outline.dependences(first.nest.site, second.nest.site)
