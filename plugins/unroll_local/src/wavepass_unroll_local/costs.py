@@ -38,10 +38,12 @@ _OFFSET_BITS = {_LOCAL: 16, _CONSTANT: 20, _PRIVATE: 12}
 
 
 class InstructionCosts:
-    def __init__(self, evolution: Evolution, target: Target | None) -> None:
+    def __init__(self, evolution: Evolution, target: Target | None, *, fp_fusion: bool) -> None:
+        """With `fp_fusion`, products fuse into sums whatever their flags."""
         self._evolution = evolution
         self._editor = evolution.editor
         self._target = target or Target("")
+        self._fp_fusion = fp_fusion
 
     def of(self, instruction: Instruction) -> int:
         opcode, operands = instruction.opcode, instruction.operands
@@ -133,7 +135,8 @@ class InstructionCosts:
             parts = {slot: pick for slot, pick in enumerate(picks[first : first + per_register]) if pick is not None}
             registers = {(pick // lanes, pick % lanes // per_register) for pick in parts.values()}
             is_moved = any(pick % lanes % per_register != slot for slot, pick in parts.items())
-            cost += max(len(registers) - 1, is_moved)
+            ends_mid_register = len(parts) < per_register and any(pick >= lanes for pick in parts.values())
+            cost += max(len(registers) - 1, is_moved) + ends_mid_register
         return cost
 
     def _arithmetic(self, instruction: Instruction) -> int:
@@ -151,7 +154,8 @@ class InstructionCosts:
     def _fuses(self, product: Instruction) -> bool:
         users = self._editor.users(product.name)
         is_addend = len(users) == 1 and users[0].opcode in ("fadd", "fsub")
-        return is_addend and all({"contract", "fast"}.intersection(each.flags) for each in (product, users[0]))
+        may_contract = all({"contract", "fast"}.intersection(each.flags) for each in (product, *users))
+        return is_addend and (may_contract or self._fp_fusion)
 
     def _cast(self, cast: Instruction) -> int:
         lanes, source = llvm.vector_shape(cast.operands[0].type)
@@ -165,7 +169,7 @@ class InstructionCosts:
 
     def _bitcast(self, source: str, result: str) -> int:
         """Vectors of bytes are no legal type, so they are taken apart and put together again."""
-        if source == result or "ptr" in source:
+        if llvm.vector_shape(source) == llvm.vector_shape(result) or "ptr" in source:
             return 0
         if _lanes(result) > 1 and self._bits(result) == 8:
             return _lanes(result) * (2 if _lanes(source) > 1 else 1)

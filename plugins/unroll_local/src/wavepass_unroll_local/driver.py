@@ -113,7 +113,7 @@ class _Unroller:
         for loop in loops:
             llvm.form_lcssa(editor, loop, structure.dominators)
         evolution, uniformity = llvm.Evolution(editor, structure), llvm.Uniformity(editor, structure)
-        costs, room, plans = Costs(evolution, self.context.target), self.room, {}
+        costs, room, plans = Costs(evolution, self.context), self.room, {}
         for loop in loops:
             request, size = requests[loop.header], costs.of_loop(loop)
             preferences = preferences_of(loop, editor, request, self.options)

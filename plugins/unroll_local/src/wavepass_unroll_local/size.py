@@ -1,9 +1,8 @@
 """The size of a loop, in the units of LLVM's code-size cost model for AMDGPU."""
 
-from wavepass import llvm
+from wavepass import Context, llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Evolution, Instruction
-from wavepass.targets import Target
 from wavepass_unroll_local.costs import InstructionCosts
 from wavepass_unroll_local.folding import folded
 
@@ -12,9 +11,9 @@ BACK_EDGE_COST = 5
 
 
 class Costs:
-    def __init__(self, evolution: Evolution, target: Target | None) -> None:
+    def __init__(self, evolution: Evolution, context: Context) -> None:
         self._editor = evolution.editor
-        self.of = InstructionCosts(evolution, target).of
+        self.of = InstructionCosts(evolution, context.target, fp_fusion=bool(context.facts.get("fp_fusion"))).of
 
     def of_loop(self, loop: Loop[Block]) -> int:
         instructions = [each for block in loop.blocks for each in block.instructions]
