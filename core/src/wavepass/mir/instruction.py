@@ -1,7 +1,7 @@
 """A machine instruction: its text, and the operands decoded from it on demand."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Self
 
@@ -129,6 +129,26 @@ class Instruction(ir.Instruction):
     def renamed(self, names: Mapping[str, str]) -> Self:
         """With virtual registers replaced, as in `{"%1": "%7"}`."""
         return self.with_text(_VIRTUAL.sub(lambda match: names.get(match[0], match[0]), self.text))
+
+    def without_registers(self, names: Collection[str]) -> Self:
+        """With `$noreg` for each of `names`, which is how a debug value says that its variable is unavailable."""
+        instruction = self
+        for index, operand in enumerate(self.operands):
+            if operand.register and operand.register in names:
+                instruction = instruction.with_operand(index, "$noreg")
+        return instruction
+
+    def with_operand(self, index: int, text: str) -> Self:
+        """With `text` in place of `operands[index]`."""
+        # Comments are blanked, so that nothing in one is taken for an operand.
+        code = _COMMENT.sub(lambda match: match[1] or " " * len(match[0]), self.text)
+        head, start, end = HEAD.match(code), 0, 0
+        for position, operand in enumerate(self.operands[: index + 1]):
+            if head and position == len(_split(head["results"] or "")):
+                end = head.end()
+            start = code.index(operand.text, end)
+            end = start + len(operand.text)
+        return self.with_text(self.text[:start] + text + self.text[end:])
 
     def with_undef(self, register: str, is_undef: bool) -> Self:
         """With the `undef` flag set or cleared on its partial definition of `register`."""

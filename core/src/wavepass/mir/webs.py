@@ -32,14 +32,20 @@ def split_webs(function: Function, registers: Registers, names: Collection[str])
     """Rename all but one web of each of `names`, and return the old name of each new register.
 
     The name stays with the first web in a block of the input, so that new blocks are the ones to change.
+    Debug values join no webs. Each follows the one that reaches it, or loses a register that is dead there.
     """
     webs = _Webs()
     at_exit: dict[Block, dict[str, Hashable]] = {}
     mentions: list[tuple[Block, int, dict[str, Hashable]]] = []
     exposed: list[tuple[Block, str]] = []
+    debug_mentions: list[tuple[Block, int, dict[str, Hashable]]] = []
     for block in function.blocks:
         current = at_exit[block] = {}
         for index, instruction in enumerate(block.instructions):
+            if instruction.is_debug:
+                shown = (each.register for each in instruction.operands if each.register in names)
+                debug_mentions.append((block, index, {name: current.get(name, (block, name)) for name in shown}))
+                continue
             touched = {}
             for name, continues in _accesses(instruction, names).items():
                 if not continues:
@@ -70,15 +76,20 @@ def split_webs(function: Function, registers: Registers, names: Collection[str])
                 taken.add(name)
         renames = {name: named[webs.find(web)] for name, web in touched.items()}
         block.instructions[index] = block.instructions[index].renamed(renames)
-    return {new: old for new, old in origins.items() if new != old}
+    origins = {new: old for new, old in origins.items() if new != old}
+    split = set(origins.values())
+    for block, index, touched in debug_mentions:
+        renames = {name: named[root] for name, web in touched.items() if (root := webs.find(web)) in named}
+        dead = split.intersection(touched).difference(renames)
+        block.instructions[index] = block.instructions[index].without_registers(dead).renamed(renames)
+    return origins
 
 
 def _accesses(instruction: Instruction, names: Collection[str]) -> dict[str, bool]:
     """For each of `names` that it touches, whether it needs the register's earlier value."""
     accesses: dict[str, bool] = {}
-    if not instruction.is_debug:
-        for operand in instruction.operands:
-            if operand.register in names and (operand.is_def or "undef" not in operand.flags):
-                continues = "undef" not in operand.flags and (not operand.is_def or bool(operand.subregister))
-                accesses[operand.register] = accesses.get(operand.register, False) or continues
+    for operand in instruction.operands:
+        if operand.register in names and (operand.is_def or "undef" not in operand.flags):
+            continues = "undef" not in operand.flags and (not operand.is_def or bool(operand.subregister))
+            accesses[operand.register] = accesses.get(operand.register, False) or continues
     return accesses
