@@ -8,16 +8,37 @@ LDS_LOAD = "DS_READ_B128_gfx9 {}, {}, 0, implicit $exec :: (load (s128), addrspa
 BUFFER = "{}, %0, $sgpr_null, {}, 0, 0, implicit $exec"
 BARRIER = ["ATOMIC_FENCE 5, 2", "S_BARRIER_SIGNAL_IMM -1", "S_BARRIER_WAIT -1", "ATOMIC_FENCE 4, 2"]
 CLOBBER = "implicit-def dead $scc"
+DEBUG_VALUE = "DBG_VALUE {}, $noreg, !VARIABLE, !DIExpression(DW_OP_plus_uconst, {}), debug-location !LOCATION"
+UNIT_METADATA = """\
+  !llvm.dbg.cu = !{!0}
+  !llvm.module.flags = !{!2}
+  !0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)
+  !1 = !DIFile(filename: "k.c", directory: "")
+  !2 = !{i32 2, !"Debug Info Version", i32 3}
+  !3 = !DISubroutineType(types: !{})
+  !4 = !DIBasicType(name: "int", size: 32, encoding: DW_ATE_signed)
+"""
+FUNCTION_METADATA = """\
+  !{n}0 = distinct !DISubprogram(name: "{name}", file: !1, type: !3, spFlags: DISPFlagDefinition, unit: !0)
+  !{n}1 = !DILocalVariable(name: "x", scope: !{n}0, type: !4)
+  !{n}2 = !DILocation(line: 1, scope: !{n}0)
+"""
 
 
 def module(bodies, attributes='"amdgpu-expert-scheduling-mode"="true"'):
     """A MIR file from {name: body text}."""
-    defines = "".join(f"  define amdgpu_kernel void @{name}() #0 {{ ret void }}\n" for name in bodies)
+    defines, metadata, with_debug = "", "", "DBG_VALUE" in "".join(bodies.values())
+    for number, name in enumerate(bodies, 1):
+        defines += f"  define amdgpu_kernel void @{name}() #0 {f'!dbg !{number}0 ' * with_debug}{{ ret void }}\n"
+        metadata += FUNCTION_METADATA.format(n=number, name=name)
+    metadata = (UNIT_METADATA + metadata) * with_debug
     text = (
         f'--- |\n  target triple = "amdgcn-amd-amdhsa"\n{defines}'
-        f'  attributes #0 = {{ "target-cpu"="gfx1250" "amdgpu-flat-work-group-size"="1,128" {attributes} }}\n...\n'
+        f'  attributes #0 = {{ "target-cpu"="gfx1250" "amdgpu-flat-work-group-size"="1,128" {attributes} }}\n'
+        f"{metadata}...\n"
     )
-    for name, body in bodies.items():
+    for number, (name, body) in enumerate(bodies.items(), 1):
+        body = body.replace("!VARIABLE", f"!{number}1").replace("!LOCATION", f"!{number}2")
         text += (
             f"---\nname: {name}\ntracksRegLiveness: true\nisSSA: false\nnoPhis: true\n"
             "machineFunctionInfo:\n  isEntryFunction: true\n  stackPtrOffsetReg: '$sgpr32'\n"
@@ -29,7 +50,7 @@ def module(bodies, attributes='"amdgpu-expert-scheduling-mode"="true"'):
 class Kernel:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.count = 0
+        self.count = self.debug_values = 0
         self.blocks = [[]]
         self.lines = self.blocks[0]
         self.emit("liveins: $sgpr0_sgpr1_sgpr2_sgpr3, $sgpr4, $vgpr0")
@@ -123,9 +144,23 @@ class Kernel:
         load = LDS_LOAD.format(self.vector(), 32)
         self.emit(f"{self.carried}.{self.random.choice(HALVES)}:vreg_256_align2 = {load}")
 
+    def debug_value(self):
+        """Each has a number of its own in its expression."""
+        accumulator = self.random.choice(self.accumulators)
+        names = [*self.state[0], *self.state[1], self.vectors[-1], accumulator, f"{accumulator}.sub1", self.carried]
+        self.debug_values += 1
+        self.emit(DEBUG_VALUE.format(self.random.choice(names), self.debug_values))
+
     def branch_on_counter(self, target):
         self.emit(f"S_CMP_LT_I32 {self.counter}, {self.random.randrange(1000)}, implicit-def $scc")
-        self.emit(f"S_CBRANCH_SCC1 {target}, implicit killed $scc")
+        if self.random.random() < 0.6:
+            self.emit(f"S_CBRANCH_SCC1 {target}, implicit killed $scc")
+            return
+        # How LLVM branches on a uniform condition from another block. It folds this after scheduling.
+        mask = self.define("sreg_32_xm0_xexec", "S_CSELECT_B32 -1, 0, implicit $scc")
+        flag = self.define("vgpr_32", f"V_CNDMASK_B32_e64 0, 0, 0, 1, {mask}, implicit $exec")
+        inverse = self.define("sreg_32_xm0_xexec", f"V_CMP_NE_U32_e64 1, {flag}, implicit $exec")
+        self.emit(f"$vcc_lo = S_AND_B32 $exec_lo, {inverse}, {CLOBBER}", f"S_CBRANCH_VCCNZ {target}, implicit $vcc")
 
     def side_block(self):
         self.branch_on_counter(f"%bb.{len(self.blocks) + 1}")
@@ -145,6 +180,7 @@ class Kernel:
     def noise(self, most):
         actions = {
             self.update_state: 5,
+            self.debug_value: 5,
             self.live_scc: 3,
             self.pair: 3,
             self.stage_through_lds: 2,
@@ -153,6 +189,7 @@ class Kernel:
             self.side_block: 1,
             self.exit_between_blocks: 2,
             (lambda: self.emit(*BARRIER)): 3,
+            (lambda: self.emit(*BARRIER[1:3])): 0.5,
             (lambda: self.store(f"{self.random.choice(self.accumulators)}.{HALVES[0]}")): 0.5,
             (lambda: self.emit("S_SETPRIO 1")): 0.2,
         }
@@ -167,6 +204,8 @@ class Kernel:
         self.noise(2)
         for _ in range(self.random.randint(4, 10)):
             self.wmma(*self.random.sample(fragments, 2))
+            if self.random.random() < 0.3:
+                self.debug_value()
             if self.random.random() < 0.15:
                 self.noise(2)
         self.branch_on_counter(f"%bb.{header}")
@@ -182,6 +221,7 @@ class Kernel:
         other_exit = self.start_block()
         self.update_state()
         main_exit = self.start_block()
+        self.debug_value()
         for name in self.accumulators:
             for half in HALVES:
                 self.store(f"{name}.{half}")

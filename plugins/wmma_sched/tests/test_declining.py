@@ -15,7 +15,8 @@ def tile(middle="", loads=True):
     lines += [
         f"early-clobber %9:vreg_256_align2 = {WMMA.format(a=f'%{n + 10}', b='%11', c='%9')}" for n in range(1, 13)
     ]
-    return module({"k": "  bb.0:\n" + "".join(f"    {line}\n" for line in [*lines, "S_ENDPGM 0, implicit %9"])})
+    body = "  bb.0:\n" + "".join(f"    {line}\n" for line in [*lines, "S_ENDPGM 0, implicit %9"])
+    return module({"k": body}, '"amdgpu-expert-scheduling-mode"="true" "amdgpu-waves-per-eu"="1,8"')
 
 
 def test_the_plain_tile_is_scheduled():
@@ -31,6 +32,7 @@ def test_the_plain_tile_is_scheduled():
         (tile(loads=False), "no-lds-load"),
         (tile("SCHED_GROUP_BARRIER 256, 2, 0"), "author-schedule"),
         (tile("IGLP_OPT 0"), "author-schedule"),
+        (tile('INLINEASM &"ds_load_b32 v0, v0", 1\n    S_WAIT_DSCNT 0'), "author-waits"),
     ],
     ids=lambda value: value if len(value) < 30 else "",
 )

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from judges import llvm, oracle, reference
@@ -34,7 +35,15 @@ def test_the_order_survives_llvm(pipeline, tmp_path):
     (scheduled := tmp_path / "tile.mir").write_text(run_pass(reference(TILE), pipeline).text)
     oracle("mir_equiv.py", reference(TILE), scheduled, "--runs", 1)
     flags = ["-mtriple=amdgcn", "-mcpu=gfx1250", "-start-before=machine-scheduler", "-verify-machineinstrs"]
-    llvm("llc", *flags, scheduled, "-o", tmp_path / "tile.s")
-    score = json.loads(oracle("score_asm.py", tmp_path / "tile.s", "--json"))
-    assert score["cycles"] <= 680
+
+    def scored(mir):
+        llvm("llc", *flags, mir, "-o", tmp_path / "tile.s")
+        return json.loads(oracle("score_asm.py", tmp_path / "tile.s", "--json"))
+
+    def order(path):
+        return [kind[0].lower() for kind in re.findall(r"(?: = |\t)(DS_READ|V_WMMA|ds_load|v_wmma)", path.read_text())]
+
+    stock, score = scored(reference(TILE)), scored(scheduled)
+    assert order(tmp_path / "tile.s") == order(scheduled)
+    assert score["cycles"] <= 0.9 * stock["cycles"]
     assert score["vgprs"] <= 672

@@ -37,6 +37,7 @@ class WmmaSched(Pass):
     vgpr_budget: int | None = option(None, "VGPRs a wave may use; unset keeps stock occupancy", minimum=1)
     load_latency: int | None = option(None, "cycles an LDS load takes; unset is the target's", minimum=0)
     pipelining: bool = option(True, "let best carry work over the back edge")
+    effort: Literal["quick", "normal", "thorough"] = option("normal", "how many schedules best tries")
 
     def run(self, function: "Function", context: Context) -> None:
         from wavepass_wmma_sched.driver import schedule_function

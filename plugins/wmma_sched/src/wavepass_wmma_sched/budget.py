@@ -39,14 +39,17 @@ def choose_budget(function: Function, context: Context, graphs: Sequence[Graph],
     target = context.target
     assert target is not None
     threads = max(_numbers(function, "amdgpu-flat-work-group-size"), default=_LARGEST_WORKGROUP)
-    ceiling = _ceiling(function, target, threads)
+    fewest_waves, most_waves = _waves_per_simd(function, target, threads)
+    # LLVM spills rather than go above this.
+    ceiling = min([_vgprs_for(fewest_waves, target), *_numbers(function, "amdgpu-num-vgpr")])
     if requested is not None:
         return Budget(min(requested, ceiling), "user")
     stock, source = context.facts.get("stock_vgprs"), "stock"
     if stock is None:
         is_coexec = function.attributes.get("amdgpu-sched-strategy") == "coexec"
         stock, source = max(_estimate_stock(graph, target, is_coexec) for graph in graphs), "estimate"
-    resident = target.resident_workgroups(stock, threads)
+    # LLVM pads a kernel's VGPRs until no more than `most_waves` fit, so using fewer wins nothing.
+    resident = target.resident_workgroups(max(stock, _vgprs_for(most_waves, target)), threads)
     sizes = range(target.vgpr_granule, ceiling + 1, target.vgpr_granule)
     fitting = (size for size in sizes if target.resident_workgroups(size, threads) >= resident)
     return Budget(max(fitting, default=ceiling), source, stock)
@@ -74,12 +77,16 @@ def _streamed_vgprs(graph: Graph) -> int:
     return sum(len(words_of(lanes)) for node in streamed for lanes in node.effects.writes.values())
 
 
-def _ceiling(function: Function, target: Target, threads: int) -> int:
-    """LLVM spills rather than go above what one workgroup, or the function's attributes, allow."""
-    waves = -(-threads // (target.wave_size * target.simds))
-    waves = max([waves, *_numbers(function, "amdgpu-waves-per-eu")[:1]])
-    fitting = target.vgprs_per_simd // waves // target.vgpr_granule * target.vgpr_granule
-    return min([fitting, *_numbers(function, "amdgpu-num-vgpr")])
+def _waves_per_simd(function: Function, target: Target, threads: int) -> tuple[int, int]:
+    """The range of `amdgpu-waves-per-eu`. LLVM ignores one that is empty, or too low for one workgroup."""
+    needed, possible = -(-threads // (target.wave_size * target.simds)), target.max_waves_per_simd
+    given = re.match(r"\s*(\d{1,6})(?:\s*,\s*(\d{1,6}))?", function.attributes.get("amdgpu-waves-per-eu", ""))
+    fewest, most = (int(given[1]), int(given[2] or possible)) if given else (needed, possible)
+    return (fewest, most) if needed <= fewest <= most <= possible else (needed, possible)
+
+
+def _vgprs_for(waves: int, target: Target) -> int:
+    return target.vgprs_per_simd // waves // target.vgpr_granule * target.vgpr_granule
 
 
 def _numbers(function: Function, attribute: str) -> list[int]:

@@ -8,7 +8,7 @@ from wavepass import Channel, Context
 from wavepass.mir import Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.allocation import unhintable_width
-from wavepass_wmma_sched.budget import choose_budget
+from wavepass_wmma_sched.budget import Budget, choose_budget
 from wavepass_wmma_sched.checker import IllegalScheduleError
 from wavepass_wmma_sched.cold import restrain
 from wavepass_wmma_sched.frugal import frugal_order
@@ -28,6 +28,7 @@ _COLD_MARGIN = 16
 """VGPRs left for LLVM's allocator to waste in a block that gets no hints."""
 _SHARED_EFFORT = 7000
 """Nodes that the search may schedule for a function, beside what each region's size earns it."""
+_EFFORT_SCALE = {"quick": 0, "normal": 1, "thorough": 4}
 
 
 def schedule_function(function: Function, context: Context, options: WmmaSched) -> None:
@@ -60,7 +61,7 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
             schedule = Search(graph, goal, log).run()
         else:
             schedule = _schedule_once(graph, budget.vgprs, log, mutate=options.strategy == "upstream")
-        _adopt(schedule, budget.vgprs, installer, log)
+        _adopt(schedule, budget, installer, log)
     if options.strategy == "best" and installer.rewrites:
         scheduled = {block for rewrite in installer.rewrites for block in rewrite.region.blocks}
         restrain(function, scheduled, liveness, registers, budget.vgprs - _COLD_MARGIN, log)
@@ -71,7 +72,7 @@ def _goal(graph: Graph, limit: int, options: WmmaSched, hot_regions: int) -> Goa
     """`hot_regions` is 0 for a block outside the function's matrix loops: it need only stay within the limit."""
     if not hot_regions:
         return Goal(limit - _COLD_MARGIN, effort=graph.size, vgpr_price=1, pipelining=False, hints=False)
-    effort = 8 * graph.size + min(_SHARED_EFFORT // hot_regions, 70 * graph.size)
+    effort = 8 * graph.size + _EFFORT_SCALE[options.effort] * min(_SHARED_EFFORT // hot_regions, 70 * graph.size)
     if graph.is_loop:
         return Goal(limit - unhintable_width(graph), effort, vgpr_price=0.02, pipelining=options.pipelining, hints=True)
     # A block that runs once is worth fewer registers. Blocks that hand values on would want different hints for them.
@@ -86,8 +87,8 @@ def _schedule_once(graph: Graph, limit: int, log: Channel, *, mutate: bool) -> S
     return Schedule.within(kernel, Pool(ranges, start, limit - graph.resident_vgprs), Tactics())
 
 
-def _adopt(after: Schedule, limit: int, installer: Installer, log: Channel) -> None:
-    graph = after.kernel.graph
+def _adopt(after: Schedule, budget: Budget, installer: Installer, log: Channel) -> None:
+    graph, limit = after.kernel.graph, budget.vgprs
     before = Schedule.as_written(graph)
     where = {"line": graph.region.header.line, "block": graph.region.header.name}
     figures = {
@@ -96,7 +97,7 @@ def _adopt(after: Schedule, limit: int, installer: Installer, log: Channel) -> N
         "vgprs_before": before.vgprs,
         "vgprs": after.vgprs,
     }
-    if not _is_worth_having(before, after, limit):
+    if not _is_worth_having(before, after, budget):
         reason = "over-budget" if after.cycles < before.cycles else "nothing-to-gain"
         log("skipped", **where, reason=reason, **figures)
         return
@@ -110,10 +111,11 @@ def _adopt(after: Schedule, limit: int, installer: Installer, log: Channel) -> N
         log("timeline", **where, which=which, cycles=schedule.cycles, budget=limit, points=_points(schedule))
 
 
-def _is_worth_having(before: Schedule, after: Schedule, limit: int) -> bool:
+def _is_worth_having(before: Schedule, after: Schedule, budget: Budget) -> bool:
+    """Only a user's budget is worth cycles. LLVM meets any other unaided, since it is drawn from LLVM's kernel."""
     if after.vgprs < before.vgprs:
-        return before.vgprs > limit or after.cycles <= before.cycles
-    return after.cycles < before.cycles and after.vgprs <= max(limit, before.vgprs)
+        return after.cycles <= before.cycles or (budget.source == "user" and before.vgprs > budget.vgprs)
+    return after.cycles < before.cycles and after.vgprs <= max(budget.vgprs, before.vgprs)
 
 
 def _points(schedule: Schedule) -> Sequence[Sequence[int | str]]:

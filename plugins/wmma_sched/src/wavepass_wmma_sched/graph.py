@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavepass.mir import DependenceKind, Effects, Ordering, Registers, dependences
 from wavepass.targets import Hazards, Timing, Unit
+from wavepass_wmma_sched.implied_waits import implied_waits
 from wavepass_wmma_sched.lowering import lower, operand_slots
 from wavepass_wmma_sched.regions import Region
 from wavepass_wmma_sched.values import is_vgpr, resident_registers, used_widths, values_of
@@ -43,7 +44,8 @@ class Graph:
         """Those that leave the newest operations in flight."""
         self.hazards = [Hazards() for _ in self.nodes]
         """As they would be if no two virtual registers shared a VGPR."""
-        self.edges = _strongest([*self._dependence_edges(), *self._gate_edges(), *self._counter_edges()])
+        waits = (Edge(*each, 0, False) for each in implied_waits(region, self.operations, registers))
+        self.edges = _strongest([*self._dependence_edges(), *self._gate_edges(), *self._counter_edges(), *waits])
         self.followers: list[list[int]] = [[] for _ in self.nodes]
         """What must come after each node within a trip."""
         for edge in self.edges:

@@ -4,6 +4,7 @@ from itertools import count, pairwise
 
 from wavepass.mir import Block, Function, Liveness, Registers, split_webs
 from wavepass_wmma_sched.checker import Version, check_rewrite
+from wavepass_wmma_sched.reuse_bits import clear_broken_promises
 from wavepass_wmma_sched.rewrite import Rewriter
 from wavepass_wmma_sched.schedule import Schedule
 
@@ -44,6 +45,7 @@ class Installer:
         }
         origins = split_webs(self.function, self.registers, copied) if copied else {}
         self._declare(origins)
+        clear_broken_promises(self.function, {block for each in self.rewrites for block in each.blocks})
 
     def _lay_out(self) -> None:
         position = {block: index for index, block in enumerate(self.function.blocks)}
@@ -72,7 +74,7 @@ class Installer:
         preferred: dict[str, str] = {}
         for rewrite in self.rewrites:
             placement = rewrite.schedule.placement
-            for block in (*rewrite.peeled, *rewrite.region.blocks, *rewrite.drains) if placement else ():
+            for block in rewrite.blocks if placement else ():
                 for name in (each.register for code in block.instructions for each in code.operands):
                     if (first := placement.get(origins.get(name, name))) is not None and name[1:].isdigit():
                         words = range(first, first + self.registers.words(name))

@@ -15,10 +15,7 @@ _NO_CODE = ("IMPLICIT_DEF", "KILL", "DBG_", "SCHED_", "ASYNCMARK", "WAVE_BARRIER
 
 
 def lower(node: Node, registers: Registers, timing: Timing) -> Operation:
-    code = node.code
-    if node.gate:
-        code = code + [instruction for block in node.gate.side_blocks for instruction in block.instructions]
-    code = [instruction for instruction in code if not instruction.opcode.startswith(_NO_CODE)]
+    code = [instruction for instruction in node.with_side_blocks if not instruction.opcode.startswith(_NO_CODE)]
     if node.gate or len(code) != 1:
         fences = any(instruction.opcode == "ATOMIC_FENCE" for instruction in code)
         cycles = sum(instruction.opcode != "ATOMIC_FENCE" for instruction in code)

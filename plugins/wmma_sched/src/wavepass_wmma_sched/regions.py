@@ -5,7 +5,7 @@ between two spine blocks, the branch and any blocks it may visit, is one node: a
 gate that it does not depend on, and an LDS load may sink below one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import attrs
 
@@ -37,6 +37,12 @@ class Node:
         return [instruction for instruction in self.instructions if not instruction.is_debug]
 
     @property
+    def with_side_blocks(self) -> list[Instruction]:
+        """Its instructions, and those that a gate may visit."""
+        sides = self.gate.side_blocks if self.gate else ()
+        return [*self.instructions, *(each for block in sides for each in block.instructions)]
+
+    @property
     def line(self) -> int:
         return self.instructions[0].line if self.instructions else 0
 
@@ -57,18 +63,27 @@ class Region:
     """In the order of the input. The last is a gate."""
     live_in: Lanes
     loop: Loop[Block] | None
+    loaded: Collection[str]
+    """The registers that a load fills somewhere in the function, so that they may be in flight on entry."""
 
     @property
     def header(self) -> Block:
         return self.blocks[0]
 
 
-def block_region(block: Block, liveness: Liveness) -> Region:
+def loaded_registers(liveness: Liveness) -> set[str]:
+    loads = (effects for effects in liveness.effects.values() if effects.ordering is Ordering.LOAD)
+    return {name for effects in loads for name in effects.writes}
+
+
+def block_region(block: Block, liveness: Liveness, loaded: Collection[str]) -> Region:
     exits = [(block, successor) for successor in liveness.flow.successors[block]]
-    return _region([Gate(block, (), exits, liveness.live_out(block))], liveness, None)
+    return _region([Gate(block, (), exits, liveness.live_out(block))], liveness, None, loaded)
 
 
-def loop_region(loop: Loop[Block], dominators: Dominators[Block], liveness: Liveness) -> Region | None:
+def loop_region(
+    loop: Loop[Block], dominators: Dominators[Block], liveness: Liveness, loaded: Collection[str]
+) -> Region | None:
     """None if a cycle other than the loop's own runs through it."""
     position = {block: index for index, block in enumerate(loop.blocks)}
     for block, index in position.items():
@@ -83,10 +98,10 @@ def loop_region(loop: Loop[Block], dominators: Dominators[Block], liveness: Live
     for group in groups:
         exits = [(block, to) for block in group for to in loop.flow.successors[block] if to not in loop]
         gates.append(Gate(group[0], group[1:], exits, _union(liveness.live_in[to] for _, to in exits)))
-    return _region(gates, liveness, loop)
+    return _region(gates, liveness, loop, loaded)
 
 
-def _region(gates: Sequence[Gate], liveness: Liveness, loop: Loop[Block] | None) -> Region:
+def _region(gates: Sequence[Gate], liveness: Liveness, loop: Loop[Block] | None, loaded: Collection[str]) -> Region:
     blocks = [block for gate in gates for block in (gate.block, *gate.side_blocks)]
     nodes = [node for gate in gates for node in _nodes(gate, liveness)]
     # Where every live range of SCC lies inside a node, its clobbers order nothing.
@@ -94,7 +109,7 @@ def _region(gates: Sequence[Gate], liveness: Liveness, loop: Loop[Block] | None)
     if not scc_escapes:
         for node in nodes:
             node.effects.writes.pop("$scc", None)
-    return Region(blocks, nodes, liveness.live_in[blocks[0]], loop)
+    return Region(blocks, nodes, liveness.live_in[blocks[0]], loop, loaded)
 
 
 def _nodes(gate: Gate, liveness: Liveness) -> list[Node]:

@@ -14,9 +14,11 @@ import attrs
 
 from wavepass.mir import Block, Instruction
 from wavepass.targets import Unit
+from wavepass_wmma_sched.debug_values import DebugValues
 from wavepass_wmma_sched.dual_issue import may_pair
 from wavepass_wmma_sched.regions import Gate
 from wavepass_wmma_sched.schedule import Schedule
+from wavepass_wmma_sched.values import is_vgpr
 
 _INSTRUCTION_NUMBER = re.compile(r" debug-instr-number \d+,|,? debug-instr-number \d+")
 
@@ -32,7 +34,9 @@ class Rewriter:
         self.indent = re.split(
             r"\S", next(node for node in self.graph.nodes if node.instructions).instructions[0].text
         )[0]
-        self.code = self._with_flags_repaired()
+        self.debug_values = DebugValues(schedule)
+        pairs = zip(self.graph.nodes, self._with_flags_repaired(), strict=True)
+        self.code = [self.debug_values.repaired(node.instructions, code) for node, code in pairs]
         self.peeled: list[Block] = []
         """Entered in place of the header; empty if nothing is deferred."""
         self.drains: list[Block] = []
@@ -42,6 +46,11 @@ class Rewriter:
         self.replacements = dict(zip(self.region.blocks, self._trip(is_first=False), strict=True))
         if schedule.deferred:
             self._peel()
+
+    @property
+    def blocks(self) -> list[Block]:
+        """Those that hold the schedule once it is installed."""
+        return [*self.peeled, *self.region.blocks, *self.drains]
 
     def _with_flags_repaired(self) -> list[list[Instruction]]:
         """Each node's instructions, with `undef` on whichever piece of a register is now written first."""
@@ -73,7 +82,10 @@ class Rewriter:
             if gate := self.graph.nodes[node].gate:
                 group = [attrs.evolve(gate.block, instructions=self._pinned(body))]
                 for side in gate.side_blocks:
-                    group.append(attrs.evolve(side, instructions=[each.without_kills() for each in side.instructions]))
+                    code = self.debug_values.repaired(
+                        side.instructions, map(Instruction.without_kills, side.instructions)
+                    )
+                    group.append(attrs.evolve(side, instructions=code))
                 self._route(gate, group, self._owed(node, is_first=is_first))
                 blocks += group
                 body = []
@@ -96,11 +108,18 @@ class Rewriter:
         return code
 
     def _rematerialisable(self, node: int) -> list[str]:
-        """LLVM moves a cheap instruction down to its only user, whatever pins lie between. A second user stops it."""
-        effects = self.graph.nodes[node].effects
+        """LLVM moves a cheap instruction down to its only user, whatever pins lie between. A second user stops it.
+
+        A scalar result is never held: LLVM may erase a comparison that feeds a branch, without looking for other users.
+        """
+        effects, registers = self.graph.nodes[node].effects, self.graph.registers
         if self.graph.operations[node].unit not in (Unit.VALU, Unit.TRANSCENDENTAL):
             return []
-        whole = [name for name, lanes in effects.writes.items() if lanes == self.graph.registers.all_lanes(name)]
+        whole = [
+            name
+            for name, lanes in effects.writes.items()
+            if is_vgpr(name, registers) and lanes == registers.all_lanes(name)
+        ]
         return [name for name in whole if name not in effects.clobbers and name not in effects.reads]
 
     def _is_pin(self, node: int) -> bool:
@@ -164,6 +183,6 @@ class Rewriter:
 
 
 def _copies(code: Sequence[Instruction]) -> list[Instruction]:
-    """Debug values and instruction numbers stay with the original: LLVM wants each number once."""
-    kept = (instruction for instruction in code if not instruction.is_debug)
+    """Labels and instruction numbers stay with the original: LLVM wants each once."""
+    kept = (each for each in code if not each.is_debug or each.opcode.startswith("DBG_VALUE"))
     return [Instruction(_INSTRUCTION_NUMBER.sub("", each.text), each.line) for each in kept]

@@ -75,16 +75,16 @@ class Search:
         self.seen: set[object] = set()
 
     def run(self) -> Schedule:
-        self._try(Recipe(deferred=min(12, self.deferrable // 2)))
-        self._try(Recipe(), at_any_cost=self.best is None or self.best.vgprs > self.goal.limit)
+        self.consider(Recipe(deferred=min(12, self.deferrable // 2)))
+        self.consider(Recipe(), at_any_cost=self.best is None or self.best.vgprs > self.goal.limit)
         if not self.graph.is_loop:
-            self._try(Recipe(order=len(self.orders) - 1, tied=True))
+            self.consider(Recipe(order=len(self.orders) - 1, tied=True))
         for deferred in (self.deferrable // 2, self.deferrable) if self.has_global_loads else ():
-            self._try(Recipe(deferred=deferred, feeders="loads"))
-            self._try(Recipe(deferred=deferred, feeders="loads", prefetch=False))
+            self.consider(Recipe(deferred=deferred, feeders="loads"))
+            self.consider(Recipe(deferred=deferred, feeders="loads", prefetch=False))
         for order in range(len(self.orders)):
             if self.best and self.best.vgprs > self.goal.limit:
-                self._try(Recipe(order, prefetch=False, slack=self.goal.limit), at_any_cost=order < 2)
+                self.consider(Recipe(order, prefetch=False, slack=self.goal.limit), at_any_cost=order < 2)
         self._descend()
         self._sweep()
         self._descend()
@@ -96,13 +96,13 @@ class Search:
         for setting, values in self._settings():
             centre = self.recipe
             for value in values:
-                self._try(attrs.evolve(centre, **{setting: value}))
+                self.consider(attrs.evolve(centre, **{setting: value}))
 
     def _sweep(self) -> None:
         """How much can be deferred within the limit depends on the order, so these two are also tried together."""
         centre = self.recipe
         for eighths, order in product((5, 6), range(min(4, len(self.orders)))):
-            self._try(attrs.evolve(centre, order=order, deferred=self.deferrable * eighths // 8, slack=0))
+            self.consider(attrs.evolve(centre, order=order, deferred=self.deferrable * eighths // 8, slack=0))
 
     def _wander(self) -> None:
         """Spend what effort is left on changing several settings at once, which gets out of local minima."""
@@ -112,7 +112,7 @@ class Search:
             if self.effort <= 0 or (self.best and self._cost(self.best) <= (0, pipe_cycles * _GOOD_ENOUGH)):
                 return
             changes = chance.sample(list(self._settings()), 3)
-            self._try(attrs.evolve(self.recipe, **{setting: chance.choice(values) for setting, values in changes}))
+            self.consider(attrs.evolve(self.recipe, **{setting: chance.choice(values) for setting, values in changes}))
 
     def _settings(self) -> Iterator[tuple[str, Sequence[Any]]]:
         """Roughly in order of how much each matters. Each is worked out once the one before has been tried."""
@@ -146,7 +146,8 @@ class Search:
     def _beats_best(self, schedule: Schedule) -> bool:
         return self.best is None or self._cost(schedule) < self._cost(self.best)
 
-    def _try(self, recipe: Recipe, *, at_any_cost: bool = False) -> None:
+    def consider(self, recipe: Recipe, *, at_any_cost: bool = False) -> None:
+        """Schedule by `recipe`, and keep the result in `best` if it is the best so far."""
         if recipe in self.tried or (self.effort <= 0 and not at_any_cost):
             return
         self.tried.add(recipe)
@@ -173,7 +174,7 @@ class Search:
         if schedule.vgprs > limit >= ideal.vgprs and pool.size > pool.floor:
             # The values fit, but not their shapes. That is this schedule's trouble, so its neighbours start afresh.
             roomier = attrs.evolve(recipe, slack=max(recipe.slack + 2, schedule.vgprs - ideal.vgprs))
-            self._try(roomier, at_any_cost=at_any_cost)
+            self.consider(roomier, at_any_cost=at_any_cost)
             self.recipe = recipe if self.recipe == roomier else self.recipe
 
     def _is_new(self, *key: object) -> bool:
