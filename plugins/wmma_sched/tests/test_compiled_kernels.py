@@ -84,7 +84,7 @@ def test_pinned_occupancy_leaves_room_to_be_fast(tmp_path):
 
 
 def reads_in_flight_at(mnemonic, assembly):
-    """How many LDS reads may be incomplete at each `mnemonic`, falling through all code and once more round each loop."""
+    """How many LDS reads may be incomplete at each `mnemonic`, going twice round each loop."""
     lines = [line.split(";")[0].split() for line in assembly.splitlines() if line.split(";")[0].strip()]
     labels = {words[0][:-1]: at for at, words in enumerate(lines) if words[0].endswith(":")}
     path = []

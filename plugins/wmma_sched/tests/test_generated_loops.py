@@ -10,11 +10,11 @@ from mir_loops import random_loops
 from wavepass import Channel, Pass
 from wavepass.mir import Liveness, Registers, effects_of
 from wavepass.testing import run_pass
-from wavepass_wmma_sched.checker import IllegalScheduleError
-from wavepass_wmma_sched.graph import Graph
-from wavepass_wmma_sched.install import Installer
-from wavepass_wmma_sched.search import Goal, Recipe, Search
-from wavepass_wmma_sched.selection import select_regions
+from wavepass_wmma_sched.dag.graph import Graph
+from wavepass_wmma_sched.dag.selection import select_regions
+from wavepass_wmma_sched.emit.checker import IllegalScheduleError
+from wavepass_wmma_sched.emit.install import Installer
+from wavepass_wmma_sched.strategies.best import Goal, Recipe, Search
 
 
 @attrs.frozen

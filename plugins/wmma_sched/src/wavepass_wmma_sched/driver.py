@@ -7,24 +7,24 @@ import attrs
 from wavepass import Channel, Context
 from wavepass.mir import Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
-from wavepass_wmma_sched.allocation import unhintable_width
-from wavepass_wmma_sched.budget import Budget, choose_budget
-from wavepass_wmma_sched.checker import IllegalScheduleError
-from wavepass_wmma_sched.cold import restrain
-from wavepass_wmma_sched.frugal import frugal_order
-from wavepass_wmma_sched.graph import Graph
-from wavepass_wmma_sched.install import Installer
-from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.list_scheduler import Tactics
-from wavepass_wmma_sched.lowering import kind_of
-from wavepass_wmma_sched.pool import Pool
-from wavepass_wmma_sched.pressure import LiveRanges
-from wavepass_wmma_sched.schedule import Schedule
-from wavepass_wmma_sched.search import Goal, Search
-from wavepass_wmma_sched.selection import select_regions, why_not_function
-from wavepass_wmma_sched.upstream import mutation_edges
+from wavepass_wmma_sched.dag.graph import Graph
+from wavepass_wmma_sched.dag.lowering import kind_of
+from wavepass_wmma_sched.dag.selection import select_regions, why_not_function
+from wavepass_wmma_sched.emit.checker import IllegalScheduleError
+from wavepass_wmma_sched.emit.install import Installer
+from wavepass_wmma_sched.emit.pressure_pins import restrain
+from wavepass_wmma_sched.hints.allocation import unhintable_width
+from wavepass_wmma_sched.ordering.list_scheduler import Tactics
+from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
+from wavepass_wmma_sched.ordering.pressure import LiveRanges
+from wavepass_wmma_sched.ordering.stages import StagedGraph
+from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
+from wavepass_wmma_sched.strategies.best import Goal, Search
+from wavepass_wmma_sched.strategies.budget import Budget, choose_budget
+from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.strategies.upstream import mutation_edges
 
-_COLD_MARGIN = 16
+_UNHINTED_MARGIN = 16
 """VGPRs left for LLVM's allocator to waste in a block that gets no hints."""
 _SHARED_EFFORT = 7000
 """Nodes that the search may schedule for a function, beside what each region's size earns it."""
@@ -64,31 +64,31 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
         _adopt(schedule, budget, installer, log)
     if options.strategy == "best" and installer.rewrites:
         scheduled = {block for rewrite in installer.rewrites for block in rewrite.region.blocks}
-        restrain(function, scheduled, liveness, registers, budget.vgprs - _COLD_MARGIN, log)
+        restrain(function, scheduled, liveness, registers, budget.vgprs - _UNHINTED_MARGIN, log)
     installer.finish()
 
 
 def _goal(graph: Graph, limit: int, options: WmmaSched, hot_regions: int) -> Goal:
     """`hot_regions` is 0 for a block outside the function's matrix loops: it need only stay within the limit."""
     if not hot_regions:
-        return Goal(limit - _COLD_MARGIN, effort=graph.size, vgpr_price=1, pipelining=False, hints=False)
+        return Goal(limit - _UNHINTED_MARGIN, effort=graph.size, vgpr_price=1, pipelining=False, hints=False)
     effort = 8 * graph.size + _EFFORT_SCALE[options.effort] * min(_SHARED_EFFORT // hot_regions, 70 * graph.size)
     if graph.is_loop:
         return Goal(limit - unhintable_width(graph), effort, vgpr_price=0.02, pipelining=options.pipelining, hints=True)
     # A block that runs once is worth fewer registers. Blocks that hand values on would want different hints for them.
     is_alone = hot_regions == 1
-    return Goal(limit - _COLD_MARGIN * (not is_alone), effort, vgpr_price=1, pipelining=False, hints=is_alone)
+    return Goal(limit - _UNHINTED_MARGIN * (not is_alone), effort, vgpr_price=1, pipelining=False, hints=is_alone)
 
 
 def _schedule_once(graph: Graph, limit: int, log: Channel, *, mutate: bool) -> Schedule:
-    kernel = Kernel(graph, extra_edges=mutation_edges(graph, log) if mutate else ())
-    ranges = LiveRanges(kernel)
-    start = frugal_order(kernel, ranges, graph.wmmas)
-    return Schedule.within(kernel, Pool(ranges, start, limit - graph.resident_vgprs), Tactics())
+    staged = StagedGraph(graph, extra_edges=mutation_edges(graph, log) if mutate else ())
+    ranges = LiveRanges(staged)
+    start = min_pressure_order(staged, ranges, graph.wmmas)
+    return Schedule.within(staged, VgprRation(ranges, start, limit - graph.resident_vgprs), Tactics())
 
 
 def _adopt(after: Schedule, budget: Budget, installer: Installer, log: Channel) -> None:
-    graph, limit = after.kernel.graph, budget.vgprs
+    graph, limit = after.staged.graph, budget.vgprs
     before = Schedule.as_written(graph)
     where = {"line": graph.region.header.line, "block": graph.region.header.name}
     figures = {
@@ -119,9 +119,9 @@ def _is_worth_having(before: Schedule, after: Schedule, budget: Budget) -> bool:
 
 
 def _points(schedule: Schedule) -> Sequence[Sequence[int | str]]:
-    graph = schedule.kernel.graph
+    graph = schedule.staged.graph
     points: list[list[int | str]] = []
-    profile = LiveRanges(schedule.kernel).profile(schedule.order)
+    profile = LiveRanges(schedule.staged).profile(schedule.order)
     for index, cycle, live in zip(schedule.order, schedule.trace.issued, profile, strict=True):
         node, operation = graph.nodes[index], graph.operations[index]
         points.append(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from heapq import heapify, heappop, heappush
 from itertools import chain
 
-from wavepass_wmma_sched.graph import Graph
+from wavepass_wmma_sched.dag.graph import Graph
 
 _Key = Callable[[int], tuple[int, ...]]
 

@@ -14,11 +14,11 @@ import attrs
 
 from wavepass.mir import Block, Instruction
 from wavepass.targets import Unit
-from wavepass_wmma_sched.debug_values import DebugValues
-from wavepass_wmma_sched.dual_issue import may_pair
-from wavepass_wmma_sched.regions import Gate
-from wavepass_wmma_sched.schedule import Schedule
-from wavepass_wmma_sched.values import is_vgpr
+from wavepass_wmma_sched.dag.regions import Gate
+from wavepass_wmma_sched.dag.values import is_vgpr
+from wavepass_wmma_sched.emit.debug_values import DebugValues
+from wavepass_wmma_sched.emit.dual_issue import may_pair
+from wavepass_wmma_sched.strategies.schedule import Schedule
 
 _INSTRUCTION_NUMBER = re.compile(r" debug-instr-number \d+,|,? debug-instr-number \d+")
 
@@ -27,7 +27,7 @@ class Rewriter:
     """Builds the new blocks without touching the function, so that they can be checked first."""
 
     def __init__(self, schedule: Schedule, following: Mapping[Block, Block], fresh_names: Iterator[str]) -> None:
-        self.schedule, self.graph = schedule, schedule.kernel.graph
+        self.schedule, self.graph = schedule, schedule.staged.graph
         self.region = self.graph.region
         self.fresh_names = fresh_names
         self.following = following
@@ -54,7 +54,7 @@ class Rewriter:
 
     def _with_flags_repaired(self) -> list[list[Instruction]]:
         """Each node's instructions, with `undef` on whichever piece of a register is now written first."""
-        stage, nodes = self.schedule.kernel.stage, self.graph.nodes
+        stage, nodes = self.schedule.staged.stage, self.graph.nodes
         time = {node: (stage[node], index) for index, node in enumerate(self.schedule.order)}
         code = [[each.without_kills() for each in node.instructions] for node in nodes]
         groups: list[tuple[str, list[tuple[int, int]]]] = []
@@ -77,7 +77,7 @@ class Rewriter:
         blocks: list[Block] = []
         body: list[int] = []
         for node in self.schedule.order:
-            if not (is_first and self.schedule.kernel.stage[node]):
+            if not (is_first and self.schedule.staged.stage[node]):
                 body.append(node)
             if gate := self.graph.nodes[node].gate:
                 group = [attrs.evolve(gate.block, instructions=self._pinned(body))]
@@ -127,10 +127,10 @@ class Rewriter:
 
     def _owed(self, gate: int, *, is_first: bool) -> tuple[int, ...]:
         """What the input would have run before leaving through `gate`, and this trip has not, oldest first."""
-        order, stage = self.schedule.order, self.schedule.kernel.stage
+        order, stage = self.schedule.order, self.schedule.staged.stage
         later = order[order.index(gate) + 1 :]
-        still_in_kernel = [node for node in later if (not is_first if stage[node] else node < gate)]
-        return (*still_in_kernel, *(node for node in self.schedule.deferred if node < gate))
+        still_in_loop = [node for node in later if (not is_first if stage[node] else node < gate)]
+        return (*still_in_loop, *(node for node in self.schedule.deferred if node < gate))
 
     def _route(self, gate: Gate, group: Sequence[Block], owed: tuple[int, ...]) -> None:
         """Send the exits of a gate through drains. Blocks will move apart, so falling through becomes a branch."""

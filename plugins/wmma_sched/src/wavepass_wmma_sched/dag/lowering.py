@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from wavepass.mir import Instruction, Ordering, Registers
 from wavepass.targets import Operation, Timing, Unit
-from wavepass_wmma_sched.regions import Node
+from wavepass_wmma_sched.dag.regions import Node
 
 _COUNTERS = {"DS": Unit.LDS, "LOAD": Unit.LOAD, "STORE": Unit.STORE, "KM": Unit.SCALAR_MEMORY}
 _COUNTERS |= {"TENSOR": Unit.TENSOR, "ASYNC": Unit.ASYNC}

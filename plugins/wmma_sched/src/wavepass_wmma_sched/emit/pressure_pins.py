@@ -11,7 +11,7 @@ from itertools import accumulate, chain
 
 from wavepass import Channel
 from wavepass.mir import Block, Function, Instruction, Lanes, Liveness, Registers
-from wavepass_wmma_sched.values import is_vgpr, words_of
+from wavepass_wmma_sched.dag.values import is_vgpr, words_of
 
 _LATENCY_DRIVEN = ("coexec", "max-ilp", "iterative-ilp")
 

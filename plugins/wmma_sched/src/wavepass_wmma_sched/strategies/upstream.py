@@ -12,7 +12,7 @@ import attrs
 
 from wavepass import Channel
 from wavepass.mir import Ordering
-from wavepass_wmma_sched.graph import Edge, Graph
+from wavepass_wmma_sched.dag.graph import Edge, Graph
 
 
 @attrs.define(eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 
 from wavepass.targets import BackEnd, Hazards, Unit
-from wavepass_wmma_sched.graph import Graph
+from wavepass_wmma_sched.dag.graph import Graph
 
 
 @attrs.define

@@ -1,17 +1,17 @@
-"""Counting live VGPRs while a kernel is scheduled."""
+"""Counting live VGPRs while a region is scheduled."""
 
 from collections.abc import Sequence
 
-from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.values import ENTRY, Value
+from wavepass_wmma_sched.dag.values import ENTRY, Value
+from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
 class LiveRanges:
-    """A kernel's values, cut at the back edge into ranges that start and end within one trip."""
+    """A region's values, cut at the back edge into ranges that start and end within one trip."""
 
-    def __init__(self, kernel: Kernel, values: Sequence[Value] | None = None) -> None:
-        self.graph = graph = kernel.graph
-        stage = kernel.stage
+    def __init__(self, staged: StagedGraph, values: Sequence[Value] | None = None) -> None:
+        self.graph = graph = staged.graph
+        stage = staged.stage
         self.sizes: list[int] = []
         self.readers: list[list[int]] = []
         self.read_by: list[list[int]] = [[] for _ in graph.nodes]
@@ -34,14 +34,14 @@ class LiveRanges:
 
     def profile(self, order: Sequence[int]) -> list[int]:
         """The VGPRs that are live after each node, the resident ones aside."""
-        counter, live = Counter(self), []
+        counter, live = LiveCounter(self), []
         for node in order:
             counter.take(node)
             live.append(counter.live)
         return live
 
 
-class Counter:
+class LiveCounter:
     def __init__(self, ranges: LiveRanges) -> None:
         self.ranges = ranges
         self.live = ranges.at_entry

@@ -2,7 +2,7 @@
 
 import re
 
-from wavepass_wmma_sched.schedule import Schedule
+from wavepass_wmma_sched.strategies.schedule import Schedule
 
 _HAS_DUAL_FORM = re.compile(
     r"V_(?:(?:ADD|SUB|SUBREV|MUL|MIN|MAX|FMA|FMAC)_F32|(?:ADD|SUB)_U32|(?:MOV|AND|LSHLREV|LSHRREV|CNDMASK)_B32"
@@ -12,7 +12,7 @@ _HAS_DUAL_FORM = re.compile(
 
 def may_pair(schedule: Schedule, first: int, second: int) -> bool:
     """LLVM may also swap the two, so they must share no register, virtual or hinted."""
-    graph = schedule.kernel.graph
+    graph = schedule.staged.graph
     nodes = graph.nodes[first], graph.nodes[second]
     if not all(len(node.code) == 1 and _HAS_DUAL_FORM.match(node.code[0].opcode) for node in nodes):
         return False

@@ -7,7 +7,7 @@ from functools import lru_cache
 import attrs
 
 from wavepass.mir import Lanes, Registers
-from wavepass_wmma_sched.regions import Region
+from wavepass_wmma_sched.dag.regions import Region
 
 ENTRY = -1
 """Stands for the definition of a value that is live into a block."""

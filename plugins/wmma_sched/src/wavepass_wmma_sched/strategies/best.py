@@ -12,15 +12,15 @@ import attrs
 
 from wavepass import Channel
 from wavepass.targets import Unit
-from wavepass_wmma_sched.frugal import frugal_order
-from wavepass_wmma_sched.graph import Graph
-from wavepass_wmma_sched.kernel import Feeders, Kernel, deferral
-from wavepass_wmma_sched.list_scheduler import Tactics
-from wavepass_wmma_sched.pool import Pool
-from wavepass_wmma_sched.pressure import LiveRanges
-from wavepass_wmma_sched.schedule import Schedule
-from wavepass_wmma_sched.upstream import mutation_edges
-from wavepass_wmma_sched.wmma_orders import wmma_orders
+from wavepass_wmma_sched.dag.graph import Graph
+from wavepass_wmma_sched.ordering.list_scheduler import Tactics
+from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
+from wavepass_wmma_sched.ordering.pressure import LiveRanges
+from wavepass_wmma_sched.ordering.stages import Feeders, StagedGraph, deferral
+from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
+from wavepass_wmma_sched.ordering.wmma_orders import wmma_orders
+from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.strategies.upstream import mutation_edges
 
 _LARGEST_ALLOCATED = 3000
 """Choosing VGPRs takes quadratic time, so larger regions leave it to LLVM."""
@@ -71,7 +71,7 @@ class Search:
         self.recipe = Recipe()
         self.best: Schedule | None = None
         self.tried: set[Recipe] = set()
-        self.starts: dict[object, tuple[Kernel, LiveRanges, list[int]] | None] = {}
+        self.starts: dict[object, tuple[StagedGraph, LiveRanges, list[int]] | None] = {}
         self.seen: set[object] = set()
 
     def run(self) -> Schedule:
@@ -153,14 +153,14 @@ class Search:
         self.tried.add(recipe)
         if not (prepared := self._prepare(recipe)):
             return
-        graph, limit, (kernel, ranges, start) = self.graph, self.goal.limit, prepared
-        pool = Pool(ranges, start, limit - graph.resident_vgprs - recipe.slack, recipe.reserve)
+        graph, limit, (staged, ranges, start) = self.graph, self.goal.limit, prepared
+        ration = VgprRation(ranges, start, limit - graph.resident_vgprs - recipe.slack, recipe.reserve)
         tactics = Tactics(recipe.load_lead, recipe.wait_delay, recipe.quiet_before_drain, recipe.kinds_apart)
-        is_hopeless = self.best and pool.floor + graph.resident_vgprs > max(limit, self.best.vgprs - 1)
-        if is_hopeless or not self._is_new(id(kernel), pool.size, recipe.reserve, tactics):
+        is_hopeless = self.best and ration.floor + graph.resident_vgprs > max(limit, self.best.vgprs - 1)
+        if is_hopeless or not self._is_new(id(staged), ration.size, recipe.reserve, tactics):
             return
         self.effort -= graph.size
-        schedule = ideal = Schedule.within(kernel, pool, tactics)
+        schedule = ideal = Schedule.within(staged, ration, tactics)
         if not self._is_new(frozenset(ideal.deferred), tuple(ideal.order)):
             return
         if self.goal.hints and graph.size <= _LARGEST_ALLOCATED and self._beats_best(ideal):
@@ -171,7 +171,7 @@ class Search:
             self.log("candidate", line=graph.region.header.line, **attrs.asdict(recipe), **fields)
         if self._beats_best(schedule):
             self.best, self.recipe = schedule, recipe
-        if schedule.vgprs > limit >= ideal.vgprs and pool.size > pool.floor:
+        if schedule.vgprs > limit >= ideal.vgprs and ration.size > ration.floor:
             # The values fit, but not their shapes. That is this schedule's trouble, so its neighbours start afresh.
             roomier = attrs.evolve(recipe, slack=max(recipe.slack + 2, schedule.vgprs - ideal.vgprs))
             self.consider(roomier, at_any_cost=at_any_cost)
@@ -182,7 +182,7 @@ class Search:
         self.seen.add(key)
         return is_new
 
-    def _prepare(self, recipe: Recipe) -> tuple[Kernel, LiveRanges, list[int]] | None:
+    def _prepare(self, recipe: Recipe) -> tuple[StagedGraph, LiveRanges, list[int]] | None:
         """None if the work to defer cannot move."""
         key = (
             recipe.order,
@@ -196,7 +196,9 @@ class Search:
             deferred = deferral(self.graph, wmmas[len(wmmas) - recipe.deferred :], recipe.feeders)
             if deferred is not None:
                 self.effort -= self.graph.size // 4
-                kernel = Kernel(self.graph, deferred, mutation_edges(self.graph, Channel("")) if recipe.tied else ())
-                ranges = LiveRanges(kernel)
-                self.starts[key] = kernel, ranges, frugal_order(kernel, ranges, wmmas, prefetch=recipe.prefetch)
+                staged = StagedGraph(
+                    self.graph, deferred, mutation_edges(self.graph, Channel("")) if recipe.tied else ()
+                )
+                ranges = LiveRanges(staged)
+                self.starts[key] = staged, ranges, min_pressure_order(staged, ranges, wmmas, prefetch=recipe.prefetch)
         return self.starts[key]

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from wavepass.mir import Instruction
-from wavepass_wmma_sched.schedule import Schedule
+from wavepass_wmma_sched.strategies.schedule import Schedule
 
 _Time = tuple[int, int, int]
 """A trip, a position in the schedule, and a position within the node."""
@@ -19,7 +19,7 @@ class DebugValues:
         self._moved: set[Instruction] = set()
         self._lost: set[Instruction] = set()
         self._followers: dict[Instruction, list[Instruction]] = defaultdict(list)
-        self._graph = graph = schedule.kernel.graph
+        self._graph = graph = schedule.staged.graph
         self._times = _times(schedule)
         self._in_side_blocks = {
             each for node in graph.nodes if node.gate for side in node.gate.side_blocks for each in side.instructions
@@ -70,7 +70,7 @@ class DebugValues:
 def _times(schedule: Schedule) -> dict[Instruction, _Time]:
     times = {}
     for position, index in enumerate(schedule.order):
-        node = schedule.kernel.graph.nodes[index]
+        node = schedule.staged.graph.nodes[index]
         for offset, instruction in enumerate(node.with_side_blocks):
-            times[instruction] = schedule.kernel.stage[index], position, offset
+            times[instruction] = schedule.staged.stage[index], position, offset
     return times

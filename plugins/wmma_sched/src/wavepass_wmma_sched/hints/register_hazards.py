@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from wavepass.targets import Hazards, Unit
-from wavepass_wmma_sched.allocation import BANK, extent, hinted_end, load_clauses
-from wavepass_wmma_sched.graph import Edge, Graph
-from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.values import words_of
+from wavepass_wmma_sched.dag.graph import Edge, Graph
+from wavepass_wmma_sched.dag.values import words_of
+from wavepass_wmma_sched.hints.allocation import BANK, extent, hinted_end, load_clauses
+from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
 def after_allocation(
-    kernel: Kernel, order: Sequence[int], placement: Mapping[str, int]
+    staged: StagedGraph, order: Sequence[int], placement: Mapping[str, int]
 ) -> tuple[list[Hazards], list[Edge]]:
     """The hazards of `order`, and the edges that any other order must respect for `placement` to stay valid."""
-    graph, stage = kernel.graph, kernel.stage
+    graph, stage = staged.graph, staged.stage
     hazards, edges = [each.copy() for each in graph.hazards], []
     writer: dict[int, tuple[int, int]] = {}
     readers: dict[int, list[tuple[int, int]]] = {}

@@ -14,10 +14,10 @@ from itertools import accumulate, groupby
 import attrs
 
 from wavepass.targets import Unit
-from wavepass_wmma_sched.graph import Graph
-from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.replay import Trace
-from wavepass_wmma_sched.values import ENTRY, Value
+from wavepass_wmma_sched.dag.graph import Graph
+from wavepass_wmma_sched.dag.values import ENTRY, Value
+from wavepass_wmma_sched.ordering.replay import Trace
+from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 BANK = 256
 _SOURCE_READ_CYCLES = 12
@@ -52,10 +52,10 @@ class _Claim:
         self.hot_for_valu |= other.hot_for_valu
 
 
-def allocate(kernel: Kernel, order: Sequence[int], trace: Trace, limit: int) -> dict[str, int]:
+def allocate(staged: StagedGraph, order: Sequence[int], trace: Trace, limit: int) -> dict[str, int]:
     """The first VGPR of each register to hint. The total goes beyond `limit` only where it must."""
-    graph = kernel.graph
-    claims = _claims(kernel, order, trace)
+    graph = staged.graph
+    claims = _claims(staged, order, trace)
     placement = _pack(graph, claims, limit - graph.resident_vgprs, avoid_stalls=True)
     if extent(graph, _with_even_end(graph, placement)) > limit:
         tight = _pack(graph, claims, limit - graph.resident_vgprs, avoid_stalls=False)
@@ -112,7 +112,9 @@ def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, 
     return dict(zip(narrow, firsts, strict=True)) | {name: first + shift for name, first in placement.items()}
 
 
-def _pack(graph: Graph, claims: Mapping[str, Sequence[_Claim]], pool: int, *, avoid_stalls: bool) -> dict[str, int]:
+def _pack(
+    graph: Graph, claims: Mapping[str, Sequence[_Claim]], available: int, *, avoid_stalls: bool
+) -> dict[str, int]:
     last_point = 2 * graph.size - 1
     file: list[_Claim] = []
 
@@ -122,7 +124,7 @@ def _pack(graph: Graph, claims: Mapping[str, Sequence[_Claim]], pool: int, *, av
             live |= claim.live
         wraps = bool(live >> last_point & live & 1)
         return (
-            not _needs_first_bank(graph, name) or pool <= BANK,
+            not _needs_first_bank(graph, name) or available <= BANK,
             -len(claims[name]),
             not wraps,
             (live & -live).bit_length(),
@@ -130,7 +132,7 @@ def _pack(graph: Graph, claims: Mapping[str, Sequence[_Claim]], pool: int, *, av
 
     placement = {}
     for name in sorted(claims, key=precedence):
-        room = min(pool, BANK) if _needs_first_bank(graph, name) else pool
+        room = min(available, BANK) if _needs_first_bank(graph, name) else available
         placement[name] = first = _place(claims[name], file, room if avoid_stalls else 0)
         for offset, claim in enumerate(claims[name]):
             file[first + offset].add(claim)
@@ -141,12 +143,12 @@ def _needs_first_bank(graph: Graph, register: str) -> bool:
     return "_lo" in graph.registers.classes[register]
 
 
-def _place(words: Sequence[_Claim], file: list[_Claim], pool: int) -> int:
+def _place(words: Sequence[_Claim], file: list[_Claim], available: int) -> int:
     size = len(words)
     alignment = min(8, max(size & -size, 2)) if size > 1 else 1
     best, least = None, 0
     first, probe = 0, words[0].live
-    while best is None or first + size <= pool:
+    while best is None or first + size <= available:
         while len(file) < first + size:
             file.append(_Claim())
         if not file[first].live & probe:
@@ -161,8 +163,8 @@ def _place(words: Sequence[_Claim], file: list[_Claim], pool: int) -> int:
     return best
 
 
-def _claims(kernel: Kernel, order: Sequence[int], trace: Trace) -> dict[str, list[_Claim]]:
-    graph, stage = kernel.graph, kernel.stage
+def _claims(staged: StagedGraph, order: Sequence[int], trace: Trace) -> dict[str, list[_Claim]]:
+    graph, stage = staged.graph, staged.stage
     count, timing = graph.size, graph.timing
     position = {node: index for index, node in enumerate(order)}
     circle = (1 << 2 * count) - 1

@@ -1,4 +1,4 @@
-"""Rationing VGPRs while a kernel is list-scheduled.
+"""Rationing VGPRs while a region is list-scheduled.
 
 A node may come earlier than in the starting order only if the rest of that order still fits, so the scheduler can
 never paint itself into a corner. A freed VGPR stays *hot* until a wait has covered the vector instruction that last
@@ -9,14 +9,14 @@ from collections import deque
 from collections.abc import Sequence
 
 from wavepass.targets import BackEnd, Needs, Unit
-from wavepass_wmma_sched.pressure import Counter, LiveRanges
+from wavepass_wmma_sched.ordering.pressure import LiveCounter, LiveRanges
 
 _VALU, _SALU = Unit.VALU, Unit.SALU
 _REACH = 600
 """How far ahead of the starting order a node may come. This keeps the time linear."""
 
 
-class Pool:
+class VgprRation:
     def __init__(self, ranges: LiveRanges, start: Sequence[int], size: int, reserve: int = 0) -> None:
         """`size` VGPRs for what is not resident, of which only loads may take the last `reserve` early."""
         self.ranges, self.start, self.reserve = ranges, start, reserve
@@ -34,7 +34,7 @@ class Pool:
     def start_trip(self) -> None:
         self.reuses: dict[int, int] = {}
         """Each load that had to wait for hot VGPRs, and the node that freed them."""
-        self._counter = Counter(self.ranges)
+        self._counter = LiveCounter(self.ranges)
         self._profile = list(self._start_profile)
         """Live VGPRs after each node, if the rest followed in the starting order."""
         self._front = 0

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from wavepass.mir import DependenceKind, Effects, Ordering, Registers, dependences
 from wavepass.targets import Hazards, Timing, Unit
-from wavepass_wmma_sched.implied_waits import implied_waits
-from wavepass_wmma_sched.lowering import lower, operand_slots
-from wavepass_wmma_sched.regions import Region
-from wavepass_wmma_sched.values import is_vgpr, resident_registers, used_widths, values_of
+from wavepass_wmma_sched.dag.implied_waits import implied_waits
+from wavepass_wmma_sched.dag.lowering import lower, operand_slots
+from wavepass_wmma_sched.dag.regions import Region
+from wavepass_wmma_sched.dag.values import is_vgpr, resident_registers, used_widths, values_of
 
 
 class Edge(NamedTuple):

@@ -3,10 +3,10 @@
 from itertools import count, pairwise
 
 from wavepass.mir import Block, Function, Liveness, Registers, split_webs
-from wavepass_wmma_sched.checker import Version, check_rewrite
-from wavepass_wmma_sched.reuse_bits import clear_broken_promises
-from wavepass_wmma_sched.rewrite import Rewriter
-from wavepass_wmma_sched.schedule import Schedule
+from wavepass_wmma_sched.emit.checker import Version, check_rewrite
+from wavepass_wmma_sched.emit.reuse_bits import clear_broken_promises
+from wavepass_wmma_sched.emit.rewrite import Rewriter
+from wavepass_wmma_sched.strategies.schedule import Schedule
 
 
 class Installer:

@@ -1,7 +1,7 @@
 """How many VGPRs a wave may use without costing a resident workgroup, compared with stock LLVM's kernel.
 
 The Triton hook knows stock's count. MIR alone does not say, so it is estimated, and on the low side:
-- a scheduler that minds occupancy comes within one more fragment of the most frugal order;
+- a scheduler that minds occupancy comes within one more fragment of the order that needs fewest;
 - coexec issues loads as early as it can, so it needs about what the input's order does, less part of what the LDS
   queue makes it hold back.
 """
@@ -14,12 +14,12 @@ import attrs
 from wavepass import Context
 from wavepass.mir import Function, Ordering
 from wavepass.targets import Target
-from wavepass_wmma_sched.frugal import frugal_order
-from wavepass_wmma_sched.graph import Graph
-from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.pressure import LiveRanges
-from wavepass_wmma_sched.values import words_of
-from wavepass_wmma_sched.wmma_orders import wmma_orders
+from wavepass_wmma_sched.dag.graph import Graph
+from wavepass_wmma_sched.dag.values import words_of
+from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
+from wavepass_wmma_sched.ordering.pressure import LiveRanges
+from wavepass_wmma_sched.ordering.stages import StagedGraph
+from wavepass_wmma_sched.ordering.wmma_orders import wmma_orders
 
 _LARGEST_WORKGROUP = 1024
 _FRAGMENT = 8
@@ -56,9 +56,9 @@ def choose_budget(function: Function, context: Context, graphs: Sequence[Graph],
 
 
 def _estimate_stock(graph: Graph, target: Target, is_coexec: bool) -> int:
-    kernel = Kernel(graph)
-    ranges = LiveRanges(kernel)
-    orders = [range(graph.size), *(frugal_order(kernel, ranges, order) for order in wmma_orders(graph))]
+    staged = StagedGraph(graph)
+    ranges = LiveRanges(staged)
+    orders = [range(graph.size), *(min_pressure_order(staged, ranges, order) for order in wmma_orders(graph))]
     peaks = [graph.resident_vgprs + max(ranges.profile(order)) for order in orders]
     written, least = peaks[0], min(peaks)
     modest = min(least + _FRAGMENT, written)

@@ -1,7 +1,7 @@
 """A list scheduler that watches latency and register pressure.
 
 It starts from an order that needs few registers. Each step issues the most urgent node that is ready, or a less
-urgent one that fits into the cycles before it. The pool says whether a node may come that early.
+urgent one that fits into the cycles before it. The ration of VGPRs says whether a node may come that early.
 """
 
 from bisect import insort
@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import attrs
 
 from wavepass.targets import BackEnd, Hazards, Needs, Unit
-from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.pool import Pool
+from wavepass_wmma_sched.ordering.stages import StagedGraph
+from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
 
 _CANDIDATES = 20
 """How many of the most urgent ready nodes a step looks at."""
@@ -32,29 +32,31 @@ class Tactics:
 
 
 def list_schedule(
-    kernel: Kernel, start: Sequence[int], hazards: Sequence[Hazards], pool: Pool, tactics: Tactics
+    staged: StagedGraph, start: Sequence[int], hazards: Sequence[Hazards], ration: VgprRation, tactics: Tactics
 ) -> list[int]:
-    graph = kernel.graph
-    heights = kernel.heights(start, tactics.load_lead)
+    graph = staged.graph
+    heights = staged.heights(start, tactics.load_lead)
     by_urgency = sorted(start, key=heights.__getitem__, reverse=True)
-    drains = _next_drains(kernel, start, hazards) if tactics.quiet_before_drain else {}
-    scheduler = _Scheduler(kernel, by_urgency, BackEnd(graph.timing, graph.operations, hazards), pool, tactics, drains)
+    drains = _next_drains(staged, start, hazards) if tactics.quiet_before_drain else {}
+    scheduler = _Scheduler(
+        staged, by_urgency, BackEnd(graph.timing, graph.operations, hazards), ration, tactics, drains
+    )
     # A loop's first trip only shows what is still in flight when the next begins.
     for _ in range(2 if graph.is_loop else 1):
         order = scheduler.run_trip()
     return order
 
 
-def _next_drains(kernel: Kernel, order: Sequence[int], hazards: Sequence[Hazards]) -> dict[int, tuple[int, int]]:
+def _next_drains(staged: StagedGraph, order: Sequence[int], hazards: Sequence[Hazards]) -> dict[int, tuple[int, int]]:
     """For each scalar node, the nearest memory instruction behind it that waits for vector work, and how far."""
-    operations = kernel.graph.operations
+    operations = staged.graph.operations
     nearest: dict[int, tuple[int, int]] = {}
     for node in reversed(order):
         if hazards[node].vector_users:
             nearest[node] = 0, node
-        elif operations[node].unit >= _SALU and not kernel.graph.movable[node]:
+        elif operations[node].unit >= _SALU and not staged.graph.movable[node]:
             behind = [
-                (nearest[to][0] + latency, nearest[to][1]) for to, latency in kernel.successors[node] if to in nearest
+                (nearest[to][0] + latency, nearest[to][1]) for to, latency in staged.successors[node] if to in nearest
             ]
             if behind:
                 nearest[node] = min(behind)
@@ -63,10 +65,10 @@ def _next_drains(kernel: Kernel, order: Sequence[int], hazards: Sequence[Hazards
 
 @attrs.define(eq=False)
 class _Scheduler:
-    kernel: Kernel
+    staged: StagedGraph
     by_urgency: Sequence[int]
     back_end: BackEnd
-    pool: Pool
+    ration: VgprRation
     tactics: Tactics
     drains: dict[int, tuple[int, int]]
     ready: list[int] = attrs.Factory(list)
@@ -75,11 +77,11 @@ class _Scheduler:
 
     def run_trip(self) -> list[int]:
         rank = {node: index for index, node in enumerate(self.by_urgency)}
-        waiting = [len(sources) for sources in self.kernel.predecessors]
+        waiting = [len(sources) for sources in self.staged.predecessors]
         branch = len(waiting) - 1
         waiting[branch] += 1
-        lagging = self.kernel.graph.lagging_waits
-        self.pool.start_trip()
+        lagging = self.staged.graph.lagging_waits
+        self.ration.start_trip()
         released, order = [node for node, count in enumerate(waiting) if not count], []
         while released or self.ready:
             for node in released:
@@ -87,9 +89,9 @@ class _Scheduler:
                 insort(self.ready, rank[node])
             order.append(node := self._choose())
             self.ready.remove(rank[node])
-            self.pool.issue(node, self.back_end, None if node in lagging else self.needs[node])
+            self.ration.issue(node, self.back_end, None if node in lagging else self.needs[node])
             released = []
-            for target, _ in self.kernel.successors[node]:
+            for target, _ in self.staged.successors[node]:
                 waiting[target] -= 1
                 if not waiting[target]:
                     released.append(target)
@@ -98,15 +100,15 @@ class _Scheduler:
 
     def _needs(self, node: int) -> Needs:
         needs = self.back_end.needs(node)
-        if self.tactics.wait_delay and node in self.kernel.graph.lagging_waits:
+        if self.tactics.wait_delay and node in self.staged.graph.lagging_waits:
             return self.back_end.wave.now + self.tactics.wait_delay, *needs[1:]
         return needs
 
     def _choose(self) -> int:
-        back_end, pool, operations = self.back_end, self.pool, self.kernel.graph.operations
+        back_end, ration, operations = self.back_end, self.ration, self.staged.graph.operations
         wave, awaited, kinds = back_end.wave, back_end.awaited, back_end.vector_kinds
         now, retirements, retire_factor = wave.now, wave.retirements, wave.timing.retire_factor
-        best, deadline, quiet_by = pool.next_in_order(), _NEVER, _NEVER
+        best, deadline, quiet_by = ration.next_in_order(), _NEVER, _NEVER
         hazards = back_end.hazards
         opens: dict[Unit, int] = {}
         for rank in self.ready[:_CANDIDATES]:
@@ -126,7 +128,7 @@ class _Scheduler:
                     prelude += 1
                     begin = max(begin, retirements[counter][count - 1])
             if unit > _SALU:
-                retired = max(retired, pool.must_retire(node)[0])
+                retired = max(retired, ration.must_retire(node)[0])
                 if retired > awaited[_VALU]:
                     prelude += 1
                     begin = max(begin, retirements[_VALU][back_end.covered_by_wait(retired) - 1])
@@ -143,7 +145,7 @@ class _Scheduler:
                     continue
                 if self.tactics.kinds_apart and kinds == {Unit.MATRIX}:
                     continue
-            if not pool.admits(node):
+            if not ration.admits(node):
                 continue
             best, deadline = node, cycle - prelude
             if deadline <= now:

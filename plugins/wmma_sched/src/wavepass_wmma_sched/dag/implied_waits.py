@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from wavepass.mir import Lanes, Ordering, Registers
 from wavepass.targets import Operation, Unit
-from wavepass_wmma_sched.regions import Node, Region
-from wavepass_wmma_sched.values import is_vgpr
+from wavepass_wmma_sched.dag.regions import Node, Region
+from wavepass_wmma_sched.dag.values import is_vgpr
 
 _SIGNAL = re.compile(r"S_BARRIER(?:_SIGNAL|$)")
 _SIGNAL_OR_COPY = re.compile(rf"{_SIGNAL.pattern}|TENSOR_LOAD|\w+_LOAD_\w*LDS")

@@ -3,21 +3,21 @@
     trip t:   [deferred work of trip t-1]  barrier  loads of trip t  [the rest of trip t]  branch
 
 Deferring the last WMMAs gives the matrix pipe something to do during the barrier and the first loads. Only
-register-only nodes and LDS loads are deferred, and no load passes a barrier. A block is a kernel with nothing deferred.
+register-only nodes and LDS loads are deferred, and no load passes a barrier. A block has nothing deferred.
 """
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal
 
 from wavepass.targets import Unit
-from wavepass_wmma_sched.graph import Edge, Graph
+from wavepass_wmma_sched.dag.graph import Edge, Graph
 
 _ALU = (Unit.VALU, Unit.TRANSCENDENTAL, Unit.SALU)
 
 Feeders = Literal["none", "alu", "loads"]
 
 
-class Kernel:
+class StagedGraph:
     def __init__(self, graph: Graph, deferred: Collection[int] = (), extra_edges: Iterable[Edge] = ()) -> None:
         self.graph = graph
         self.stage = stage = [int(index in deferred) for index in range(graph.size)]

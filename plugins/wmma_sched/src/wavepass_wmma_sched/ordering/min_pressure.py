@@ -5,36 +5,38 @@ from collections.abc import Iterator, Sequence
 
 from wavepass.mir import Ordering
 from wavepass.targets import Unit
-from wavepass_wmma_sched.kernel import Kernel
-from wavepass_wmma_sched.pressure import Counter, LiveRanges
+from wavepass_wmma_sched.ordering.pressure import LiveCounter, LiveRanges
+from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
-def frugal_order(kernel: Kernel, ranges: LiveRanges, wmma_order: Sequence[int], *, prefetch: bool = False) -> list[int]:
+def min_pressure_order(
+    staged: StagedGraph, ranges: LiveRanges, wmma_order: Sequence[int], *, prefetch: bool = False
+) -> list[int]:
     """Compute each thing just before a WMMA needs it, and free registers as soon as possible.
 
     With `prefetch`, global loads come as early as their barrier allows, so that their VGPRs are set aside.
     """
-    graph = kernel.graph
-    urgency = _urgency(kernel, wmma_order)
-    counter = Counter(ranges)
-    taken, waiting = counter.taken, [len(sources) for sources in kernel.predecessors]
+    graph = staged.graph
+    urgency = _urgency(staged, wmma_order)
+    counter = LiveCounter(ranges)
+    taken, waiting = counter.taken, [len(sources) for sources in staged.predecessors]
     order: list[int] = []
     waiting[graph.size - 1] += 1
 
     def take(node: int) -> None:
         order.append(node)
         counter.take(node)
-        for target, _ in kernel.successors[node]:
+        for target, _ in staged.successors[node]:
             waiting[target] -= 1
             if not waiting[target]:
                 counter.cheaper.append(target)
 
-    for goal in _goals(kernel, wmma_order, prefetch):
+    for goal in _goals(staged, wmma_order, prefetch):
         stack = [goal]
         while stack:
             node = stack[-1]
             if waiting[node]:
-                missing = [source for source in kernel.predecessors[node] if not taken[source]]
+                missing = [source for source in staged.predecessors[node] if not taken[source]]
                 stack += sorted(missing, key=urgency.__getitem__, reverse=True)
             elif not taken[stack.pop()]:
                 take(node)
@@ -46,8 +48,8 @@ def frugal_order(kernel: Kernel, ranges: LiveRanges, wmma_order: Sequence[int], 
     return [*order, graph.size - 1]
 
 
-def _goals(kernel: Kernel, wmma_order: Sequence[int], prefetch: bool) -> Iterator[int]:
-    graph, stage = kernel.graph, kernel.stage
+def _goals(staged: StagedGraph, wmma_order: Sequence[int], prefetch: bool) -> Iterator[int]:
+    graph, stage = staged.graph, staged.stage
     global_loads: deque[tuple[int, int]] = deque()
     barrier = -1
     for index, node in enumerate(graph.nodes if prefetch else ()):
@@ -66,9 +68,9 @@ def _goals(kernel: Kernel, wmma_order: Sequence[int], prefetch: bool) -> Iterato
     yield from range(graph.size - 1)
 
 
-def _urgency(kernel: Kernel, wmma_order: Sequence[int]) -> list[tuple[int, int, int]]:
+def _urgency(staged: StagedGraph, wmma_order: Sequence[int]) -> list[tuple[int, int, int]]:
     """Sort keys: barriers before the loads they guard, and loads by the first WMMA that needs them."""
-    graph = kernel.graph
+    graph = staged.graph
     first_use = [graph.size] * graph.size
     for rank, node in enumerate(wmma_order):
         first_use[node] = rank

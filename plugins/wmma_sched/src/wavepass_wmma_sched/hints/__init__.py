@@ -1,0 +1,1 @@
+"""Choosing VGPRs for an order, and the hazards that follow from the choice."""

@@ -1,0 +1,1 @@
+"""Which schedules to try, within what register budget, and which to keep."""
