@@ -1,25 +1,14 @@
-"""Modelled cycles: assembly lowered to the operations of the timing model."""
+"""Modelled cycles of the loops of an assembly function."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import attrs
 
+from wavepass.asm.lowering import lower_path
 from wavepass.asm.nodes import Block, Function, Instruction
-from wavepass.ir import ControlFlow, Loop, Loops
-from wavepass.targets import Operation, Timing, Unit, Wave
-
-_WARM_UP_TRIPS = _MEASURED_TRIPS = 4
-_COUNTERS = {
-    "dscnt": Unit.LDS,
-    "kmcnt": Unit.SCALAR_MEMORY,
-    "loadcnt": Unit.LOAD,
-    "storecnt": Unit.STORE,
-    "tensorcnt": Unit.TENSOR,
-    "asynccnt": Unit.ASYNC,
-}
-_VA_VDST = re.compile(r"va_vdst\((\d{1,2})\)")
-_NO_VA_VDST_WAIT = 15
+from wavepass.ir import ControlFlow, Dominators, Loop, Loops
+from wavepass.machine import Operation, Residents, Run, simulate
+from wavepass.targets import Occupancy, Target, Timing, Unit
 
 
 @attrs.frozen
@@ -33,67 +22,91 @@ class Estimate:
     """The name of the hot loop's header."""
 
 
+@attrs.frozen(eq=False)
+class Trip:
+    """The way round a loop that has the most matrix instructions, and of those the longest."""
+
+    loop: Loop[Block]
+    timing: Timing
+    instructions: Sequence[Instruction]
+    operations: Sequence[Operation]
+    """One for each instruction."""
+    is_ping_pong: bool
+    """Some waves pass an extra barrier before the loop."""
+
+    @classmethod
+    def of(cls, loop: Loop[Block], timing: Timing) -> "Trip":
+        blocks = _heaviest_path(loop)
+        code = [instruction for block in blocks for instruction in block.instructions]
+        return cls(loop, timing, code, lower_path(blocks, timing), _is_ping_pong(loop))
+
+    @property
+    def matrix_instructions(self) -> int:
+        return sum(operation.unit is Unit.MATRIX for operation in self.operations)
+
+    def run(self, occupancy: Occupancy | None = None) -> Run:
+        """With every resident wave, or else with one alone."""
+        waves, together = (occupancy.waves, occupancy.waves_of_workgroup) if occupancy else (1, 1)
+        return simulate(self.operations, self.timing, Residents(waves, together, self.is_ping_pong and together > 1))
+
+
 def estimate(function: Function, timing: Timing) -> Estimate:
-    """Model the hot loop, with each of its blocks run once a trip."""
+    """Model one wave alone in the hot loop. `Trip.run` counts every resident wave."""
     loop = hot_loop(Loops(ControlFlow.of(function)))
-    blocks = loop.blocks if loop else function.blocks
-    operations = [lower(instruction, timing) for block in blocks for instruction in block.instructions]
-    wave = Wave(timing)
-
-    def run(trips: int) -> int:
-        for operation in operations * trips:
-            wave.issue(operation)
-        return wave.finished
-
-    warm = run(_WARM_UP_TRIPS) if loop else 0
-    trips = _MEASURED_TRIPS if loop else 1
-    matrix = [operation.latency for operation in operations if operation.unit is Unit.MATRIX]
-    return Estimate((run(trips) - warm) / trips, len(matrix), sum(matrix), loop.header.name if loop else None)
+    run = Trip.of(loop, timing).run() if loop else simulate(lower_path(function.blocks, timing), timing, trips=0)
+    matrix = sum(operation.unit is Unit.MATRIX for operation in run.code)
+    return Estimate(run.cycles, matrix, run.bound, loop.header.name if loop else None)
 
 
 def hot_loop(loops: Iterable[Loop[Block]]) -> Loop[Block] | None:
     """Of the innermost loops that hold matrix instructions, the one with the most."""
-    counts = {
-        loop: sum(instruction.unit is Unit.MATRIX for block in loop.blocks for instruction in block.instructions)
-        for loop in loops
-    }
+    counts = {loop: sum(map(_matrix_instructions, loop.blocks)) for loop in loops}
     innermost = [loop for loop, count in counts.items() if count and not any(map(counts.get, loop.children))]
     return max(innermost, key=counts.__getitem__, default=None)
 
 
-def lower(instruction: Instruction, timing: Timing) -> Operation:
-    """The instruction as a `Wave` issues it. A memory result is seen through the wait that the code has for it."""
-    opcode, unit = instruction.opcode, instruction.unit
-    both_fp4 = unit is Unit.MATRIX and instruction.arguments.count("MATRIX_FMT_FP4") == 2
-    operation = Operation(unit, timing.latency(opcode, both_fp4=both_fp4))
-    if opcode == "s_delay_alu":
-        operation.issue_cycles = 0
-    elif opcode == "s_nop":
-        operation.issue_cycles += (instruction.symbols.evaluate(instruction.arguments) or 0) & 0xFFFF
-    elif opcode.startswith("s_wait_"):
-        operation.waits = _waits(instruction)
-    else:
-        operation.reads = _modelled(instruction.reads)
-        operation.writes = _modelled(instruction.writes) if unit <= Unit.SALU else ()
-        operation.valu_cycles += opcode.startswith("v_dual_")
-    return operation
+def occupancy(function: Function, target: Target, lds_bytes: int = 0) -> Occupancy:
+    """`lds_bytes` is what a launch asks for, if that is more than the kernel declares.
+
+    Where the file does not say, the registers are those that the code names, and a workgroup has a wave a SIMD.
+    """
+    kernel = function.kernel
+    target = target.with_wave_size(kernel.wave_size or target.wave_size)
+    threads = kernel.workgroup_size or target.simds * target.wave_size
+    vgprs = _vgprs_named(function) if kernel.vgprs is None else kernel.vgprs
+    return target.occupancy(vgprs, threads, max(lds_bytes, kernel.lds_bytes or 0), kernel.sgprs or 0)
 
 
-def _modelled(registers: tuple[str, ...]) -> list[str]:
-    """SCC, VCC and EXEC are forwarded, and cost nothing."""
-    return [register for register in registers if register[1].isdigit() or register[1] == "["]
+def _vgprs_named(function: Function) -> int:
+    code = [instruction for block in function.blocks for instruction in block.instructions]
+    names = {name for instruction in code for name in (*instruction.reads, *instruction.writes) if name[1:].isdigit()}
+    return sum(max((int(name[1:]) + 1 for name in names if name[0] == file), default=0) for file in "va")
 
 
-def _waits(wait: Instruction) -> list[tuple[Unit, int]]:
-    value = wait.symbols.evaluate(wait.arguments)
-    counters = wait.opcode.split("_")[2:]
-    if counters == ["alu"]:
-        if named := _VA_VDST.search(wait.arguments):
-            return [(Unit.VALU, int(named[1]))]
-        outstanding = _NO_VA_VDST_WAIT if value is None else value >> 12 & 15
-        return [] if outstanding == _NO_VA_VDST_WAIT else [(Unit.VALU, outstanding)]
-    if counters == ["idle"]:
-        return [(unit, 0) for unit in _COUNTERS.values()]
-    packed = (value or 0) & 0xFFFF
-    counts = (packed >> 8, packed & 0xFF) if len(counters) == 2 else (packed,)
-    return [(_COUNTERS[name], count) for name, count in zip(counters, counts, strict=False) if name in _COUNTERS]
+def _matrix_instructions(block: Block) -> int:
+    return sum(instruction.unit is Unit.MATRIX for instruction in block.instructions)
+
+
+def _heaviest_path(loop: Loop[Block]) -> list[Block]:
+    # The blocks are in reverse postorder, so this sees a block after all that follow it. An inner loop runs once.
+    best: dict[Block, tuple[int, int, Block | None]] = {}
+    for block in reversed(loop.blocks):
+        onward = [(*best[other][:2], other) for other in loop.flow.successors[block] if other in best]
+        if onward or block in loop.latches:
+            matrix, length, following = max(onward, key=lambda way: way[:2], default=(0, 0, None))
+            best[block] = matrix + _matrix_instructions(block), length + len(block.instructions), following
+    path = [loop.header]
+    while following := best[path[-1]][2]:
+        path.append(following)
+    return path
+
+
+def _is_ping_pong(loop: Loop[Block]) -> bool:
+    order = loop.flow.order
+    barriers = [
+        block
+        for block in order[: order.index(loop.header)]
+        if block.instructions and all(each.opcode.startswith("s_barrier") for each in block.instructions)
+    ]
+    dominators = Dominators(loop.flow) if barriers else None
+    return any(dominators and not dominators.dominates(block, loop.header) for block in barriers)

@@ -18,12 +18,16 @@ class Kernel:
     is_declared: bool = False
     """The file has a descriptor or metadata for the function."""
     vgprs: int | None = None
+    """AGPRs included."""
     sgprs: int | None = None
     scratch_bytes: int | None = None
     workgroup_size: int | None = None
     """In threads."""
     workgroup_dims: tuple[int, ...] | None = None
     cluster_dims: tuple[int, ...] | None = None
+    lds_bytes: int | None = None
+    """What it declares. Triton declares none, and asks for its LDS at launch."""
+    wave_size: int | None = None
 
 
 def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, metadata: Fields | None) -> Kernel:
@@ -47,6 +51,8 @@ def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, meta
         workgroup_size=next(iter(numbers(".max_flat_workgroup_size")), named_size),
         workgroup_dims=numbers(".reqd_workgroup_size") or None,
         cluster_dims=numbers(".cluster_dims") or ((int(cluster[1]), int(cluster[2]), 1) if cluster else None),
+        lds_bytes=number(".group_segment_fixed_size", "group_segment_fixed_size"),
+        wave_size=next(iter(numbers(".wavefront_size")), None),
     )
 
 

@@ -1,73 +1,24 @@
-"""What an instruction reads, writes and orders. An opcode that is not listed here may do anything."""
+"""What an instruction reads, writes and orders. An opcode that is not known may do anything."""
 
-import enum
 import re
 from functools import lru_cache
 
-import attrs
-
+from wavepass.machine import Effects
 from wavepass.mir.instruction import Instruction
-from wavepass.mir.registers import Lanes, Registers, physical_lanes
+from wavepass.mir.registers import Registers, physical_lanes
+from wavepass.targets import Memory, Ordering, opcode_of_mir
 
-
-class Memory(enum.Flag):
-    NONE = 0
-    LDS = enum.auto()
-    GLOBAL = enum.auto()
-    PRIVATE = enum.auto()
-    ANY = LDS | GLOBAL | PRIVATE
-
-
-class Ordering(enum.IntEnum):
-    """What may not cross an instruction, apart from its register dependences. Later members are stricter."""
-
-    REGISTERS = 0
-    """Nothing: it is a pure function of its operands."""
-    LOAD = 1
-    STORE = 2
-    BARRIER = 3
-    """Anything that touches memory: fences, barriers, waits, atomics, volatile accesses and asynchronous copies."""
-    WALL = 4
-    """Anything at all."""
-
-
-@attrs.define(eq=False)
-class Effects:
-    reads: Lanes = attrs.Factory(dict)
-    writes: Lanes = attrs.Factory(dict)
-    discards: Lanes = attrs.Factory(dict)
-    """The other lanes of a register that it defines in part with `undef`."""
-    clobbers: set[str] = attrs.Factory(set)
-    """The registers of `writes` whose new value is marked dead."""
-    ordering: Ordering = Ordering.REGISTERS
-    memory: Memory = Memory.NONE
-    """What it accesses or orders."""
-    reason: str = ""
-    """Why it is a wall: `unknown-opcode`, `inline-asm`, `bundle`, `sched-barrier`, `terminator` or `writes-exec`."""
-
-
-_ARITHMETIC = (
-    "ABS|ABSDIFF|ADD|ADDC|AND|ANDN|ASHR|BFE|BFM|CEIL|CMP|CVT|FLOOR|FMA|FMAAK|FMAC|FMAMK|LSHL|LSHR|MAX|MAXIMUM|MIN|MINIMUM"
-    "|MOV|MUL|NOT|OR|ORN|RNDNE|SUB|SUBB|TRUNC|XNOR|XOR|BCNT"
-)
-_SCALAR = "ADDK|BITCMP|BITREPLICATE|BITSET|BREV|CMOV|CMOVK|CMPK|CSELECT|FF|FLBIT|MOVK|MULK|NAND|NOR|PACK|SEXT"
-_VECTOR = (
-    "ACCVGPR|ALIGNBIT|ALIGNBYTE|ASHRREV|BFI|BFREV|BITOP|CNDMASK|COS|DIV|DOT|DOT2C|EXP|FFBH|FFBL|FRACT|FREXP|LDEXP|LOG"
-    "|LSHLREV|LSHRREV|MAC|MAD|MADAK|MADMK|MAXMIN|MBCNT|MED|MFMA|MINMAX|PACK|PERM|PERMLANE|PERMLANEX|PK|PRNG|RCP"
-    "|READFIRSTLANE|READLANE|RSQ|S_EXP|S_LOG|S_RCP|S_RSQ|S_SQRT|SAD|SAT|SIN|SMFMAC|SQRT|SUBBREV|SUBREV|SWAP|SWMMAC|TANH|WMMA|WRITELANE|XAD"
-)
-_VECTOR_MEMORY = "(?:T?BUFFER|GLOBAL|FLAT|SCRATCH|CLUSTER)"
-_KINDS = (
-    (r"(?:COPY|IMPLICIT_DEF|KILL|REG_SEQUENCE|INSERT_SUBREG|DBG_\w+|AV_MOV_\w+)$", Ordering.REGISTERS),
-    (rf"(?:S_(?:{_ARITHMETIC}|{_SCALAR})|V_(?:{_ARITHMETIC}|{_VECTOR}))\d*_", Ordering.REGISTERS),
-    (r"ATOMIC_FENCE$|WAVE_BARRIER$|(?:WAIT_)?ASYNCMARK$|S_BARRIER|S_WAIT(?:CNT|_\w+CNT)|TENSOR_", Ordering.BARRIER),
-    (rf"{_VECTOR_MEMORY}_(?:\w*(?:ASYNC|ATOMIC|_LDS)|INV|WB|PREFETCH)", Ordering.BARRIER),
-    (rf"DS_(?:READ|LOAD|B?PERMUTE|SWIZZLE)|{_VECTOR_MEMORY}_LOAD|S_(?:BUFFER_)?LOAD", Ordering.LOAD),
-    (rf"DS_(?:WRITE|STORE)|{_VECTOR_MEMORY}_STORE", Ordering.STORE),
-    (r"DS_(?:ADD|SUB|MIN|MAX|AND|OR|XOR|INC|DEC|CMPST|WRXCHG|PK_ADD|ATOMIC)", Ordering.BARRIER),
+# The opcode table has the processor's instructions. These are LLVM's own.
+_PSEUDOS = (
+    (r"(COPY|IMPLICIT_DEF|KILL|REG_SEQUENCE|INSERT_SUBREG|DBG_\w+|AV_MOV_\w+)$", Ordering.REGISTERS),
+    (r"(V_CNDMASK_B64|[SV]_(ADD|SUB)_(U64|CO)|S_MUL_I64_I32|V_MAX_BF16)_PSEUDO|V_(ADD|SUB)_U64_e", Ordering.REGISTERS),
+    (r"V_FMA_MIX_B?F16_t16", Ordering.REGISTERS),
+    (r"(ATOMIC_FENCE|WAVE_BARRIER|(WAIT_)?ASYNCMARK)$|BUFFER_LOAD_\w+_LDS_", Ordering.BARRIER),
+    # These read or write a register that M0 chooses.
+    (r"V_MOV_B32_indirect", Ordering.WALL),
 )
 _ORDERED_ACCESS = re.compile(r"\b(?:volatile|unordered|monotonic|acquire|release|acq_rel|seq_cst)\b")
-_WALL_REASONS = {
+_WALLS = {
     "INLINEASM": "inline-asm",
     "SCHED_": "sched-barrier",
     "IGLP_": "sched-barrier",
@@ -111,14 +62,9 @@ def effects_of(instruction: Instruction, registers: Registers) -> Effects:
 
 @lru_cache(maxsize=1 << 12)
 def _classify(opcode: str) -> tuple[Ordering, Memory, str]:
-    ordering = next((kind for pattern, kind in _KINDS if re.match(pattern, opcode)), Ordering.WALL)
+    entry = opcode_of_mir(opcode)
+    ordering = next((kind for pattern, kind in _PSEUDOS if re.match(pattern, opcode)), entry.ordering)
     if ordering is Ordering.WALL:
-        reason = next((why for prefix, why in _WALL_REASONS.items() if opcode.startswith(prefix)), "unknown-opcode")
-        return ordering, Memory.ANY, reason
-    if ordering is Ordering.REGISTERS:
-        return ordering, Memory.NONE, ""
-    if ordering is Ordering.BARRIER or opcode.startswith("FLAT_"):
-        return ordering, Memory.ANY, ""
-    # Older targets reach private memory through buffer instructions.
-    spaces = {"DS": Memory.LDS, "SCRATCH": Memory.PRIVATE, "BUFFER": Memory.GLOBAL | Memory.PRIVATE}
-    return ordering, spaces.get(opcode.partition("_")[0], Memory.GLOBAL), ""
+        reason = "unknown-opcode" if entry.is_opaque else "side-effects"
+        return ordering, Memory.ANY, next((why for name, why in _WALLS.items() if opcode.startswith(name)), reason)
+    return ordering, Memory.NONE if ordering is Ordering.REGISTERS else entry.memory, ""

@@ -1,88 +1,145 @@
-"""Instruction classes and latencies. The defaults are gfx1250's; `attrs.evolve` makes a table for another stepping."""
+"""The figures of the timing model. Each family's file fills them in; left out, they are gfx1250's."""
 
-import enum
 import re
 
 import attrs
 
-
-class Unit(enum.IntEnum):
-    """Where an instruction executes. Each memory unit has a counter of its own."""
-
-    MATRIX = enum.auto()
-    VALU = enum.auto()
-    TRANSCENDENTAL = enum.auto()
-    SALU = enum.auto()
-    """Waits, barriers and branches too."""
-    LDS = enum.auto()
-    SCALAR_MEMORY = enum.auto()
-    LOAD = enum.auto()
-    STORE = enum.auto()
-    TENSOR = enum.auto()
-    ASYNC = enum.auto()
-
-    @staticmethod
-    def of(opcode: str) -> "Unit":
-        """Classify an assembly mnemonic or a MIR opcode."""
-        name = opcode.lower()
-        if name.startswith(_VECTOR_MEMORY):
-            return Unit.ASYNC if "async" in name else Unit.LOAD if name.split("_")[1] == "load" else Unit.STORE
-        return next((unit for prefixes, unit in _UNITS if name.startswith(prefixes)), Unit.SALU)
-
-
-_VECTOR_MEMORY = ("global_", "buffer_", "tbuffer_", "flat_", "scratch_", "cluster_", "image_")
-_UNITS = (
-    (("v_wmma", "v_swmmac", "v_mfma", "v_smfmac"), Unit.MATRIX),
-    (("v_exp_", "v_log_", "v_rcp_", "v_rsq_", "v_sqrt_", "v_sin_", "v_cos_", "v_tanh_"), Unit.TRANSCENDENTAL),
-    (("v_",), Unit.VALU),
-    (("ds_",), Unit.LDS),
-    (("s_load", "s_buffer_load"), Unit.SCALAR_MEMORY),
-    (("tensor_",), Unit.TENSOR),
-)
+from wavepass.targets.classes import Unit
+from wavepass.targets.counters import Counters
 
 
 @attrs.frozen(kw_only=True)
 class Timing:
-    """Modelled cycles, none measured on hardware."""
+    """Modelled cycles, none measured on hardware. A pattern is searched for in the lower-case opcode."""
 
+    lanes: int = 32
+    counters: Counters = Counters()
+
+    # Issue
+    issue: int = 1
+    """Cycles between two instructions of one wave."""
+    taken_branch: int = 1
+    barrier: int = 1
+    """From the last wave's arrival until all go on."""
+    stagger: int = 137
+    """Cycles between the starts of two workgroups."""
+    obeys_delays: bool = True
+    """An ALU result is waited for where `s_delay_alu` says, and not by its register."""
+
+    # ALUs
     valu: int = 5
     transcendental: int = 7
     salu: int = 2
-    lds: int = 50
-    lds_spacing: int = 1
-    scalar_memory: int = 20
-    global_memory: int = 320
+    valu_exceptions: tuple[tuple[str, int], ...] = ((r"rev_[bi]64", 6), (r"v_(mad|mul_lo|mul_hi)_[ui]32(?!_[ui])", 8))
+    transcendental_rate: int = 2
+    """Cycles between two transcendentals."""
+    transcendental_holds_valu: bool = False
+    """It keeps the VALU, and its wave, for all of those cycles."""
+    double_issue: str = r"v_(add_nc|sub_nc|lshl_add|lshlrev|lshrrev|ashrrev)_[uib]64"
+    """VALU instructions that take two turns."""
+    excludes_matrix: str = double_issue
+    """VALU instructions that never run beside a matrix instruction."""
+    scalar_source_stall: bool = True
+    """A VALU instruction that reads an SGPR holds up scalar instructions until its result is ready."""
+    register_banks: tuple[tuple[str, int], ...] = (("v", 8), ("s", 4))
+    """Register files whose reads take turns when they fall in one bank."""
+    operand_cache: int = 4
+    """How many VGPRs of each bank each of the three operand ports remembers, and so need not read."""
+    retire_factor: int = 4
+    """`va_vdst` sees a vector instruction retire after this many times its latency."""
+
+    hazard_margin: int = 5
+    """The most wait states that any instruction but a matrix one asks for."""
+
+    # The matrix pipe
     matrix: int = 8
     matrix_exceptions: tuple[tuple[str, int], ...] = (
         (r"_iu[48]|16x16x4_f32", 16),
         (r"wmma_\w+_16x16x64_[bf][fp]8", 4),
     )
-    """Patterns of lower-case opcodes that do not take `matrix` cycles."""
+    """Patterns of opcodes that do not take `matrix` cycles."""
     matrix_fp4: int = 4
-    """An f8f6f4 instruction whose matrices are both FP4."""
+    """A 16x16 f8f6f4 instruction whose matrices are both narrow."""
+    narrow_formats: tuple[str, ...] = ("fp4",)
+    reads_scales: str = r"wmma_scale"
+    """Matrix instructions that read their scales through the VALU."""
     shadow_slots: tuple[int, ...] = (2, 3, 6, 7)
     """The cycles of each `matrix` period at which a VALU instruction may issue."""
+    shadow_exceptions: tuple[tuple[str, tuple[int, ...], int], ...] = ((r"f8f6f4|[bf][fp]8", (3, 6, 7), 2),)
+    """Patterns of opcodes with other slots, and another tail."""
+    shadow_tail: int = 1
+    """Cycles after its end for which a matrix instruction still keeps the VALU."""
+    valu_blocked: int | None = None
+    """Instead of slots: the VALU is kept for an instruction's first cycles, and then runs alongside."""
+
+    # Memory
+    lds: int = 50
+    lds_store: int = 8
+    lds_spacing: int = 1
+    scalar_memory: int = 20
+    global_memory: int = 500
+    tensor: int = 320
     in_flight: int = 16
-    """The depth of the LDS, load and async queues."""
-    retire_factor: int = 4
-    """`va_vdst` sees a vector instruction retire after this many times its latency."""
+    """The depth of the LDS queue."""
+    memory_queue: int = 16
+    """The depth of the one queue of loads, stores and asynchronous copies."""
+    scalar_queue: int = 10
+    tensor_queue: int = 4
+    async_rate: int = 2
+    """Cycles between two asynchronous copies."""
+    bandwidth: "Bandwidth | None" = None
+    """None where each wave has queues of its own, and no limit on bytes is modelled."""
 
     def latency(self, opcode: str, *, both_fp4: bool = False) -> int:
+        name = opcode.lower()
         match Unit.of(opcode):
-            case Unit.MATRIX if both_fp4:
-                return self.matrix_fp4
             case Unit.MATRIX:
-                name = opcode.lower()
-                return next((n for pattern, n in self.matrix_exceptions if re.search(pattern, name)), self.matrix)
+                cycles = _look_up(self.matrix_exceptions, name, self.matrix)
+                return cycles * self.matrix_fp4 // self.latency("v_mfma_16x16x128_f8f6f4") if both_fp4 else cycles
             case Unit.VALU:
-                return self.valu
+                return _look_up(self.valu_exceptions, name, self.valu)
             case Unit.TRANSCENDENTAL:
                 return self.transcendental
             case Unit.SALU:
                 return self.salu
             case Unit.LDS:
-                return self.lds
+                return self.lds_store if re.match(r"ds_(store|write)", name) else self.lds
             case Unit.SCALAR_MEMORY:
                 return self.scalar_memory
+            case Unit.TENSOR:
+                return self.tensor
             case _:
                 return self.global_memory
+
+    def hazard_reach(self, opcode: str) -> int:
+        """At most how many other vector instructions the hardware ever needs between this one and a user."""
+        cycles = self.latency(opcode) if Unit.of(opcode) is Unit.MATRIX else 0
+        return max(cycles // max(2, self.issue), self.hazard_margin) + self.hazard_margin * bool(cycles)
+
+    def shadow(self, opcode: str, cycles: int) -> tuple[bool, ...]:
+        """For each cycle from a matrix instruction's start, whether the VALU may issue. After the last, it may."""
+        exceptions = (row[1:] for row in self.shadow_exceptions if re.search(row[0], opcode.lower()))
+        slots, tail = next(exceptions, (None, self.shadow_tail))
+        if slots is None and self.valu_blocked is not None:
+            return tuple(cycle >= self.valu_blocked for cycle in range(cycles))
+        slots = self.shadow_slots if slots is None else slots
+        return tuple(cycle < cycles and cycle % self.matrix in slots for cycle in range(cycles + tail))
+
+
+@attrs.frozen(kw_only=True)
+class Bandwidth:
+    """One SIMD's share of the LDS and of the memory path, if the other SIMDs do as it does."""
+
+    lds: int
+    """Bytes a cycle."""
+    lds_store_data: int
+    """Bytes a cycle at which a store's data leave the wave, which issues nothing meanwhile."""
+    requests: int
+    """Bytes a cycle at which loads and stores are taken from their queue."""
+    cycles_per_kib: int
+    """How fast memory answers."""
+    bytes_in_flight: int
+
+
+def _look_up(exceptions: tuple[tuple[str, int], ...], name: str, default: int) -> int:
+    return next((cycles for pattern, cycles in exceptions if re.search(pattern, name)), default)

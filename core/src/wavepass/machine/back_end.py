@@ -14,8 +14,9 @@ from collections.abc import Sequence
 
 import attrs
 
-from wavepass.targets.timing import Timing, Unit
-from wavepass.targets.wave import Operation, Wave
+from wavepass.machine.operation import Operation
+from wavepass.machine.wave import Wave
+from wavepass.targets import Timing, Unit
 
 _VALU, _LAST_VECTOR, _SALU = Unit.VALU, Unit.TRANSCENDENTAL, Unit.SALU
 _VA_VDST_FIELD = 14

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import attrs
 
-from wavepass.mir.effects import Effects, Memory, Ordering
+from wavepass.machine.effects import Effects
+from wavepass.targets import Memory, Ordering
 
 
 class DependenceKind(enum.Enum):

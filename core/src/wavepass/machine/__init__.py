@@ -1,0 +1,34 @@
+"""What holds for machine code of any format: effects, dependences, liveness, and the one timing simulator."""
+
+from wavepass.machine.back_end import BackEnd, Hazards, Needs
+from wavepass.machine.def_use import DefUse
+from wavepass.machine.dependence import Dependence, DependenceKind, dependences
+from wavepass.machine.effects import Effects, Lanes
+from wavepass.machine.liveness import Liveness
+from wavepass.machine.operation import Cause, Operation, operation_of
+from wavepass.machine.simd import Residents, producers, simulate
+from wavepass.machine.stalls import Issue, Run, Stall
+from wavepass.machine.wave import Wave
+
+__all__ = [
+    "BackEnd",
+    "Cause",
+    "DefUse",
+    "Dependence",
+    "DependenceKind",
+    "Effects",
+    "Hazards",
+    "Issue",
+    "Lanes",
+    "Liveness",
+    "Needs",
+    "Operation",
+    "Residents",
+    "Run",
+    "Stall",
+    "Wave",
+    "dependences",
+    "operation_of",
+    "producers",
+    "simulate",
+]

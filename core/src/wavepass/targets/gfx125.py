@@ -1,0 +1,38 @@
+"""gfx1250 and its kin: 32 lanes, up to 1024 VGPRs, asynchronous and tensor copies, and clusters of workgroups.
+
+`Timing`'s defaults are gfx1250's, as AMD's static simulator has them. gfx1251's matrix latencies are LLVM's.
+"""
+
+from wavepass.targets.target import Family, Target, named
+from wavepass.targets.timing import Timing
+
+_FEATURES = frozenset(
+    {"gfx11-insts", "gfx12-insts", "gfx1250-insts", "cluster-barrier", "packed-fp32-ops", "bf16-cvt-insts"}
+)
+_GFX1250 = Target(
+    "gfx1250",
+    32,
+    _FEATURES,
+    Timing(),
+    vgprs_per_simd=1024,
+    vgpr_granule=16,
+    max_waves_per_simd=16,
+    family=Family("gfx125", settle="s_wait_idle\n" + "v_nop\n" * 16 + "s_wait_alu 0\n"),
+    addressable_vgprs=1024,
+    flat_offset_bits=24,
+    wave_index=("ttmp8", 25, 5),
+    lds_bytes=320 * 1024,
+)
+_GFX1251 = Timing(
+    matrix=16,
+    matrix_exceptions=((r"_iu[48]|f8f6f4|16x16x128_[bf][fp]8", 32),),
+    matrix_fp4=16,
+    shadow_slots=(2, 3, 6, 7, 10, 11, 14, 15),
+    shadow_exceptions=(),
+)
+
+TARGETS = (
+    *named("gfx12-5-generic", _GFX1250),
+    *named("gfx1250 gfx1250-strict", _GFX1250, features=_FEATURES | {"no-sleep-forever"}),
+    *named("gfx1251", _GFX1250, timing=_GFX1251, features=_FEATURES | {"full-rate-64-ops"}),
+)

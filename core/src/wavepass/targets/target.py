@@ -1,0 +1,112 @@
+"""A processor: its register files and LDS, and how many waves they hold."""
+
+import attrs
+
+from wavepass.targets.counters import Counters
+from wavepass.targets.timing import Timing
+
+
+@attrs.frozen
+class Family:
+    """What the processors of one instruction set share."""
+
+    name: str
+    """`gfx9`, which takes in the older GCN processors, `rdna` or `gfx125`."""
+    settle: str = ""
+    """Assembly after which no result is still in flight and no hazard is pending."""
+
+
+@attrs.frozen(kw_only=True)
+class Occupancy:
+    waves: int
+    """On one SIMD, counting whole workgroups only. At least 1."""
+    workgroups: int
+    """On the SIMDs that share an LDS. 0 if not even one fits."""
+    waves_of_workgroup: int
+    """How many of a SIMD's waves meet at one barrier."""
+    limit: str
+    """What allows no more: `vgprs`, `sgprs`, `lds`, `workgroup-size` or `hardware`."""
+    reported: int
+    """LLVM's `; Occupancy:`, which also counts the waves of a workgroup that fits only in part."""
+
+
+@attrs.frozen
+class Target:
+    name: str
+    wave_size: int = 64
+    features: frozenset[str] = frozenset()
+    """LLVM's names for what it has, such as `mai-insts` or `gfx1250-insts`, and `cluster-barrier`."""
+    timing: Timing | None = None
+    """None where wavepass has no timing model."""
+    vgprs_per_simd: int = 512
+    vgpr_granule: int = 8
+    """A wave's VGPRs, AGPRs included, are allocated in blocks of this many."""
+    max_waves_per_simd: int = 8
+    simds: int = 4
+    """How many SIMDs share an LDS, and the waves of its workgroups."""
+    family: Family = attrs.field(default=Family("gfx9"), kw_only=True)
+    counters: Counters = attrs.field(default=Counters(), kw_only=True)
+    addressable_vgprs: int = attrs.field(default=256, kw_only=True)
+    addressable_agprs: int = attrs.field(default=0, kw_only=True)
+    addressable_sgprs: int = attrs.field(default=106, kw_only=True)
+    max_threads: int = attrs.field(default=1024, kw_only=True)
+    """In one workgroup."""
+    flat_offset_bits: int = attrs.field(default=0, kw_only=True)
+    """The width of the signed offset of a global or scratch access."""
+    wave_index: tuple[str, int, int] | None = attrs.field(default=None, kw_only=True)
+    """Where a wave finds its number in its workgroup, if anywhere: a register, the first bit and how many bits."""
+    lds_bytes: int = attrs.field(default=64 * 1024, kw_only=True)
+    barriers: int = attrs.field(default=16, kw_only=True)
+    """Each resident workgroup of several waves takes one."""
+    waves_by_sgprs: tuple[tuple[int, int], ...] = attrs.field(default=(), kw_only=True)
+    """Rising SGPR counts, each with the most waves that a SIMD holds from that count on."""
+
+    def resident_workgroups(self, vgprs: int, threads: int, lds_bytes: int = 0) -> int:
+        return self.occupancy(vgprs, threads, lds_bytes).workgroups
+
+    def occupancy(self, vgprs: int, threads: int, lds_bytes: int = 0, sgprs: int = 0) -> Occupancy:
+        """`vgprs` counts AGPRs too. `threads` and `lds_bytes` are those of one workgroup."""
+        size = -(-max(threads, 1) // self.wave_size)
+        allocated = -(-max(vgprs, 1) // self.vgpr_granule) * self.vgpr_granule
+        most = self.max_waves_per_simd
+        by_sgprs = min([most, *(waves for least, waves in self.waves_by_sgprs if sgprs >= least)])
+        by_registers = {"vgprs": self.vgprs_per_simd // allocated, "sgprs": by_sgprs}
+        slots = self.simds * most // size
+        allowed = {
+            "workgroup-size": slots if size == 1 else min(slots, self.barriers),
+            "lds": self.lds_bytes // max(lds_bytes, 1),
+            **{name: self.simds * waves // size for name, waves in by_registers.items()},
+        }
+        limit = min(allowed, key=allowed.__getitem__)
+        waves = allowed[limit] * size // self.simds
+        begun = -(-min(allowed["workgroup-size"], allowed["lds"]) * size // self.simds)
+        return Occupancy(
+            waves=max(1, waves),
+            workgroups=allowed[limit],
+            waves_of_workgroup=max(1, size // self.simds),
+            limit="hardware" if waves == most else limit,
+            reported=max(1, min(begun, *by_registers.values())),
+        )
+
+    def vgprs_for(self, waves: int) -> int:
+        """The most VGPRs, AGPRs included, with which a SIMD still holds so many waves."""
+        fitting = self.vgprs_per_simd // waves // self.vgpr_granule * self.vgpr_granule
+        return min(fitting, self.addressable_vgprs + self.addressable_agprs)
+
+    def with_wave_size(self, lanes: int) -> "Target":
+        """The same processor running wider waves, of which its register file holds fewer."""
+        if lanes <= self.wave_size:
+            return self
+        scale = lanes // self.wave_size
+        return attrs.evolve(
+            self,
+            wave_size=lanes,
+            timing=self.timing and attrs.evolve(self.timing, lanes=lanes),
+            vgprs_per_simd=self.vgprs_per_simd // scale,
+            vgpr_granule=self.vgpr_granule // scale,
+        )
+
+
+def named(names: str, like: Target, **changes: object) -> list[Target]:
+    """Processors that differ from `like` only by their names and `changes`."""
+    return [attrs.evolve(like, name=name, **changes) for name in names.split()]  # type: ignore[arg-type]
