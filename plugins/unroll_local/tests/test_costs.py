@@ -31,21 +31,22 @@ def test_the_size_is_the_one_that_tritons_llvm_prints(name, tmp_path):
 
 
 def size(code, cpu):
-    text = f"""define void @k(<2 x half> %h, <8 x half> %v, <2 x float> %f, double %d, <2 x i32> %w, i32 %n) #0 {{
+    parameters = "<2 x half> %h, <8 x half> %v, <2 x float> %f, double %d, <2 x i32> %w, ptr addrspace(1) %p"
+    text = f"""define void @k({parameters}) #0 {{
 entry:
   br label %loop
 loop:
   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
   %x = {code}
   %next = add i32 %i, 1
-  %again = icmp ne i32 %next, %n
+  %again = icmp ne i32 %next, 1000
   br i1 %again, label %loop, label %done
 done:
   ret void
 }}
 attributes #0 = {{ "target-cpu"="{cpu}" }}
 """
-    return run_pass(text, "unroll-local<runtime=false>", "ll").steps("decision")[0]["size"]
+    return run_pass(text, "unroll-local<max-growth=0>", "ll").steps("decision")[0]["size"]
 
 
 @pytest.mark.parametrize(
@@ -59,11 +60,12 @@ attributes #0 = {{ "target-cpu"="{cpu}" }}
         ("fpext <2 x half> %h to <2 x float>", 2, 2),
         ("fptrunc <2 x float> %f to <2 x half>", 4, 4),
         ("bitcast <2 x half> %h to i32", 1, 1),
+        ("getelementptr i8, ptr addrspace(1) %p, i64 8192", 1, 0),
         ("bitcast <2 x i32> %w to <8 x i8>", 16, 16),
         ("shufflevector <8 x half> %v, <8 x half> poison, <2 x i32> <i32 2, i32 3>", 0, 0),
         ("shufflevector <8 x half> %v, <8 x half> %v, <4 x i32> <i32 0, i32 4, i32 8, i32 12>", 2, 2),
     ],
 )
 def test_instructions_cost_what_they_do_in_llvm_24(code, on_gfx942, on_gfx1201):
-    costs = [size(code, cpu) - size("freeze i32 %n", cpu) for cpu in ("gfx942", "gfx1201")]
+    costs = [size(code, cpu) - size("freeze i32 %i", cpu) for cpu in ("gfx942", "gfx1201")]
     assert costs == [on_gfx942, on_gfx1201]

@@ -108,7 +108,7 @@ class InstructionCosts:
         address, start = self._evolution.expression(llvm.Operand(gep.type, gep.name)), self._evolution.expression(base)
         offset = (address - start).signed_constant if address and start and address.width == start.width else None
         if space in (_FLAT, _GLOBAL):
-            reach = 1 << max(getattr(self._target, "flat_offset_bits", 13) - 1, 0)
+            reach = 1 << max(self._target.flat_offset_bits - 1, 0)
             return offset is not None and (-reach if space == _GLOBAL else 0) <= offset < reach
         return offset is not None and 0 <= offset < 1 << _OFFSET_BITS.get(space, 0)
 
