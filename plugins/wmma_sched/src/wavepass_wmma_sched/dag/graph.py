@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from wavepass.machine import Hazards
 from wavepass.mir import DependenceKind, Effects, Ordering, Registers, dependences
-from wavepass.targets import Hazards, Timing, Unit
+from wavepass.targets import Counter, Timing, Unit
 from wavepass_wmma_sched.dag.implied_waits import implied_waits
 from wavepass_wmma_sched.dag.lowering import lower, operand_slots
 from wavepass_wmma_sched.dag.regions import Region
@@ -90,10 +91,10 @@ class Graph:
         is_data = kind is DependenceKind.DATA
         if is_vgpr(register, self.registers):
             hazards.follow(later, source, earlier, reads=is_data, wrote=kind is not DependenceKind.ANTI)
-            if earlier.unit < Unit.SALU < later.unit:
+            if earlier.unit.is_vector and later.unit.is_memory:
                 return self.timing.retire_factor * earlier.latency
         elif is_data and register.startswith("%"):
-            (hazards.loads if earlier.unit > Unit.SALU else hazards.inputs).append(source)
+            (hazards.loads if earlier.unit.is_memory else hazards.inputs).append(source)
         else:
             is_data = False
         return earlier.latency if is_data else earlier.issue_cycles
@@ -114,8 +115,8 @@ class Graph:
 
     def _counter_edges(self) -> Iterator[Edge]:
         """From a memory operation to the wait that covers it. These order nothing new, but carry its latency."""
-        issued: dict[Unit, list[tuple[int, int]]] = defaultdict(list)
-        awaited: dict[Unit, int] = defaultdict(int)
+        issued: dict[Counter | Unit, list[tuple[int, int]]] = defaultdict(list)
+        awaited: dict[Counter | Unit, int] = defaultdict(int)
         for trip in range(2 if self.is_loop else 1):
             for index, operation in enumerate(self.operations):
                 for counter, outstanding in operation.waits:
@@ -123,7 +124,7 @@ class Graph:
                     for source_trip, source in issued[counter][awaited[counter] : covered] * (trip == self.is_loop):
                         yield Edge(source, index, trip - source_trip, self.operations[source].latency, False)
                     awaited[counter] = covered
-                if operation.unit > Unit.SALU:
+                if operation.unit.is_memory:
                     issued[operation.unit].append((trip, index))
                 # Asynchronous copies keep their order, so it is known which one holds up a full queue.
                 if operation.unit is Unit.ASYNC and trip == self.is_loop:

@@ -7,8 +7,9 @@ used is complete, so its buffer is free to be overwritten. Where nothing else sa
 import re
 from collections.abc import Iterator, Sequence
 
+from wavepass.machine import Operation
 from wavepass.mir import Lanes, Ordering, Registers
-from wavepass.targets import Operation, Unit
+from wavepass.targets import Unit
 from wavepass_wmma_sched.dag.regions import Node, Region
 from wavepass_wmma_sched.dag.values import is_vgpr
 

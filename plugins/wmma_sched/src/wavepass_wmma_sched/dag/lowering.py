@@ -3,8 +3,9 @@
 import re
 from functools import lru_cache
 
+from wavepass.machine import Operation
 from wavepass.mir import Instruction, Ordering, Registers
-from wavepass.targets import Operation, Timing, Unit
+from wavepass.targets import Timing, Unit
 from wavepass_wmma_sched.dag.regions import Node
 
 _COUNTERS = {"DS": Unit.LDS, "LOAD": Unit.LOAD, "STORE": Unit.STORE, "KM": Unit.SCALAR_MEMORY}

@@ -194,19 +194,19 @@ def _claims(staged: StagedGraph, order: Sequence[int], trace: Trace) -> dict[str
         # A plain VALU instruction or an LDS load may write a register that it reads for the last time.
         first = 2 * born + (definer.unit in (Unit.VALU, Unit.LDS) and definer.issue_cycles == 1)
         claim = _Claim(span(first, max(2 * born + 1, 2 * max(touches)[0])))
-        claim.loaded, claim.computed = (1 << first, 0) if definer.unit > Unit.SALU else (0, 1 << first)
+        claim.loaded, claim.computed = (1 << first, 0) if definer.unit.is_memory else (0, 1 << first)
         if value.definition == ENTRY:
             claim.computed = 0
         last_on = {graph.operations[node].unit: (at, node) for at, node in sorted(touches)}
         for unit, (at, node) in last_on.items():
             retires = timing.retire_factor * graph.operations[node].latency
-            if unit < Unit.SALU:
+            if unit.is_vector:
                 unawaited = until(at, awaited, issued[at])
                 claim.hot_for_loads |= unawaited & (mixed | until(at, clock, clock[at] + retires + 1))
                 claim.very_hot |= unawaited & (mixed | until(at, clock, clock[at] + retires // 2))
             if unit is Unit.MATRIX:
                 claim.hot_for_valu |= until(at, issued, issued[at] + graph.operations[node].latency // 2 + 1)
-            elif unit > Unit.SALU and node != value.definition:
+            elif unit.is_memory and node != value.definition:
                 claim.hot_for_valu |= until(at, clock, clock[at] + _SOURCE_READ_CYCLES)
         return claim
 

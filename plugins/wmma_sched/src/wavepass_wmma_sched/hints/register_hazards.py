@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from wavepass.targets import Hazards, Unit
+from wavepass.machine import Hazards
 from wavepass_wmma_sched.dag.graph import Edge, Graph
 from wavepass_wmma_sched.dag.values import words_of
 from wavepass_wmma_sched.hints.allocation import BANK, extent, hinted_end, load_clauses
@@ -32,7 +32,9 @@ def after_allocation(
             for (source, source_trip), wrote in earlier.items():
                 before, after = graph.operations[source], graph.operations[node]
                 hazards[node].follow(after, source, before, reads=False, wrote=wrote)
-                latency = graph.timing.retire_factor * before.latency if before.unit < Unit.SALU < after.unit else 1
+                latency = (
+                    graph.timing.retire_factor * before.latency if before.unit.is_vector and after.unit.is_memory else 1
+                )
                 edges.append(Edge(source, node, trip - source_trip + stage[source] - stage[node], latency, False))
             for vgpr in reads:
                 if vgpr not in writes:

@@ -9,14 +9,15 @@ from collections.abc import Sequence
 
 import attrs
 
-from wavepass.targets import BackEnd, Hazards, Needs, Unit
+from wavepass.machine import BackEnd, Hazards, Needs
+from wavepass.targets import Unit
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
 
 _CANDIDATES = 20
 """How many of the most urgent ready nodes a step looks at."""
 _NEVER = 1 << 60
-_VALU, _SALU = Unit.VALU, Unit.SALU
+_VALU = Unit.VALU
 
 
 @attrs.frozen
@@ -54,7 +55,7 @@ def _next_drains(staged: StagedGraph, order: Sequence[int], hazards: Sequence[Ha
     for node in reversed(order):
         if hazards[node].vector_users:
             nearest[node] = 0, node
-        elif operations[node].unit >= _SALU and not staged.graph.movable[node]:
+        elif not operations[node].unit.is_vector and not staged.graph.movable[node]:
             behind = [
                 (nearest[to][0] + latency, nearest[to][1]) for to, latency in staged.successors[node] if to in nearest
             ]
@@ -127,7 +128,7 @@ class _Scheduler:
                 if count > awaited[counter]:
                     prelude += 1
                     begin = max(begin, retirements[counter][count - 1])
-            if unit > _SALU:
+            if unit.is_memory:
                 retired = max(retired, ration.must_retire(node)[0])
                 if retired > awaited[_VALU]:
                     prelude += 1
@@ -140,7 +141,7 @@ class _Scheduler:
             cycle = opens[unit] if cycle <= opens[unit] else wave.slot(unit, cycle)
             if cycle + operation.issue_cycles > deadline or cycle - prelude >= deadline:
                 continue
-            if unit < _SALU and deadline < _NEVER and kinds != {unit}:
+            if unit.is_vector and deadline < _NEVER and kinds != {unit}:
                 if cycle + retire_factor * operation.latency > quiet_by:
                     continue
                 if self.tactics.kinds_apart and kinds == {Unit.MATRIX}:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import attrs
 
-from wavepass.targets import BackEnd, Hazards, Unit
+from wavepass.machine import BackEnd, Hazards
+from wavepass.targets import Unit
 from wavepass_wmma_sched.dag.graph import Graph
 
 

@@ -8,10 +8,11 @@ read it, and a load that needs hot VGPRs pays for that wait.
 from collections import deque
 from collections.abc import Sequence
 
-from wavepass.targets import BackEnd, Needs, Unit
+from wavepass.machine import BackEnd, Needs
+from wavepass.targets import Unit
 from wavepass_wmma_sched.ordering.pressure import LiveCounter, LiveRanges
 
-_VALU, _SALU = Unit.VALU, Unit.SALU
+_VALU = Unit.VALU
 _REACH = 600
 """How far ahead of the starting order a node may come. This keeps the time linear."""
 
@@ -25,7 +26,7 @@ class VgprRation:
         self.size = max(size, self.floor)
         self._position = {node: index for index, node in enumerate(start)}
         self._last_reader = [max(map(self._position.__getitem__, readers)) for readers in ranges.readers]
-        self._is_memory = [operation.unit > Unit.SALU for operation in ranges.graph.operations]
+        self._is_memory = [operation.unit.is_memory for operation in ranges.graph.operations]
         self._hot: deque[tuple[int, int, int]] = deque()
         """The `va_vdst` rank and index of a vector node, and how many VGPRs it freed."""
         self._hot_vgprs = 0
@@ -77,7 +78,7 @@ class VgprRation:
         self._add_to_profile(self.ranges.defined[node], self._position[node])
         for ended in self._counter.take(node):
             self._add_to_profile(-self.ranges.sizes[ended], self._last_reader[ended])
-        if growth and back_end.operations[node].unit < _SALU:
+        if growth and back_end.operations[node].unit.is_vector:
             self._note_vector_write(node, growth, back_end.rank[node])
         while self._hot and self._hot[0][0] <= back_end.awaited[_VALU]:
             self._hot_vgprs -= self._hot.popleft()[2]

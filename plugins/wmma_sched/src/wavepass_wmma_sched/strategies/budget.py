@@ -21,7 +21,6 @@ from wavepass_wmma_sched.ordering.pressure import LiveRanges
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 from wavepass_wmma_sched.ordering.wmma_orders import wmma_orders
 
-_LARGEST_WORKGROUP = 1024
 _FRAGMENT = 8
 _COEXEC_SAVES_OF_EXCESS = 0.1
 _COEXEC_SAVES_OF_STREAMED = 0.6
@@ -38,10 +37,10 @@ class Budget:
 def choose_budget(function: Function, context: Context, graphs: Sequence[Graph], requested: int | None) -> Budget:
     target = context.target
     assert target is not None
-    threads = max(_numbers(function, "amdgpu-flat-work-group-size"), default=_LARGEST_WORKGROUP)
+    threads = max(_numbers(function, "amdgpu-flat-work-group-size"), default=target.max_threads)
     fewest_waves, most_waves = _waves_per_simd(function, target, threads)
     # LLVM spills rather than go above this.
-    ceiling = min([_vgprs_for(fewest_waves, target), *_numbers(function, "amdgpu-num-vgpr")])
+    ceiling = min([target.vgprs_for(fewest_waves), *_numbers(function, "amdgpu-num-vgpr")])
     if requested is not None:
         return Budget(min(requested, ceiling), "user")
     stock, source = context.facts.get("stock_vgprs"), "stock"
@@ -49,7 +48,7 @@ def choose_budget(function: Function, context: Context, graphs: Sequence[Graph],
         is_coexec = function.attributes.get("amdgpu-sched-strategy") == "coexec"
         stock, source = max(_estimate_stock(graph, target, is_coexec) for graph in graphs), "estimate"
     # LLVM pads a kernel's VGPRs until no more than `most_waves` fit, so using fewer wins nothing.
-    resident = target.resident_workgroups(max(stock, _vgprs_for(most_waves, target)), threads)
+    resident = target.resident_workgroups(max(stock, target.vgprs_for(most_waves)), threads)
     sizes = range(target.vgpr_granule, ceiling + 1, target.vgpr_granule)
     fitting = (size for size in sizes if target.resident_workgroups(size, threads) >= resident)
     return Budget(max(fitting, default=ceiling), source, stock)
@@ -66,7 +65,7 @@ def _estimate_stock(graph: Graph, target: Target, is_coexec: bool) -> int:
         saved = _COEXEC_SAVES_OF_EXCESS * (written - least) + _COEXEC_SAVES_OF_STREAMED * _streamed_vgprs(graph)
         return max(modest, int(written - saved))
     # Full occupancy is what the other schedulers aim for, and they reach it if any order does.
-    return least if least <= target.vgprs_per_simd // target.max_waves_per_simd else modest
+    return least if least <= target.vgprs_for(target.max_waves_per_simd) else modest
 
 
 def _streamed_vgprs(graph: Graph) -> int:
@@ -83,10 +82,6 @@ def _waves_per_simd(function: Function, target: Target, threads: int) -> tuple[i
     given = re.match(r"\s*(\d{1,6})(?:\s*,\s*(\d{1,6}))?", function.attributes.get("amdgpu-waves-per-eu", ""))
     fewest, most = (int(given[1]), int(given[2] or possible)) if given else (needed, possible)
     return (fewest, most) if needed <= fewest <= most <= possible else (needed, possible)
-
-
-def _vgprs_for(waves: int, target: Target) -> int:
-    return target.vgprs_per_simd // waves // target.vgpr_granule * target.vgpr_granule
 
 
 def _numbers(function: Function, attribute: str) -> list[int]:
