@@ -46,6 +46,62 @@ attributes #0 = {{ nounwind "target-cpu"="gfx1250" }}
 """
 
 
+def interleaved_rows(rows):
+    """Two loops that fill the even and the odd columns of `rows` rows, whose pitch is known only at run time."""
+
+    def loop(name, column, before, after):
+        stores = "".join(
+            f"  %{name}.row{row} = mul nsw i32 %m, {row}\n"
+            f"  %{name}.pair{row} = add nsw i32 %{name}.row{row}, %{name}.i\n"
+            f"  %{name}.even{row} = shl nsw i32 %{name}.pair{row}, 1\n"
+            f"  %{name}.at{row} = add nsw i32 %{name}.even{row}, {column}\n"
+            f"  %{name}.p{row} = getelementptr inbounds i32, ptr addrspace(1) %a, i32 %{name}.at{row}\n"
+            f"  store i32 1, ptr addrspace(1) %{name}.p{row}\n"
+            for row in range(rows)
+        )
+        return _loop_head(name, before, name) + stores + _loop_end(name, after)
+
+    return _kernel("first", loop("first", 0, "entry", "second") + loop("second", 1, "first", "exit"))
+
+
+def deep_nests(depth):
+    """Two perfect nests of `depth` loops, each of which stores to an array of its own."""
+
+    def nest(array, before, after):
+        names = [f"{array}{level}" for level in range(depth)]
+        text = ""
+        for name, outer in zip(names, [before, *names], strict=False):
+            text += (f"  br label %{name}\n" if text else "") + _loop_head(name, outer, f"{name}.latch")
+        text += f"  %{array}.p = getelementptr inbounds i32, ptr addrspace(1) %{array}, i32 %{names[-1]}.i\n"
+        text += f"  store i32 %{names[-1]}.i, ptr addrspace(1) %{array}.p\n  br label %{names[-1]}.latch\n"
+        exits = [after, *(f"{name}.latch" for name in names[:-1])]
+        return text + "".join(f"{name}.latch:\n" + _loop_end(name, exits.pop()) for name in reversed(names))
+
+    return _kernel("a0", nest("a", "entry", "b0") + nest("b", "a0.latch", "exit"))
+
+
+def _loop_head(name, before, latch):
+    return f"{name}:\n  %{name}.i = phi i32 [ 0, %{before} ], [ %{name}.next, %{latch} ]\n"
+
+
+def _loop_end(name, after):
+    return (
+        f"  %{name}.next = add nuw nsw i32 %{name}.i, 1\n  %{name}.more = icmp slt i32 %{name}.next, %n\n"
+        f"  br i1 %{name}.more, label %{name}, label %{after}\n"
+    )
+
+
+def _kernel(first, blocks):
+    return f"""target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @k(ptr addrspace(1) noalias %a, ptr addrspace(1) noalias %b, i32 %n, i32 %m) {{
+entry:
+  br label %{first}
+{blocks}exit:
+  ret void
+}}
+"""
+
+
 def mir(functions, length):
     """A loop in which each WMMA waits for the two loads just above it."""
     accumulators = range(10, 14)

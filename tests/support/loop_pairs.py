@@ -162,3 +162,69 @@ class _Writer:
             ])  # fmt: skip
             lines.append(line + "\n")
         return "".join(lines)
+
+
+def nests(seed, count):
+    """Kernels of two or three like nests, with guards and statements at every level."""
+    return [_nests(random.Random(f"{seed}/{index}"), f"k{index}") for index in range(count)]
+
+
+def _nests(rng, name):
+    counters = "ijkl"[: rng.choice([2, 3, 3, 4])]
+    tangle = rng.choice([0, 0.2, 0.6])
+
+    def bound(level):
+        return rng.choice(["(n & 3)", "(m & 3)", "3", *(f"{outer} + 1" for outer in counters[:level])])
+
+    def guard(level):
+        outer = rng.choice(counters[:level] or "n")
+        return rng.choice(["1"] * 4 + ["m > 3", f"{outer} & 1", f"{outer} > 0", f"a[{outer}] & 1"])
+
+    def statement(level, turn):
+        index = " + ".join(f"{8 ** (len(counters) - 1 - at)} * {each}" for at, each in enumerate(counters[: level + 1]))
+        own = f"{'cdd'[turn]}[{index}]"
+        if rng.random() >= tangle:
+            return rng.choice([f"{own} = a[{index}] + {turn};", f"s{turn} = s{turn} * 3 + b[{index}];"])
+        other = f"c[{index} + {rng.choice([0, 0, 0, 1, -1, 8, -8, 64])}]"
+        other = rng.choice([other] * 4 + [f"c[{rng.choice(counters[: level + 1])}]"])
+        return rng.choice([f"{other} = s{turn}++;", f"s{turn} = s{turn} * 3 + {other};", f"{own} = {other} / 2;"])
+
+    shape = [(bound(level), guard(level)) for level in range(len(counters))]
+
+    def nest(level, turn):
+        if level == len(counters):
+            return statement(level - 1, turn)
+        limit, test = (bound(level), guard(level)) if rng.random() < 0.05 else shape[level]
+        before, after = (statement(level, turn) if rng.random() < 0.25 else "" for _ in range(2))
+        each, body = counters[level], f"{before} {nest(level + 1, turn)} {after}"
+        return f"if ({test}) {{\n#pragma nounroll\nfor (int {each} = 0; {each} < {limit}; {each}++) {{ {body} }} }}\n"
+
+    arrays = ", ".join(f"int *restrict {array}" for array in "abcd")
+    shift = " ".join(f"{array} += {ORIGIN};" for array in "abcd")
+    body = "".join(nest(0, turn) for turn in range(rng.choice([2, 2, 3])))
+    results = "d[7000] = s0; d[7001] = s1; d[7002] = s2;"
+    text = f"void {name}({arrays}, int n, int m) {{ {shift} u32 s0 = 1, s1 = n, s2 = m;\n{body}{results} }}\n"
+    return Kernel(name, text, may_alias=False)
+
+
+def rows(seed, count):
+    """Kernels of two loops that each touch many rows of `c`, at a pitch that is known only at run time."""
+    return [_rows(random.Random(f"{seed}/{index}"), f"k{index}") for index in range(count)]
+
+
+def _rows(rng, name):
+    pitch, scale = rng.choice(["n", "n", "m", "(n + 1)", "(n + m)", "(n - 1)"]), rng.choice([1, 2, 2, 3])
+    height = rng.choice([3, 6, 12])
+
+    def loop(statement):
+        first, column, shift = rng.choice([0, 0, 0, 1, height]), rng.randrange(scale), rng.choice([0, 0, 0, 1, -1])
+        cells = [f"{scale} * ({first + row} * {pitch} + i + {shift}) + {column}" for row in range(height)]
+        if rng.random() < 0.3:
+            cells[rng.randrange(height)] += rng.choice([" + 1", " - 1", " + 2", " + m"])
+        body = " ".join(statement.format(f"c[{cell}]") for cell in rng.sample(cells, height))
+        return f"\n#pragma nounroll\nfor (int i = 0; i < n; i++) {{ {body} }}"
+
+    body = loop("{} = s++;") + loop(rng.choice(["{} = t--;", "t = t * 3 + {};"]))
+    arrays = ", ".join(f"int *restrict {array}" for array in "abcd")
+    text = f"void {name}({arrays}, int n, int m) {{ c += {ORIGIN}; u32 s = 1, t = 0; {body} d[0] = s + t; }}\n"
+    return Kernel(name, text, may_alias=False)

@@ -3,7 +3,7 @@
 import judges
 import loop_pairs
 import pytest
-from fuse_cases import function_texts, fuse, loop_counts
+from fuse_cases import MACROS, function_texts, fuse, loop_counts
 from host_pairs import compile_c, differences
 
 import wavepass
@@ -58,11 +58,24 @@ def test_fusion_changes_no_result(form):
         assert len({loop for event in outcome.events if event["function"] == name for loop in event["loops"]}) == count
 
 
-def test_the_host_notices_a_wrong_fusion(monkeypatch):
-    monkeypatch.setattr("wavepass_fuse_loops.analysis.dependence.Dependences.conflict", lambda *_, **__: None)
-    kernels = loop_pairs.kernels("blind", 20)
-    before = compile_c(loop_pairs.translation_unit(kernels))
-    assert differences(before, fuse(before).text, {each.name: each.may_alias for each in kernels})
+@pytest.mark.parametrize("form", ["-O2", "tested at the top"])
+@pytest.mark.parametrize("shape", [loop_pairs.nests, loop_pairs.rows])
+def test_deep_nests_and_many_rows_compute_the_same(shape, form):
+    before = FORMS[form](loop_pairs.translation_unit(shape(form, 16)))
+    outcome = fuse(before)
+    fused = {event["function"] for event in outcome.steps("fused")}
+    assert fused and outcome.steps("refused")
+    assert differences(before, outcome.text, dict.fromkeys(fused, False)) == {}
+
+
+def test_the_host_notices_a_wrong_fusion():
+    """A false promise of `restrict` makes the pass fuse what it must not."""
+    source = """void k(int *restrict a, int *restrict b, int *restrict c, int *restrict d, int n, int m) {
+        UP_TO(n) c[i] = i; UP_TO(n) d[i] = b[i]; }"""
+    before = compile_c(MACROS + source)
+    after = fuse(before).text
+    assert differences(before, after, {"k": False}) == {}
+    assert differences(before, after, {"k": True})
 
 
 @pytest.mark.parametrize("pipeline", ["unroll-local,fuse-loops", "fuse-loops,unroll-local"])

@@ -24,6 +24,7 @@ class Loop(Generic[BlockT]):
     parent: "Loop[BlockT] | None" = None
     children: "list[Loop[BlockT]]" = attrs.Factory(list)
     depth: int = 1
+    _exits: list[tuple[BlockT, BlockT]] | None = attrs.field(default=None, init=False)
 
     def __contains__(self, block: BlockT) -> bool:
         return block in self.blocks
@@ -36,7 +37,10 @@ class Loop(Generic[BlockT]):
     @property
     def exits(self) -> list[tuple[BlockT, BlockT]]:
         """The edges that leave the loop."""
-        return [(block, to) for block in self.blocks for to in self.flow.successors[block] if to not in self]
+        if self._exits is None:
+            blocks, successors = self.blocks, self.flow.successors
+            self._exits = [(block, to) for block in blocks for to in successors[block] if to not in blocks]
+        return list(self._exits)
 
     def __repr__(self) -> str:
         return f"<loop {self.header.name}>"

@@ -1,14 +1,15 @@
 """The pass on one function, in rounds: outline, plan, rewrite, tidy.
 
-One round's fusions make the next one's possible. Fused outer loops turn their inner loops into siblings, and merged
-counters show that two tails start at the same place. The round that fuses nothing explains what is left.
+A round plans every depth: the loops within two that are to fuse are planned as the siblings that they will be. One
+round's fusions may still make the next one's possible, as when merged counters show that two tails start at the same
+place. The round that fuses nothing explains what is left.
 """
 
 from wavepass import Channel, Context, llvm
 from wavepass.ir import ControlFlow, Loops
+from wavepass_fuse_loops.analysis.analyses import Analyses
 from wavepass_fuse_loops.analysis.counters import Calls
-from wavepass_fuse_loops.analysis.integers import Scope
-from wavepass_fuse_loops.analysis.outline import Analyses, Outline
+from wavepass_fuse_loops.analysis.outline import Outline
 from wavepass_fuse_loops.constraint import overlapping_loops
 from wavepass_fuse_loops.events import Log
 from wavepass_fuse_loops.planning.planner import Plan, plan_fusions
@@ -69,14 +70,12 @@ def _with_single_entries(editor: llvm.Editor, changes: Changes) -> llvm.Structur
 
 
 def _plan(analyses: Analyses, tail_loops: bool) -> dict[Outline, Plan]:
-    """Plan from the outside in. The loops within an outline that changes wait for the next round."""
+    """Plan from the outside in. The rewrites must follow the same order."""
     plans: dict[Outline, Plan] = {}
-    pending: list[Scope] = [None]
-    for parent in pending:  # the list grows while it is read
-        outline = Outline(analyses, parent)
+    pending = [Outline(analyses)]
+    for outline in pending:  # the list grows while it is read
         plans[outline] = plan_fusions(outline, tail_loops=tail_loops)
-        if not plans[outline].fusions:
-            pending += (site.loop for site in outline.sites if site.loop and site.loop.children)
+        pending += outline.inner()
     return plans
 
 
@@ -95,9 +94,11 @@ def _plan_with_statements(
         isolated = [isolate(editor, statement) for statement in found]
         structure = editor.structure()
         parent = outline.parent and structure.loops.innermost(outline.parent.header)
-        coarse = Outline(
-            Analyses(editor, structure, outline.analyses.calls), parent, [as_unit(each, structure) for each in isolated]
+        analyses, units = (
+            Analyses(editor, structure, outline.analyses.calls),
+            [as_unit(each, structure) for each in isolated],
         )
+        coarse = Outline(analyses, [parent] if parent else [], units)
         if (better := plan_fusions(coarse, tail_loops=tail_loops)).fusions:
             changes.blocks.update((block, None) for each in (*found, *isolated) for block in (each.test, each.join))
             return {coarse: better}

@@ -88,6 +88,7 @@ class Aliasing:
                 if call.opcode == "call" and call.callee == _SCOPE_DECLARATION:
                     for scope in (scope for each in call.operands for scope in self._symbols.node(each.value)):
                         self._declared_at[scope].append(loop.depth if loop else 0)
+        self._depths = {depth for depths in self._declared_at.values() for depth in depths}
 
     def region(self, pointer: Operand, access: Instruction, depth: int) -> Region:
         """What `access` reaches through `pointer`, for comparison with code in the same loop of that `depth`."""
@@ -101,6 +102,10 @@ class Aliasing:
         if kind and not all(origin.kind for origin in origins):
             origins = frozenset(attrs.evolve(origin, kind=kind) for origin in origins)
         return Region(origins, frozenset(scopes), frozenset(excluded))
+
+    def scope_depth(self, depth: int) -> int:
+        """The least depth at which `region` answers as it does at `depth`."""
+        return max((each for each in self._depths if each <= depth), default=0)
 
     def _holds(self, scope: str, depth: int) -> bool:
         """A scope begins anew each time that a declaration of it runs."""

@@ -1,52 +1,25 @@
 """Memory dependences: whether two pieces of code may touch the same byte, with at least one of them writing.
 
-Accesses whose addresses differ by a constant form a stream. Streams are compared whole, so the work follows the
-number of streams and not the square of the number of accesses.
+Whole bundles of streams are compared first, and halved only while they may meet, so the work follows the number of
+accesses that are near one another and not the number of pairs.
 """
 
 from collections.abc import Iterator
+from itertools import product
 from math import gcd
-
-import attrs
 
 from wavepass import llvm
 from wavepass_fuse_loops.analysis.aliasing import Region
 from wavepass_fuse_loops.analysis.footprints import Access, Footprint
 from wavepass_fuse_loops.analysis.integers import Integers, Scope
+from wavepass_fuse_loops.analysis.streams import Bundle, Stream, Streams
 from wavepass_fuse_loops.refusal import Refusal
 from wavepass_fuse_loops.symbolic.polynomials import Polynomial
 
 # Streams that interleave are compared access by access, if neither has more than this many.
 MAX_INTERLEAVED = 64
-
-
-@attrs.frozen
-class _Span:
-    start: int
-    stop: int
-    access: Access = attrs.field(eq=False)
-
-
-@attrs.define(eq=False)
-class _Stream:
-    lowest: _Span
-    highest: _Span
-    spans: dict[_Span, None] = attrs.Factory(dict)
-
-    def add(self, span: _Span) -> None:
-        self.spans[span] = None
-        self.lowest = min(self.lowest, span, key=lambda each: each.start)
-        self.highest = max(self.highest, span, key=lambda each: each.stop)
-
-
-@attrs.define(eq=False)
-class _Streams:
-    """The streams of a list of accesses that may still grow."""
-
-    accesses: list[Access]
-    sorted_count: int = 0
-    by_address: dict[tuple[Polynomial, Scope], _Stream] = attrs.Factory(dict)
-    unplaced: Access | None = None
+# So few pairs of streams are compared one by one.
+_FEW_PAIRS = 4
 
 
 class Dependences:
@@ -55,7 +28,7 @@ class Dependences:
     def __init__(self, evolution: llvm.Evolution, integers: Integers, depth: int) -> None:
         self.integers = integers
         self._evolution, self._depth = evolution, depth
-        self._streams: dict[int, _Streams] = {}
+        self._streams: dict[int, Streams] = {}
 
     def conflict(self, earlier: Footprint, later: Footprint, *, fusing: bool = False) -> Refusal | None:
         """Why the two cannot be exchanged or, when `fusing`, run in step.
@@ -71,26 +44,34 @@ class Dependences:
                 return refusal
         return None
 
-    def _compare(self, first: _Streams, second: _Streams, fusing: bool) -> Refusal | None:
+    def _compare(self, first: Streams, second: Streams, fusing: bool) -> Refusal | None:
         if first.unplaced or second.unplaced:
             return _refusal(
                 "unknown-distance", first.unplaced or first.accesses[0], second.unplaced or second.accesses[0]
             )
-        for (first_address, first_loop), one in first.by_address.items():
-            for (second_address, second_loop), other in second.by_address.items():
-                distance = first_address - second_address
-                facts = [*self._guards(first_loop), *self._guards(second_loop)]
-                lead = self._iteration(first_loop) - self._iteration(second_loop) if fusing else Polynomial()
-                with self.integers.prover.supposing([*facts, lead - 1] if fusing else facts):
-                    clash = self._clash(distance, one, other)
-                if clash:
-                    is_known = distance.unknowns <= lead.unknowns
-                    return _refusal("backward-dependence" if is_known else "unknown-distance", *clash)
+        prover = self.integers.prover
+        for (first_loop, one), (second_loop, other) in product(first.bundles(prover), second.bundles(prover)):
+            facts = [*self._guards(first_loop), *self._guards(second_loop)]
+            lead = self._iteration(first_loop) - self._iteration(second_loop) if fusing else Polynomial()
+            with prover.supposing([*facts, lead - 1] if fusing else facts):
+                for mine, theirs in self._near(one, other):
+                    distance = mine.address - theirs.address
+                    if clash := self._clash(distance, mine, theirs):
+                        is_known = distance.unknowns <= lead.unknowns
+                        return _refusal("backward-dependence" if is_known else "unknown-distance", *clash)
         return None
 
+    def _near(self, one: Bundle, other: Bundle) -> Iterator[tuple[Stream, Stream]]:
+        """The pairs of streams that are not shown to be apart along with their neighbours."""
+        if len(one.streams) * len(other.streams) <= _FEW_PAIRS:
+            yield from product(one.streams, other.streams)
+        elif not self._are_apart(one.cover[0] - other.cover[0], one.cover[1], other.cover[1]):
+            for halves in product(one.halves, other.halves):
+                yield from self._near(*halves)
+
     def _guards(self, loop: Scope) -> list[Polynomial]:
-        """What the guards of an inner loop add to those of the sibling that holds it."""
-        return self.integers.guards(loop) if loop and loop.depth > self._depth + 1 else []
+        """What the guards of an inner loop add to those that `integers` started from."""
+        return self.integers.guards(loop) if loop and loop.depth > self.integers.depth + 1 else []
 
     def _iteration(self, loop: Scope) -> Polynomial:
         """The counter of the sibling that holds `loop`."""
@@ -99,7 +80,7 @@ class Dependences:
         assert loop
         return self.integers.counter(loop)
 
-    def _clash(self, distance: Polynomial, one: _Stream, other: _Stream) -> tuple[Access, Access] | None:
+    def _clash(self, distance: Polynomial, one: Stream, other: Stream) -> tuple[Access, Access] | None:
         lengths = one.highest.stop - one.lowest.start, other.highest.stop - other.lowest.start
         if self._are_apart(distance + (one.lowest.start - other.lowest.start), *lengths):
             return None
@@ -131,21 +112,20 @@ class Dependences:
                 return True
         return False
 
-    def _sorted(self, accesses: list[Access]) -> _Streams:
-        streams = self._streams.setdefault(id(accesses), _Streams(accesses))
+    def _sorted(self, accesses: list[Access]) -> Streams:
+        streams = self._streams.setdefault(id(accesses), Streams(accesses))
         while streams.sorted_count < len(accesses) and not streams.unplaced:
             self._place(accesses[streams.sorted_count], streams)
             streams.sorted_count += 1
         return streams
 
-    def _place(self, access: Access, streams: _Streams) -> None:
+    def _place(self, access: Access, streams: Streams) -> None:
         loop = self._evolution.structure.loops.innermost(self._evolution.editor.block_of(access.instruction))
         address = self.integers.value(access.pointer, loop) if access.pointer and access.size else None
         if address is None or access.size is None:
             streams.unplaced = access
-            return
-        span = _Span(address.constant, address.constant + access.size, access)
-        streams.by_address.setdefault((address - address.constant, loop), _Stream(span, span)).add(span)
+        else:
+            streams.add(access, address, access.size, loop)
 
 
 def rivals(earlier: Footprint, later: Footprint) -> Iterator[tuple[Region, list[Access], Region, list[Access]]]:

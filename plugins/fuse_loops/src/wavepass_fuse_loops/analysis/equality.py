@@ -24,6 +24,9 @@ class Values:
         changed = {name: value for name, value in replacements.items() if value and value.name != name}
         return expression.substitute(changed) if changed else expression
 
+    def equate(self, name: str, value: Expression) -> None:
+        self._leaves[name] = value
+
     def unfrozen(self, definition: Instruction) -> Operand | None:
         """The operand of a `freeze` that cannot be poison, so that the freeze does nothing."""
         if definition.opcode != "freeze" or not definition.is_understood:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 import attrs
 
@@ -11,6 +12,7 @@ from wavepass.llvm import Block, Instruction, Operand
 from wavepass_fuse_loops.analysis.aliasing import ANYWHERE, Aliasing, Region
 from wavepass_fuse_loops.analysis.counters import CountedOrder
 from wavepass_fuse_loops.analysis.paths import Paths
+from wavepass_fuse_loops.analysis.summaries import Summaries
 from wavepass_fuse_loops.refusal import Refusal
 
 _SIGNAL, _WAIT = "@llvm.amdgcn.s.barrier.signal", "@llvm.amdgcn.s.barrier.wait"
@@ -60,10 +62,18 @@ class Footprints:
     """Finds the footprint of the code directly in a loop of the given `depth`, and of the loops among that code."""
 
     def __init__(
-        self, evolution: llvm.Evolution, aliasing: Aliasing, paths: Paths, counted: CountedOrder, depth: int
+        self,
+        evolution: llvm.Evolution,
+        aliasing: Aliasing,
+        paths: Paths,
+        counted: CountedOrder,
+        summaries: Summaries,
+        depth: int,
     ) -> None:
         self._evolution, self._symbols = evolution, evolution.editor.symbols
-        self._aliasing, self._paths, self._counted, self._depth = aliasing, paths, counted, depth
+        self._aliasing, self._paths, self._counted, self._summaries = aliasing, paths, counted, summaries
+        self._depth = depth
+        self._contents: dict[Loop[Block], Footprint] = {}
 
     def of_instructions(self, instructions: Iterable[Instruction]) -> Footprint:
         footprint = Footprint()
@@ -73,11 +83,25 @@ class Footprints:
         return footprint
 
     def of_loop(self, loop: Loop[Block]) -> Footprint:
-        footprint = self.of_instructions(each for block in loop.blocks for each in block.instructions)
-        footprint.is_harmless = False
+        footprint = Footprint(is_harmless=False)
+        footprint.absorb(self._of_contents(loop))
         if footprint.barrier:
             footprint.obstacle = footprint.obstacle or self._irregular_barrier(loop)
         return footprint
+
+    def _of_contents(self, loop: Loop[Block]) -> Footprint:
+        if loop not in self._contents:
+            self._contents[loop] = footprint = Footprint()
+            for part in self._summaries.parts(loop):
+                footprint.absorb(
+                    self.of_instructions(part.instructions) if isinstance(part, Block) else self._of_contents(part)
+                )
+        return self._contents[loop]
+
+    @cached_property
+    def _barriers(self) -> list[tuple[Block, Instruction]]:
+        blocks = self._evolution.structure.flow.order
+        return [(block, each) for block in blocks for each in block.instructions if _is_barrier(each)]
 
     def _observe(self, instruction: Instruction, footprint: Footprint) -> None:
         effects = llvm.effects_of(instruction, self._symbols)
@@ -142,8 +166,8 @@ class Footprints:
         """Every iteration must run every barrier, and wait for each signal that it gives."""
         structure = self._evolution.structure
         signalled: dict[tuple[Operand, ...], Instruction] = {}
-        for block in loop.blocks:
-            for barrier in filter(_is_barrier, block.instructions):
+        for block, barrier in self._barriers:
+            if block in loop:
                 if not all(structure.dominators.dominates(block, latch) for latch in loop.latches):
                     return Refusal("conditional-barrier", (barrier,))
                 if barrier.callee in (_SIGNAL, _WAIT):

@@ -6,7 +6,7 @@ carries a term for the wrap. `nsw` and its kin may be trusted because an access 
 Every method takes a `scope`, the innermost loop around the use. Seen from outside, a loop is in its last iteration.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 
 from wavepass import llvm
 from wavepass.ir import Loop
@@ -26,7 +26,10 @@ _SPARE_BITS = 8
 
 
 class Integers:
-    """What is known in one iteration of `parent`, given that `condition` holds and so all of `blocks` run."""
+    """What is known in one iteration of `parent`, given that `condition` holds and so all of `blocks` run.
+
+    A loop in `leaders` is taken to be in the same iteration as its leader, with which it is about to be fused.
+    """
 
     def __init__(
         self,
@@ -36,11 +39,13 @@ class Integers:
         parent: Scope,
         condition: Condition,
         blocks: Iterable[Block],
+        leaders: Mapping[Loop[Block], Loop[Block]],
     ) -> None:
+        self.depth = parent.depth if parent else 0
         self.prover = Prover()
         self._evolution, self._editor, self._loops = evolution, evolution.editor, evolution.structure.loops
         self._values, self._paths = values, paths
-        self._parent, self._condition = parent, condition
+        self._parent, self._condition, self._leaders = parent, condition, leaders
         self._known: dict[Hashable, Polynomial] = {}
         self._nesting = 0
         for fact in dict.fromkeys(fact for block in blocks for fact in evolution.facts(block).conditions):
@@ -65,6 +70,7 @@ class Integers:
 
     def counter(self, loop: Loop[Block]) -> Polynomial:
         """The number of the current iteration, from zero."""
+        loop = self._leaders.get(loop, loop)
         if (key := ("counter", loop)) not in self._known:
             self._known[key] = self.prover.unknown(key, loop.depth, 0, _ENDLESS)
             self.prover.assume(self.last(loop) - self._known[key])

@@ -5,6 +5,7 @@ the code around them, either both execute or neither does.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 from wavepass import llvm
@@ -23,13 +24,30 @@ class Paths:
         self.along_edge: dict[tuple[Block, Block], Condition] = {}
         self._evolution = evolution
         self._values = values
-        self._exits: dict[Loop[Block], list[tuple[Block, Block]]] = {}
-        flow = evolution.structure.flow
-        for block in flow.order:
-            entering = [self.along_edge.get((source, block), NEVER) for source in flow.predecessors[block]]
+        self.trace(evolution.structure.flow.order)
+
+    def trace(self, blocks: Iterable[Block]) -> None:
+        """Find the conditions of `blocks`, in order. Doing so again takes in the equalities that were learnt since."""
+        flow, dominators = self._evolution.structure.flow, self._evolution.structure.dominators
+        for block in blocks:
+            sources = (each for each in flow.predecessors[block] if not dominators.dominates(block, each))
+            entering = [self.along_edge.get((source, block), NEVER) for source in sources]
             self.to_block[block] = self.conditions.any_of(entering) if entering else ALWAYS
-            for target, test in self._tests(block).items():
-                self.along_edge[block, target] = self._taken(block, target, test)
+            self._branch(block)
+
+    def retrace(self, parts: Iterable[Block | Loop[Block]]) -> None:
+        """Trace a loop's body again, stepping over the loops in it."""
+        for part in parts:
+            if isinstance(part, Block):
+                self.trace([part])
+            else:
+                self.trace([part.header])
+                for block, _ in part.exits:
+                    self._branch(block)
+
+    def _branch(self, block: Block) -> None:
+        for target, test in self._tests(block).items():
+            self.along_edge[block, target] = self._taken(block, target, test)
 
     @cached_property
     def in_lockstep(self) -> set[Block]:
@@ -63,9 +81,8 @@ class Paths:
         if left is None:
             return self.conditions.both(self.to_block[block], test)
         # A loop that is entered is left again, by an exit of which nothing is known.
-        if left not in self._exits:
-            self._exits[left] = left.exits
-        index, count = self._exits[left].index((block, target)), len(self._exits[left])
+        exits = left.exits
+        index, count = exits.index((block, target)), len(exits)
         chosen = self.conditions.within(left, _CHOICE_BITS, index, 1 if index + 1 < count else 2**_CHOICE_BITS - index)
         return self.conditions.both(self.to_block[left.header], chosen)
 

@@ -10,7 +10,8 @@ from wavepass.llvm import Instruction
 from wavepass_fuse_loops.analysis.aliasing import ANYWHERE, Region
 from wavepass_fuse_loops.analysis.dependence import rivals
 from wavepass_fuse_loops.analysis.footprints import Footprint
-from wavepass_fuse_loops.analysis.outline import Item, Outline
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Item
 from wavepass_fuse_loops.refusal import Refusal
 
 

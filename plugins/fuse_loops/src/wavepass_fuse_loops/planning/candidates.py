@@ -7,7 +7,9 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Expression, Instruction, Operand
-from wavepass_fuse_loops.analysis.outline import Branching, Nest, Outline
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Nest
+from wavepass_fuse_loops.analysis.summaries import Branching
 from wavepass_fuse_loops.refusal import Refusal
 
 _MAX_RECURRENCES = 4

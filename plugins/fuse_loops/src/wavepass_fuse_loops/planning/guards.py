@@ -7,7 +7,8 @@ moved under them. Where it cannot, the old guards stay; that costs a branch and 
 """
 
 from wavepass.llvm import Instruction
-from wavepass_fuse_loops.analysis.outline import Edge, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Edge, Nest, Phi, Site
 from wavepass_fuse_loops.planning.motion import Motion
 
 

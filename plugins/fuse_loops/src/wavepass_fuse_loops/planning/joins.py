@@ -6,7 +6,8 @@ in terms of their edges. This is how the join of one loop's guards becomes part 
 
 import attrs
 
-from wavepass_fuse_loops.analysis.outline import Alias, Edge, Item, Outline, Phi, Site
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Alias, Edge, Item, Phi, Site
 from wavepass_fuse_loops.symbolic.conditions import NEVER, Condition
 
 

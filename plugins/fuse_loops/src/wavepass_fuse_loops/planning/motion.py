@@ -17,7 +17,8 @@ import attrs
 from wavepass.llvm import Instruction
 from wavepass_fuse_loops.analysis.dependence import rivals
 from wavepass_fuse_loops.analysis.footprints import Footprint
-from wavepass_fuse_loops.analysis.outline import Item, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Item, Nest, Phi, Site
 from wavepass_fuse_loops.planning.barriers import Crossings
 from wavepass_fuse_loops.planning.joins import rebuild
 from wavepass_fuse_loops.refusal import Refusal

@@ -4,7 +4,8 @@ import attrs
 
 from wavepass.ir import Loop
 from wavepass.llvm import Block
-from wavepass_fuse_loops.analysis.outline import Nest, Outline, Site
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Nest, Site
 from wavepass_fuse_loops.planning.barriers import shared_conflict
 from wavepass_fuse_loops.planning.candidates import Candidate, groups, survey
 from wavepass_fuse_loops.planning.guards import merge_guards

@@ -80,6 +80,11 @@ class Polynomial:
         return self.leading.rank[0] if self.terms else 0
 
     @property
+    def sort_key(self) -> list[tuple[list[tuple[int, int]], int]]:
+        """Puts polynomials that differ in one coefficient in the order of that coefficient."""
+        return sorted((list(map(_rank, monomial)), coefficient) for monomial, coefficient in self.terms)
+
+    @property
     def is_unwieldy(self) -> bool:
         """Repeated squaring would otherwise grow without bound."""
         excesses = (

@@ -4,6 +4,7 @@ To show that p >= 0, the unknown of highest rank is replaced by whichever of its
 constant bounds settle the question. A failed proof says nothing: the inequality may still hold.
 """
 
+import sys
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -11,6 +12,7 @@ from wavepass_fuse_loops.symbolic.polynomials import Polynomial, Unknown
 
 # The proofs that real loops need take under twenty steps. This also bounds the depth of the search.
 _PROOF_STEPS = 100
+_ABOVE_ALL_LOOPS = sys.maxsize
 
 
 class Prover:
@@ -24,6 +26,10 @@ class Prover:
         if name not in self._unknowns:
             self._unknowns[name] = Unknown((depth, len(self._unknowns)), least, greatest)
         return Polynomial.of(self._unknowns[name])
+
+    def parameter(self, least: int, greatest: int) -> Polynomial:
+        """A new unknown of which only these bounds are known. Proofs replace it first."""
+        return self.unknown(object(), _ABOVE_ALL_LOOPS, least, greatest)
 
     def assume(self, nonnegative: Polynomial) -> list[tuple[int, Polynomial]]:
         """Record a fact as a bound of its leading unknown, and return the list to which it was appended."""

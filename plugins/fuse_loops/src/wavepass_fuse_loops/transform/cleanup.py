@@ -12,8 +12,6 @@ _MAX_STEPS = 32
 
 def clean_up(editor: llvm.Editor, changes: Changes) -> None:
     suspects = dict.fromkeys(value for phi in changes.retired for value in phi.uses) | changes.values
-    # A phi that was rebuilt shares its name with the new one, so it must go before any edit can touch it.
-    editor.erase(phi for phi in changes.retired if phi.name not in changes.aliases)
     editor.replace_uses({name: _resolved(name, changes.aliases) for name in changes.aliases})
     editor.erase(phi for phi in changes.retired if phi.name in changes.aliases)
     reachable = set(ControlFlow.of(editor.function).order)

@@ -11,7 +11,9 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block
-from wavepass_fuse_loops.analysis.outline import Branching, Outline, Site
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Site
+from wavepass_fuse_loops.analysis.summaries import Branching
 
 
 @attrs.frozen

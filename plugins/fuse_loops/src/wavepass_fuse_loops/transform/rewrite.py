@@ -11,7 +11,8 @@ import attrs
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
-from wavepass_fuse_loops.analysis.outline import Alias, Item, Nest, Outline, Phi, Site
+from wavepass_fuse_loops.analysis.outline import Outline
+from wavepass_fuse_loops.analysis.sites import Alias, Item, Nest, Phi, Site
 from wavepass_fuse_loops.transform.if_statements import split_terminator
 
 # A promise that iterations are independent does not hold for iterations that now do two loops' work.
@@ -110,7 +111,10 @@ class Rewriter:
                     incoming = [(values.get(label, "poison"), label) for label in labels]
                     phis.append((phi.name, " ".join([*phi.instruction.flags, phi.instruction.type]), incoming))
             llvm.add_phis(editor, head, phis)
-        self._changes.retired += self._outline.retired
+        retired = self._outline.retired
+        self._changes.retired += retired
+        # A phi that was rebuilt shares its name with the new one, so it must go before any edit can touch it.
+        editor.erase(phi for phi in retired if phi.name not in self._changes.aliases)
 
     def _fuse(self, frames: list[_Frame]) -> _Frame:
         """Chain the bodies under the first loop's header, and leave by the first loop's test at the end of the last."""
