@@ -76,7 +76,7 @@ def compile_kernel(kernel, constants=(), cpu="gfx1250", **options):
         if name not in constants:
             hints[index,] = [["tt.divisibility", 16]] + [["tt.pointer_range", 32]] * is_pointer
     source = (GluonASTSource if kernel.is_gluon() else ASTSource)(kernel, signature, constants, hints)
-    return triton.compile(source, target=GPUTarget("hip", cpu, 64 if cpu == "gfx950" else 32), options=options)
+    return triton.compile(source, target=GPUTarget("hip", cpu, 64 if cpu.startswith("gfx9") else 32), options=options)
 
 
 def compile_gemm(tile=(16, 16, 32), cpu="gfx1250", **options):

@@ -97,6 +97,19 @@ class Garble(wavepass.Pass):
         function.blocks[-1].instructions[-1].leading += "    S_NO_SUCH_OPCODE\n"
 
 
+@attrs.frozen
+class AddToMultiply(wavepass.Pass):
+    """Changes the arithmetic on purpose."""
+
+    name = "add-to-multiply"
+    format = "mir"
+
+    def run(self, function, context):
+        for block in function.blocks:
+            for instruction in block.instructions:
+                instruction.text = instruction.text.replace("V_ADD_F32", "V_MUL_F32")
+
+
 @wavepass.hookimpl
 def wavepass_passes():
-    return [MarkIr, MarkMir, MarkAsm, StallIr, StallMir, StallAsm, Hog, Idle, Garble]
+    return [MarkIr, MarkMir, MarkAsm, StallIr, StallMir, StallAsm, Hog, Idle, Garble, AddToMultiply]

@@ -63,7 +63,7 @@ def test_each_pass_runs_at_its_level_with_the_facts_of_the_ir(run, backend):
         assert [event[key] for key in ("cluster_dims", "threads", "lds_bytes")] == [[2, 1, 1], 128, 512]
     assert sorted(os.listdir("kept")) == [f"saxpy.{name}" for name in ("in.mir", "in.s", "out.ll", "out.mir", "out.s")]
     assert ("entry prologue" in said) == (backend == "llc")
-    assert (disassemble(result())[:3] == PROLOGUE) == (backend == "triton")
+    assert (disassemble(result())[1:4] == PROLOGUE) == (backend == "triton")
 
 
 @both_backends
@@ -174,6 +174,42 @@ def test_mistakes_are_explained(run, change, arguments, status, cause):
     said = run(variant(*change), *arguments, status=status)
     assert cause in said
     assert said.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-o", "k.ll"],
+        ["-o", "link.s"],
+        ["-o", "out.s", "--log", "./k.ll"],
+        ["-o", "out.s", "--log", "out.s"],
+        ["-o", "k.out.s", "--keep", "."],
+        ["-o", "out.s", "--keep", "kept"],
+    ],
+)
+def test_a_clash_of_paths_is_refused_before_anything_is_written(run, arguments):
+    Path("k.ll").write_text(SAXPY.read_text())
+    Path("link.s").symlink_to("k.ll")
+    Path("kept").mkdir()
+    Path("kept/k.out.ll").symlink_to("../k.ll")
+    assert re.search("written to|would overwrite", run("k.ll", *arguments, status=2))
+    assert Path("k.ll").read_text() == SAXPY.read_text()
+    assert sorted(os.listdir()) == ["k.ll", "kept", "link.s"]
+
+
+@both_backends
+def test_symbols_and_included_files_reach_the_passes_and_the_assembler(run, backend):
+    run(variant("gfx1250", "gfx950"), "--backend", "llc", output="a.s")
+    Path("k.s").write_text(Path("a.s").read_text().replace("\ts_endpgm", '.include "nap.inc"\n\ts_endpgm'))
+    Path("inc").mkdir()
+    Path("inc/nap.inc").write_text('.if NAP < 0\n.include "absent.inc"\n.endif\n.include "inner.inc"\n')
+    Path("inc/inner.inc").write_bytes("\ufeff; größe\r\ns_sleep NAP".encode())
+    flags = ("-I", "inc", "--defsym", "NAP=7", "--backend", backend)
+    run("k.s", "-p", "mark-asm", *flags)
+    assert sleeps(result()) == [7, 33]
+    assert "included file" in run("k.s", *flags, output="inc/inner.inc", status=2)
+    Path("inc/inner.inc").write_text("\ns_sleep v0\n")
+    assert run("k.s", *flags, status=1).startswith("inc/inner.inc:2: error: ")
 
 
 def test_tools_are_found_under_rocm_and_an_old_one_on_path_is_passed_over(run, tmp_path, monkeypatch):

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -92,7 +93,7 @@ def test_the_disassembly_shows_the_schedulers_order(compile_it, tile, tmp_path):
     blocks = re.split(r"^  bb\.", mir.read_text(), flags=re.MULTILINE)
     pinned = [order(re.findall(r"= (?:[a-z]+ )*([A-Z]\w+)", block)) for block in blocks if "SCHED_BARRIER" in block]
     code = disassemble(kernel.asm["hsaco"])
-    assert code[:3] == PROLOGUE
+    assert code[1:4] == PROLOGUE
     assert "M" in "".join(pinned)
     assert all(block in order(code) for block in pinned)
     assert order(code) != order(disassemble(stock.asm["hsaco"]))
@@ -174,15 +175,61 @@ class NoGpu:
         return GPUTarget("hip", "gfx1250", 32)
 
 
-def test_options_and_code_are_in_the_keys_of_both_caches(tmp_path, monkeypatch):
+@pytest.fixture
+def no_gpu():
+    triton.runtime.driver.set_active(NoGpu())
+    yield
+    triton.runtime.driver.set_active(None)
+
+
+def warm(kernel):
+    return kernel.warmup(triton.runtime.MockTensor(triton.language.float16), grid=(1,))
+
+
+def test_a_background_compile_has_the_pipeline_of_its_launch(no_gpu):
     tolerate_warnings()
-    monkeypatch.setattr(triton.runtime.driver, "_active", NoGpu())
+    shared, gate = new_fill(), threading.Event()
+    own = [per_kernel(f"mark-asm<value={value}>", plugins=[PASSES])(new_fill()) for value in (1, 2)]
+    with ThreadPoolExecutor(1) as pool, triton.AsyncCompileMode(pool):
+        pool.submit(gate.wait, 60)  # nothing compiles until every `enable` has ended
+        kernels = [warm(kernel) for kernel in (shared, *own)]
+        for value in (3, 4):
+            with enable(f"mark-asm<value={value}>"):
+                kernels.append(warm(shared))
+        gate.set()
+    assert [sleeps(kernel.asm["hsaco"]) for kernel in kernels] == [[], [1], [2], [3], [4]]
+
+
+def test_each_pipeline_has_its_own_autotuning_winner(no_gpu):
+    timings = []
+
+    def new_tuner():
+        configs = [triton.Config({}, num_warps=warps) for warps in (1, 2)]
+        tune = triton.autotune(configs, key=[], cache_results=True, do_bench=lambda *_, **__: [timings.pop(0)] * 3)
+        return tune(new_fill())
+
+    def winner(tuner, *measured):
+        timings[:] = measured
+        tuner.run(triton.runtime.MockTensor(triton.language.float16), grid=(1,), warmup=True)
+        assert not timings
+        return tuner.best_config.num_warps
+
+    tuner = new_tuner()
+    assert winner(tuner, 1.0, 2.0) == 1
+    with enable("idle-mir"):
+        assert [winner(tuner, 2.0, 1.0), winner(tuner), winner(new_tuner())] == [2, 2, 2]
+    assert [winner(tuner), winner(new_tuner())] == [1, 1]
+    assert winner(per_kernel("unroll-local")(new_tuner()), 2.0, 1.0) == 2
+
+
+def test_options_and_code_are_in_the_keys_of_both_caches(tmp_path, no_gpu):
+    tolerate_warnings()
     plugin, fill, hits = shutil.copy(PASSES, tmp_path / "mine.py"), new_fill(), []
     knobs.compilation.listener = lambda cache_hit, **_: hits.append(cache_hit)
 
     def launch(pipeline, kernel=fill):
         with enable(pipeline, plugins=[plugin]):
-            return sleeps(kernel.warmup(triton.runtime.MockTensor(triton.language.float16), grid=(1,)).asm["hsaco"])
+            return sleeps(warm(kernel).asm["hsaco"])
 
     assert [launch("mark-asm"), launch("mark-asm"), launch("mark-asm", new_fill())] == [[33]] * 3
     assert hits == [False, True]
@@ -232,7 +279,7 @@ def test_a_worse_kernel_is_dropped_and_the_user_is_told(pipeline, fallback, reas
 
 
 def test_a_loop_with_no_matrix_instruction_is_not_slower_for_being_unrolled():
-    with enable("unroll-local", fallback="strict"):
+    with enable("unroll-local<count=2>", fallback="strict"):
         verdict = compile_kernel(hinted_loops, num_warps=1).metadata.wavepass
     assert (verdict["kept"], verdict["applied"]) == ("pipeline", ["unroll-local"])
     assert verdict["ours"]["cycles"] != verdict["stock"]["cycles"]
@@ -263,6 +310,44 @@ def test_unroll_local_decides_instead_of_tritons_o3(cpu, warps, stages):
         assert compiled() == (False, stages)  # the loop's, and one for each trip that Triton's pipeliner peels
     with enable("unroll-local"):
         assert compiled() == (True, unrolled)
+
+
+@pytest.mark.parametrize("pipeline", ["unroll-local", "fuse-loops,unroll-local"])
+@pytest.mark.parametrize(("cpu", "tile"), [("gfx1201", (32, 32, 32)), ("gfx1250", (16, 16, 32))])
+def test_unroll_local_with_no_option_leaves_the_stock_kernel(cpu, tile, pipeline):
+    """Triton's own output varies from run to run, so the loops are compared and not the bytes."""
+    stock = compile_gemm(tile, cpu)
+    with enable(pipeline):
+        kernel = compile_gemm(tile, cpu)
+    loops = [re.findall(r"  br |call .*wmma", each.asm["llir"]) for each in (kernel, stock)]
+    assert (loops[0], kernel.metadata.wavepass["applied"]) == (loops[1], [])
+
+
+def test_a_pass_before_unroll_local_meets_rolled_loops(tmp_path):
+    tolerate_warnings()
+    with enable("mark-ll,unroll-local", keep=tmp_path / "kept"):
+        kernel = compile_gemm()
+    [met] = (tmp_path / "kept").glob("*.in.ll")
+    assert ("epil" in met.read_text(), "epil" in kernel.asm["llir"]) == (False, True)
+
+
+def test_a_gate_that_holds_back_nothing_is_not_listed_as_applied():
+    with enable("unroll-local<runtime-local=false>"):
+        assert compile_gemm((64, 64, 64)).metadata.wavepass["applied"] == []
+
+
+@pytest.mark.parametrize("fallback", ["auto", "never"])
+def test_a_kernel_that_the_mir_route_alters_is_never_kept(fallback, monkeypatch):
+    """Here the stock code generator gains a workaround that the MIR route has never heard of."""
+    backend = triton.backends.backends["amd"].compiler
+    stock_amdgcn = backend.make_amdgcn
+    newer = staticmethod(lambda *given: stock_amdgcn(*given).replace("fp16_overflow 0", "fp16_overflow 1"))
+    monkeypatch.setattr(backend, "make_amdgcn", newer)
+    stock = compile_kernel(new_fill())
+    with enable("mark-mir", fallback=fallback), pytest.warns(KernelWarning, match="fp16_overflow: 0 against 1.*stock"):
+        kernel = compile_kernel(new_fill())
+    assert kernel.asm["hsaco"] == stock.asm["hsaco"]
+    assert [kernel.metadata.wavepass[key] for key in ("kept", "reasons", "applied")] == ["stock", ["mir-mismatch"], []]
 
 
 def test_the_users_loop_hints_survive():

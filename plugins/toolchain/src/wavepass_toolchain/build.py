@@ -68,8 +68,11 @@ class Build:
     def to_mir(self, ir: str) -> str:
         return self.run_passes("mir", self._lower("ll", self.compiler.ir_to_mir, ir))
 
-    def through_mir(self, ir: str, direct: Callable[[], str]) -> str | None:
-        """Assembly by way of the MIR passes. None if they change nothing: the `direct` build is then the better."""
+    def through_mir(self, ir: str, direct: Callable[[], str] | None = None) -> str | None:
+        """Assembly by way of the MIR passes. None if they change nothing: the direct route is then the better.
+
+        `direct` gives the direct build of `ir`, for a caller that keeps one.
+        """
         names = [pass_.name for pass_ in self.passes if pass_.format == "mir"]
         if not names:
             return None
@@ -82,7 +85,7 @@ class Build:
         if not self.changed["mir"]:
             return None
         asm = self.to_asm("mir", mir)
-        self._refuse_unexplained(direct(), asm, untouched)
+        self._refuse_unexplained(direct() if direct else self._lower("ll", self.compiler.ir_to_asm, ir), asm, untouched)
         return asm
 
     def _refuse_unexplained(self, direct: str, asm: str, untouched_mir: str) -> None:

@@ -48,6 +48,7 @@ class Contest:
     stock: Candidate
     ir: str
     """After the IR passes; the stock kernel's own if they made no difference."""
+    lds_bytes: int
 
     def decide(self) -> Verdict:
         ours, failure = self._pipeline()
@@ -110,7 +111,8 @@ class Contest:
         return self._candidate("ir-passes", self.build.to_asm("ll", self.ir))
 
     def _candidate(self, kind: Kept, asm: str) -> Candidate:
-        return Candidate(kind, self.ir, asm, measure(asm, self.build.compiler.machine.cpu, self.build.runner.registry))
+        figures = measure(asm, self.build.compiler.machine.cpu, self.build.runner.registry, self.lds_bytes)
+        return Candidate(kind, self.ir, asm, figures)
 
     @staticmethod
     def _time_losses(ours: Candidate, other: Candidate) -> dict[str, str]:

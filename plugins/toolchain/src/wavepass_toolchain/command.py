@@ -4,7 +4,6 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +78,7 @@ def _compile(build: Build, first: str, text: str, last: str) -> str | bytes:
     if last == "mir":
         return build.to_mir(text)
     if first != "asm":
-        scheduled = build.through_mir(text, partial(build.compiler.ir_to_asm, text)) if first == "ll" else None
+        scheduled = build.through_mir(text) if first == "ll" else None
         text = build.run_passes("asm", scheduled or build.to_asm(first, text))
     return text if last == "asm" else build.to_hsaco(text)
 

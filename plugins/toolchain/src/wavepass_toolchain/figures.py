@@ -20,14 +20,14 @@ class Figures:
     """Whether a loop holds matrix instructions."""
 
 
-def measure(text: str, cpu: str, registry: Registry) -> Figures:
+def measure(text: str, cpu: str, registry: Registry, lds_bytes: int) -> Figures:
     """The figures of the one kernel in Triton's assembly."""
     function = next(each for each in parse(text, "asm", registry=registry).functions if each.kernel.is_declared)
     kernel, target = function.kernel, registry.targets.get(cpu)
     figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0, len(Loops(ControlFlow.of(function))))
     if target is None:
         return figures
-    resident = target.resident_workgroups(figures.vgprs, kernel.workgroup_size or target.wave_size)
+    resident = target.resident_workgroups(figures.vgprs, kernel.workgroup_size or target.wave_size, lds_bytes)
     figures = attrs.evolve(figures, resident_workgroups=resident)
     if target.timing is None:
         return figures

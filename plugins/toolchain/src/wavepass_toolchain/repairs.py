@@ -35,10 +35,10 @@ def portable_asm(asm: str) -> str:
 
 
 def as_tritons_code_generator_reads(ir: str, *, fp_fusion: bool) -> str:
-    """The code generator gets bitcode, with `contract` flags added and old attributes upgraded. Text gets neither."""
+    """For the code generator, fusion means `contract` flags, and reading bitcode upgrades old attributes."""
+    ir = _FUSIBLE.sub(r"\1 contract", ir) if fp_fusion else ir
     if 'addrspace(3) global target("amdgcn.named.barrier"' in ir:  # Triton hands over such a module as text
         return ir
-    ir = _FUSIBLE.sub(r"\1 contract", ir) if fp_fusion else ir
     return re.sub(r'^.*"denormal-fp-math.*$', lambda line: _with_denormal_fpenv(line[0]), ir, flags=re.MULTILINE)
 
 

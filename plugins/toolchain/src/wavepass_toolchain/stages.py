@@ -105,8 +105,10 @@ class Compilation:
     def _decide(self, stock_ir: str, held: str | None, metadata: Metadata, *, runs_ir_passes: bool = True) -> Verdict:
         """`held` is the kernel's IR with no loop unrolled, if the pipeline may want it."""
         stock_asm = self.stock_amdgcn(stock_ir, metadata)
-        stock = Candidate("stock", stock_ir, stock_asm, measure(stock_asm, self.options.arch, self.pipeline.registry))
-        facts = {"lds_bytes": metadata.get("shared"), "stock_vgprs": stock.figures.vgprs}
+        lds_bytes = metadata.get("shared")
+        figures = measure(stock_asm, self.options.arch, self.pipeline.registry, lds_bytes or 0)
+        stock = Candidate("stock", stock_ir, stock_asm, figures)
+        facts = {"lds_bytes": lds_bytes, "stock_vgprs": figures.vgprs}
         if self.pipeline.unrolls_as_stock and not (held and self._is_changed_before_unrolling(held, facts)):
             held, facts["llvm_unrolled"] = None, True
         runner = self._runner(stock_ir, facts, wavepass.logger_into(self._events.append) if self.pipeline.log else None)
@@ -114,7 +116,7 @@ class Compilation:
         build = Build(self.pipeline.passes, runner, self._compiler, self._notes.append, stem, self.pipeline.keep)
         try:
             ir = self._run_ir_passes(build, held or stock_ir, stock_ir) if runs_ir_passes else stock_ir
-            verdict = Contest(build, self.pipeline.fallback, stock, ir).decide()
+            verdict = Contest(build, self.pipeline.fallback, stock, ir, lds_bytes or 0).decide()
             if runner.logger:
                 where = {"schema": 1, "file": stem, "pass": "toolchain", "pass_index": len(build.passes)}
                 runner.logger.debug("toolchain", step="verdict", **where, function=metadata["name"], **verdict.record)

@@ -38,7 +38,8 @@ class TritonCompiler:
         mir = state.with_dynamic_lds(repairs.readable_mir(mir))
         asm = state.with_descriptor_state(as_text(self._run("mir-to-asm", "MIR compiler", mir)), mir)
         asm = workarounds.with_tensor_drains(workarounds.with_current_prologue(asm))
-        return workarounds.with_bounded_sleeps(asm) if self.machine.has("no-sleep-forever") else asm
+        bounded = workarounds.with_bounded_sleeps(asm)
+        return asm if bounded == asm or self._may_sleep_for_ever() else bounded
 
     def asm_to_hsaco(self, asm: str) -> bytes:
         return self._run("asm-to-hsaco", "assembler", asm)
@@ -47,9 +48,17 @@ class TritonCompiler:
         """Raise `ToolError` for TritonGPU IR that would abort this process if it were parsed here."""
         self._run("read-ttgir", "MLIR parser", ttgir)
 
+    def _may_sleep_for_ever(self) -> bool:
+        """The assembler is the code generator's own, and refuses this sleep on the processors where it is bounded."""
+        try:
+            self.asm_to_hsaco(f"s_monitor_sleep {workarounds.SLEEP_FOR_EVER}\n")
+        except ToolError:
+            return False
+        return True
+
     def _require_mir_route(self) -> None:
-        if self.machine.cpu == "gfx1250-strict":
-            raise NoMirRoute("the LLVM with which Triton reads and writes MIR does not know gfx1250-strict")
+        if self.machine.cpu.endswith("-strict"):
+            raise NoMirRoute(f"the LLVM with which Triton reads and writes MIR does not know {self.machine.cpu}")
 
     def _run(self, step: str, title: str, text: str) -> bytes:
         if not has_triton():

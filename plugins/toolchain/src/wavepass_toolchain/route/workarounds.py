@@ -9,8 +9,7 @@ from wavepass_toolchain.route.descriptor import raise_sgprs
 
 _OLD_PROLOGUE = re.compile(
     r"\tglobal_prefetch_b8 v0, s\[0:1\] scope:SCOPE_SE\n\tv_nop\n"
-    r"(?P<scheduling>(?:\ts_setreg_imm32_b32 hwreg\(HW_REG_WAVE_SCHED_MODE,.*\n)?)"
-    r"(?P<mode>(?:\ts_setreg_imm32_b32 hwreg\(HW_REG_WAVE_MODE, 25, 1\),.*\n)?)"
+    r"(?:(?P<setup>(?:\t(?:s_|\.cfi).*\n)*?)(?P<mode>\ts_setreg_imm32_b32 hwreg\(HW_REG_WAVE_MODE, 25, 1\), 1\b.*\n))?"
 )
 _PROLOGUE = "\ts_mov_b64 s[64:65], 0\n\tv_nop\n\tglobal_prefetch_b8 v0, s[64:65] scope:SCOPE_SE\n"
 _PROLOGUE_SGPRS = 66
@@ -18,15 +17,15 @@ _PROLOGUE_SGPRS = 66
 # The operands that the code generator writes.
 _TENSOR_DRAIN = 0xA
 _BOUNDED_SLEEP = 0x2000
-_SLEEP_FOR_EVER = 0x8000
+SLEEP_FOR_EVER = 0x8000
 
 
 def with_current_prologue(text: str) -> str:
     """Update an outdated entry prologue: the MODE write comes first. No SGPR that high is live on entry."""
     for kernel, (start, end) in reversed(_entries(text).items()):
-        entry, is_outdated = _OLD_PROLOGUE.subn(rf"\g<mode>{_PROLOGUE}\g<scheduling>", text[start:end], count=1)
-        if is_outdated:
-            text = raise_sgprs(text[:start] + entry + text[end:], kernel, _PROLOGUE_SGPRS)
+        if (old := _OLD_PROLOGUE.search(text, start)) and old.start() < end:
+            entry = old.expand(rf"\g<mode>{_PROLOGUE}\g<setup>")
+            text = raise_sgprs(text[: old.start()] + entry + text[old.end() :], kernel, _PROLOGUE_SGPRS)
     return text
 
 
@@ -37,7 +36,7 @@ def lacks_prologue(text: str) -> list[str]:
 
 def with_bounded_sleeps(text: str) -> str:
     def bounded(sleep: re.Match[str]) -> str:
-        return f"{sleep[1]}{_BOUNDED_SLEEP:#x}" if int(sleep[2], 0) & _SLEEP_FOR_EVER else sleep[0]
+        return f"{sleep[1]}{_BOUNDED_SLEEP:#x}" if int(sleep[2], 0) & SLEEP_FOR_EVER else sleep[0]
 
     return re.sub(r"^(\ts_monitor_sleep )(-?(?:0x[\da-f]+|\d+))$", bounded, text, flags=re.MULTILINE)
 
@@ -65,12 +64,17 @@ def _undrained(function: asm.Function) -> set[asm.Instruction]:
             if instruction.opcode.startswith("tensor_"):
                 found |= {instruction} if is_pending else set()
                 is_pending = True
-            elif instruction.opcode == "s_wait_tensorcnt" and int(instruction.arguments, 0) <= _TENSOR_DRAIN:
+            elif _drains(instruction):
                 is_pending = False
         if is_pending:
             walks += [(successor, True) for successor in successors[block] if successor not in entered]
             entered.update(successors[block])
     return found
+
+
+def _drains(instruction: asm.Instruction) -> bool:
+    count = instruction.opcode == "s_wait_tensorcnt" and re.fullmatch(r"0x[\da-f]+", instruction.arguments.strip())
+    return bool(count and int(count[0], 16) <= _TENSOR_DRAIN)
 
 
 def _entries(text: str) -> dict[str, tuple[int, int]]:
