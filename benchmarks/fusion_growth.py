@@ -15,15 +15,17 @@ from pathlib import Path
 
 import synthetic
 
+from wavepass import Registry
 from wavepass.testing import run_pass
 
 TARGET = 13
+REGISTRY = Registry.discover()  # once, so that this fixed cost does not flatter the ratios
 SHAPES = {"rows": (synthetic.interleaved_rows, 16), "nest depth": (synthetic.deep_nests, 6)}
 
 
 def in_process(path):
     start = time.process_time()
-    outcome = run_pass(path, "fuse-loops")
+    outcome = run_pass(path, "fuse-loops", registry=REGISTRY)
     elapsed = time.process_time() - start
     assert outcome.steps("fused") and not outcome.steps("refused"), f"{path} did not fuse fully"
     return elapsed

@@ -1,12 +1,14 @@
-"""The two decision procedures, against trying every value."""
+"""The decision procedures, against trying every value."""
 
 import itertools
 import math
+import operator
 import random
 
 import pytest
 
 from wavepass_fuse_loops.symbolic.conditions import NEVER, Conditions
+from wavepass_fuse_loops.symbolic.hulls import hull
 from wavepass_fuse_loops.symbolic.polynomials import Polynomial
 from wavepass_fuse_loops.symbolic.prover import Prover
 
@@ -66,3 +68,18 @@ def test_what_is_proved_is_true_and_most_true_bounds_are_proved():
             assert not arithmetic.is_nonnegative(polynomial * sign - (least + 1))
             proved, tried = proved + arithmetic.is_nonnegative(polynomial * sign - least), tried + 1
     assert proved > tried * 0.7
+
+
+@pytest.mark.parametrize("unknowns", [2, 12])
+def test_what_is_proved_of_a_hull_holds_for_every_member(unknowns):
+    for seed in range(60):
+        rng, prover = random.Random(seed), Prover()
+        variables = [prover.unknown(index, 0, -1, 2) for index in range(unknowns)]
+        step, offset = rng.choice([1, 2, 6]), rng.randrange(6)
+        rows = [[step * rng.randrange(-2, 3) for _ in range(unknowns + 1)] for _ in range(rng.randrange(1, 6))]
+        members = [sum(map(operator.mul, variables, row), Polynomial.of(row[-1] + offset)) for row in rows]
+        cover = hull(members, prover)
+        ends = [end for member in members for end in member.interval()]
+        assert not prover.is_nonnegative(cover - (min(ends) + 1))
+        assert not prover.is_nonnegative(-cover + (max(ends) - 1))
+        assert divmod(cover, step)[1] == Polynomial.of(offset % step)

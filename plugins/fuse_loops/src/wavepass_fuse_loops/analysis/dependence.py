@@ -16,7 +16,7 @@ from wavepass_fuse_loops.analysis.streams import Bundle, Stream, Streams
 from wavepass_fuse_loops.refusal import Refusal
 from wavepass_fuse_loops.symbolic.polynomials import Polynomial
 
-# Streams that interleave are compared access by access, if neither has more than this many.
+# Streams that interleave at no common stride are compared access by access, if neither has more than this many.
 MAX_INTERLEAVED = 64
 # So few pairs of streams are compared one by one.
 _FEW_PAIRS = 4
@@ -50,6 +50,10 @@ class Dependences:
                 "unknown-distance", first.unplaced or first.accesses[0], second.unplaced or second.accesses[0]
             )
         prover = self.integers.prover
+        if len(first.by_loop) * len(second.by_loop) > _FEW_PAIRS and self._all_apart(
+            first.whole(prover), second.whole(prover)
+        ):
+            return None
         for (first_loop, one), (second_loop, other) in product(first.bundles(prover), second.bundles(prover)):
             facts = [*self._guards(first_loop), *self._guards(second_loop)]
             lead = self._iteration(first_loop) - self._iteration(second_loop) if fusing else Polynomial()
@@ -65,9 +69,13 @@ class Dependences:
         """The pairs of streams that are not shown to be apart along with their neighbours."""
         if len(one.streams) * len(other.streams) <= _FEW_PAIRS:
             yield from product(one.streams, other.streams)
-        elif not self._are_apart(one.cover[0] - other.cover[0], one.cover[1], other.cover[1]):
+        elif not self._all_apart(one, other):
             for halves in product(one.halves, other.halves):
                 yield from self._near(*halves)
+
+    def _all_apart(self, one: Bundle, other: Bundle) -> bool:
+        (first, first_size), (second, second_size) = one.cover, other.cover
+        return self._are_apart(first - second, first_size, second_size)
 
     def _guards(self, loop: Scope) -> list[Polynomial]:
         """What the guards of an inner loop add to those that `integers` started from."""
@@ -84,6 +92,10 @@ class Dependences:
         lengths = one.highest.stop - one.lowest.start, other.highest.stop - other.lowest.start
         if self._are_apart(distance + (one.lowest.start - other.lowest.start), *lengths):
             return None
+        if len(one.spans) * len(other.spans) > MAX_INTERLEAVED:
+            prover = self.integers.prover
+            if self._all_apart(Bundle([one], prover), Bundle([other], prover)):
+                return None
         if max(len(one.spans), len(other.spans)) > MAX_INTERLEAVED:
             return one.lowest.access, other.highest.access
         placings = {
@@ -121,7 +133,7 @@ class Dependences:
 
     def _place(self, access: Access, streams: Streams) -> None:
         loop = self._evolution.structure.loops.innermost(self._evolution.editor.block_of(access.instruction))
-        address = self.integers.value(access.pointer, loop) if access.pointer and access.size else None
+        address = self.integers.address(access.pointer, loop) if access.pointer and access.size else None
         if address is None or access.size is None:
             streams.unplaced = access
         else:

@@ -6,7 +6,7 @@ carries a term for the wrap. `nsw` and its kin may be trusted because an access 
 Every method takes a `scope`, the innermost loop around the use. Seen from outside, a loop is in its last iteration.
 """
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 
 from wavepass import llvm
 from wavepass.ir import Loop
@@ -14,7 +14,7 @@ from wavepass.llvm import Block, Expression, Instruction, Operand
 from wavepass_fuse_loops.analysis.equality import Values
 from wavepass_fuse_loops.analysis.paths import Paths
 from wavepass_fuse_loops.symbolic.conditions import NEVER, Condition
-from wavepass_fuse_loops.symbolic.polynomials import Polynomial
+from wavepass_fuse_loops.symbolic.polynomials import Polynomial, Unknown
 from wavepass_fuse_loops.symbolic.prover import Prover
 
 Scope = Loop[Block] | None
@@ -26,10 +26,7 @@ _SPARE_BITS = 8
 
 
 class Integers:
-    """What is known in one iteration of `parent`, given that `condition` holds and so all of `blocks` run.
-
-    A loop in `leaders` is taken to be in the same iteration as its leader, with which it is about to be fused.
-    """
+    """What is known in one iteration of `parent`, given that `condition` holds and so all of `blocks` run."""
 
     def __init__(
         self,
@@ -39,13 +36,14 @@ class Integers:
         parent: Scope,
         condition: Condition,
         blocks: Iterable[Block],
-        leaders: Mapping[Loop[Block], Loop[Block]],
     ) -> None:
         self.depth = parent.depth if parent else 0
         self.prover = Prover()
         self._evolution, self._editor, self._loops = evolution, evolution.editor, evolution.structure.loops
         self._values, self._paths = values, paths
-        self._parent, self._condition, self._leaders = parent, condition, leaders
+        self._parent, self._condition = parent, condition
+        self._guards: dict[Loop[Block], list[Polynomial]] = {}
+        self._tied: dict[Unknown, Polynomial] = {}
         self._known: dict[Hashable, Polynomial] = {}
         self._nesting = 0
         for fact in dict.fromkeys(fact for block in blocks for fact in evolution.facts(block).conditions):
@@ -70,11 +68,24 @@ class Integers:
 
     def counter(self, loop: Loop[Block]) -> Polynomial:
         """The number of the current iteration, from zero."""
-        loop = self._leaders.get(loop, loop)
         if (key := ("counter", loop)) not in self._known:
             self._known[key] = self.prover.unknown(key, loop.depth, 0, _ENDLESS)
             self.prover.assume(self.last(loop) - self._known[key])
         return self._known[key]
+
+    def tie(self, loop: Loop[Block], leader: Loop[Block]) -> None:
+        """From now on, take two loops that run equally often to be in the same iteration."""
+        shared, own = self.counter(leader), self._known.get(("counter", loop))
+        self._known["counter", loop] = shared
+        if own:
+            self._tied[own.leading] = shared
+            self.prover.assume(own - shared)
+            self.prover.assume(shared - own)
+
+    def address(self, pointer: Operand, scope: Scope) -> Polynomial | None:
+        """The value of `pointer`, with one unknown for all the counters that are tied."""
+        found = self.value(pointer, scope)
+        return found and found.substitute(self._tied)
 
     def last(self, loop: Loop[Block]) -> Polynomial:
         """The number of the last iteration."""
@@ -89,8 +100,10 @@ class Integers:
 
     def guards(self, loop: Loop[Block]) -> list[Polynomial]:
         """Quantities that are not negative whenever `loop` runs."""
-        found = (self._inequality(fact, loop.parent) for fact in self._evolution.facts(loop.header).conditions)
-        return [each for each in found if each is not None]
+        if loop not in self._guards:
+            found = (self._inequality(fact, loop.parent) for fact in self._evolution.facts(loop.header).conditions)
+            self._guards[loop] = [each for each in found if each is not None]
+        return self._guards[loop]
 
     def _inequality(self, fact: Expression, scope: Scope) -> Polynomial | None:
         if fact.op not in ("slt", "sle", "ult", "ule", "ne"):
@@ -108,7 +121,7 @@ class Integers:
         if opcode == "phi":
             return self._phi(definition, scope, signed)
         if opcode == "getelementptr":
-            return self._address(definition, scope)
+            return self._element(definition, scope)
         if source := self._values.unfrozen(definition):
             return self.value(source, scope, signed)
         if opcode == "zext" or (opcode == "sext" and signed):
@@ -124,7 +137,7 @@ class Integers:
             return left - right if opcode == "sub" else left + right
         return left * right if opcode == "mul" else left if opcode == "trunc" else None
 
-    def _address(self, gep: Instruction, scope: Scope) -> Polynomial | None:
+    def _element(self, gep: Instruction, scope: Scope) -> Polynomial | None:
         base, *indices = (self.value(operand, scope) for operand in gep.operands)
         if base is None or not (scales := self._evolution.scales(gep)):
             return None

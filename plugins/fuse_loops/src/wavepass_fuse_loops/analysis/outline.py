@@ -9,8 +9,6 @@ An outline need not satisfy dominance. It is enough that on every feasible path 
 import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-import attrs
-
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
 from wavepass_fuse_loops.analysis.analyses import Analyses
@@ -23,24 +21,19 @@ from wavepass_fuse_loops.refusal import Refusal
 from wavepass_fuse_loops.symbolic.conditions import NEVER, Condition
 
 
-@attrs.frozen
-class _Foresight:
-    """The fusions around an outline that are planned and not yet made."""
-
-    outermost: Loop[Block]
-    """The first member of the outermost. Only what holds on entry to it is taken as known."""
-    leaders: dict[Loop[Block], Loop[Block]] = attrs.Factory(dict)
-
-
 class Outline:
-    """`parents` is no loop, one loop, or the members of a fusion that `foresight` includes."""
+    """`parents` is no loop, one loop, or the members of a fusion that is planned and not yet made.
+
+    Within such a fusion, `foresight` is what is known of integers: only what holds on entry to the outermost one,
+    because between its members a name means its last value and within them its current one.
+    """
 
     def __init__(
         self,
         analyses: Analyses,
         parents: Sequence[Loop[Block]] = (),
         statements: Iterable[Branching] = (),
-        foresight: _Foresight | None = None,
+        foresight: Integers | None = None,
     ) -> None:
         self.analyses, self.parent = analyses, parents[0] if parents else None
         self.conditions = analyses.paths.conditions
@@ -53,7 +46,7 @@ class Outline:
         self._foresight = foresight
         self._dependences: dict[Condition, Dependences] = {}
         self._site_of: dict[Block, Site] = {}
-        parts = [part for parent in parents or [None] for part in analyses.summaries.parts(parent)]
+        parts = [part for parent in (self.parent, *parents[1:]) for part in analyses.summaries.parts(parent)]
         branches: dict[Block, Branch] = {}
         if len(parents) > 1:
             chain = Chain(parents)
@@ -83,8 +76,9 @@ class Outline:
                 if any(rest.phis and known.structure.loops.innermost(rest) in members for rest in chain.rests):
                     continue  # their edges are about to change, so these wait for the next round
                 chain.unify_counters(known.evolution, known.values)
-                foresight = foresight or _Foresight(members[0])
-                foresight.leaders.update(dict.fromkeys(members[1:], members[0]))
+                foresight = foresight or self._integers(known.paths.to_block[members[0].header], [members[0].header])
+                for loop in members[1:]:
+                    foresight.tie(loop, members[0])
             for loop in members if foresight else ():
                 known.paths.retrace(known.summaries.parts(loop))
             yield Outline(known, members, foresight=foresight)
@@ -126,15 +120,14 @@ class Outline:
         condition = self.conditions.both(one.condition, other.condition)
         if condition == NEVER:
             return None
-        known, parent, blocks, leaders = self.analyses, self.parent, [one.block, other.block], {}
-        if self._foresight:
-            # Between the members a name means its last value, and within them its current one: the two must not mix.
-            outermost, leaders = self._foresight.outermost, self._foresight.leaders
-            parent, blocks, condition = outermost.parent, [outermost.header], known.paths.to_block[outermost.header]
         if condition not in self._dependences:
-            integers = Integers(known.evolution, known.values, known.paths, parent, condition, blocks, leaders)
-            self._dependences[condition] = Dependences(known.evolution, integers, self.depth)
+            integers = self._foresight or self._integers(condition, [one.block, other.block])
+            self._dependences[condition] = Dependences(self.analyses.evolution, integers, self.depth)
         return self._dependences[condition]
+
+    def _integers(self, condition: Condition, blocks: list[Block]) -> Integers:
+        known = self.analyses
+        return Integers(known.evolution, known.values, known.paths, self.parent, condition, blocks)
 
     def _connect(self, site: Site, headers: Collection[Block], chained: Branch | None) -> None:
         if chained:

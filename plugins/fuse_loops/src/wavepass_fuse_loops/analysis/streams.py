@@ -67,5 +67,8 @@ class Streams:
         span, base = Span(address.constant, address.constant + size, access), address - address.constant
         self.by_loop[loop].setdefault(base, Stream(base, span, span)).add(span)
 
+    def whole(self, prover: Prover) -> Bundle:
+        return Bundle([stream for streams in self.by_loop.values() for stream in streams.values()], prover)
+
     def bundles(self, prover: Prover) -> list[tuple[Scope, Bundle]]:
         return [(loop, Bundle(list(streams.values()), prover)) for loop, streams in self.by_loop.items()]

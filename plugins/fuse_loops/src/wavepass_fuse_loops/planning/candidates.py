@@ -32,6 +32,7 @@ class Candidate:
 def survey(outline: Outline) -> Iterator[tuple[Loop[Block], Candidate | Refusal]]:
     """The loops of `outline` in the order in which they run."""
     tails = _Tails(outline.analyses.evolution)
+    has_siblings = sum(site.loop is not None for site in outline.sites) > 1
     for site in outline.sites:
         if not (loop := site.loop) or isinstance(loop, Branching):
             continue
@@ -41,8 +42,10 @@ def survey(outline: Outline) -> Iterator[tuple[Loop[Block], Candidate | Refusal]
         (nest,), ((exiting, _),) = site.items, loop.exits
         assert isinstance(nest, Nest)
         count = llvm.backedge_count(outline.analyses.evolution, loop, exiting)
-        dependences = outline.dependences(site, site)
-        closed = dependences.integers.last(loop) if count and dependences else None
+        closed: Hashable = count
+        if count and has_siblings:  # as a polynomial it is dearer, but equal to more of the siblings' counts
+            dependences = outline.dependences(site, site)
+            closed = dependences and dependences.integers.last(loop)
         forms = (form for form in (closed, _recurrences(outline, loop, exiting)) if form is not None)
         position = _test_position(outline, loop, exiting)
         signatures = frozenset((form, position) for form in forms)

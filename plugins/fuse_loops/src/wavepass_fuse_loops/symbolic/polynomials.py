@@ -1,6 +1,7 @@
 """Polynomials over the mathematical integers, in unknowns that carry their own bounds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from math import prod
 
 import attrs
 
@@ -102,6 +103,15 @@ class Polynomial:
             else:
                 rest.append((monomial, coefficient))
         return Polynomial.summing(factor), Polynomial.summing(rest)
+
+    def substitute(self, values: Mapping[Unknown, "Polynomial"]) -> "Polynomial":
+        if values.keys().isdisjoint(self.unknowns):
+            return self
+        terms = (
+            prod((values.get(each) or Polynomial.of(each) for each in monomial), start=Polynomial.of(coefficient))
+            for monomial, coefficient in self._all_terms
+        )
+        return sum(terms, Polynomial())
 
     def interval(self) -> tuple[int, int]:
         """Constant bounds, from those of each unknown on its own."""
