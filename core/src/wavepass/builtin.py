@@ -24,7 +24,8 @@ def wavepass_formats() -> Iterable[Format]:
         "LLVM IR",
         (".ll", ".llir"),
         *_reader_and_verifier("llvm"),
-        signature=r"^(?:define |declare |target triple|source_filename)",
+        signature=r"^(?:define |declare |target triple|source_filename)"
+        r"|\A(?:\s|;.*|/\*(?s:.*?)\*/)*+(?:[@!]|%(?!YAML|TAG)|(?:define|declare|target|module)\s++(?!=))",
         free_text=r'"[^"]*"|;.*|/\*(?s:.*?)(?:\*/|\Z)',
     )
     yield Format(

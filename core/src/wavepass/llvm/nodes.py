@@ -14,11 +14,13 @@ from wavepass.llvm.symbols import Symbols
 
 EXOTIC_TERMINATORS = frozenset(["invoke", "callbr", "indirectbr", "resume", "catchswitch", "catchret", "cleanupret"])
 TERMINATORS = frozenset({"br", "switch", "ret", "unreachable"}) | EXOTIC_TERMINATORS
-HEAD = rf"[ \t]*+(?:(%{syntax.NAME})\s*+=\s*+)?+(?:(?:tail|musttail|notail)\s++)?+(#?[a-z]\w*+)"
+HEAD = (
+    rf"[ \t]*+(?:(%{syntax.NAME}){syntax.GAP}={syntax.GAP})?+(?:(?:tail|musttail|notail)\b{syntax.GAP})?+(#?[a-z]\w*+)"
+)
 
 _HEAD = re.compile(HEAD)
-_RESULT = re.compile(rf"([ \t]*+)(?:%{syntax.NAME}\s*+=\s*+)?+")
-_TARGET = re.compile(rf'\blabel\s+(%{syntax.NAME})|"[^"]*"|;.*|[%@]{syntax.NAME}')
+_RESULT = re.compile(rf"([ \t]*+)(?:%{syntax.NAME}{syntax.GAP}={syntax.GAP})?+")
+_TARGET = re.compile(rf'\blabel\b{syntax.GAP}(%{syntax.NAME})|"[^"]*"|{syntax.COMMENT}|[%@]{syntax.NAME}')
 
 
 @attrs.define(eq=False)
@@ -66,7 +68,8 @@ class Instruction(ir.Instruction):
         return self._decoded or self._decode()
 
     def _decode(self) -> Decoded:
-        self._decoded, self._operands = decode(self.opcode, syntax.code_of(self.text[self._start :]))
+        code = syntax.single_spaced(syntax.code_of(self.text[self._start :]))
+        self._decoded, self._operands = decode(self.opcode, code)
         return self._decoded
 
     @property

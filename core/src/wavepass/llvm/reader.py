@@ -3,34 +3,42 @@
 import re
 
 from wavepass.errors import InputError
+from wavepass.llvm.boundaries import (
+    ALL_OPCODES,
+    BRACKETED,
+    ENTITY,
+    MAX_NESTING,
+    end_of_entity,
+    end_of_instruction,
+    may_share_lines,
+    names_an_opcode,
+)
 from wavepass.llvm.nodes import HEAD, TERMINATORS, Block, Function, Instruction, Module
 from wavepass.llvm.operands import OPCODES, Operand, split_type
 from wavepass.llvm.symbols import Symbols
-from wavepass.llvm.syntax import GROUP, NAME, bare, bracketed, canonical, code_of, integer, split
+from wavepass.llvm.syntax import COMMENT, GAP, GROUP, NAME, bare, canonical, code_of, integer, single_spaced, split
 from wavepass.targets import cpu_of_triple
 
-MAX_NESTING = 12
-
-_BLANK = r"(?:[ \t]*+(?:;.*+)?+\n)*+"
-_CONTINUED = r"(?<=,)\s*+|\n\s*+(?=[\[,]|(?:to|unwind) label\s|cleanup\s|catch\s|filter\s)"
-_REST = rf'(?:[^][()<>{{}}";\n]++|{bracketed(MAX_NESTING)}|"[^"]*+"|{_CONTINUED})*+(?:;.*+)?+(?:\n|(?=}}))'
+_BLANK = r"(?:[ \t]*+(?:(?:;.*+)?+\n|/\*(?s:.*?)\*/))*+"
+# Nearly every item fills its lines, and one pattern takes it. `boundaries` finds the end of the others.
+_REST = rf'(?:[^][()<>{{}}";/=:\n]++|{BRACKETED}|"[^"]*+")*+(?:;.*+)?+\n'
 
 _SKIP = re.compile(_BLANK)
-_REST_OF_ITEM = re.compile(_REST)
+_REST_OF_ENTITY = re.compile(rf"{_REST}(?={_BLANK}(?:{ENTITY.pattern}|\Z))")
+_ENTITY_WORD = re.compile(r"de(?:fine|clare)\b|module\s|uselistorder")
 _END_OF_LINE = r"(?:[ \t]*+(?:;.*+)?+\n)?+"
 _BODY_ITEM = re.compile(rf"({_BLANK})(?:[ \t]*+({NAME}):{_END_OF_LINE}|({HEAD}({_REST})?+)|[ \t]*+}}{_END_OF_LINE})")
-_ENTITY = re.compile(
-    rf"[ \t]*+(?:([@%!$^]{NAME}|attributes\s+#\d+|target\s+\w+|source_filename)\s*=|"
-    r"(define|declare|module|uselistorder|uselistorder_bb)\b)"
+_SIGNATURE = re.compile(rf'((?:[^@";/]++|"[^"]*+"|{COMMENT})*+)(@{NAME}){GAP}({GROUP})')
+_DATA = rf"(?:prefix|prologue){GAP}(?:{GROUP}|%{NAME}){GAP}(?:{GROUP})?+"
+_OPENING = re.compile(
+    rf'((?:{_DATA}|!\s*+{BRACKETED}|(?!\{{){BRACKETED}|[%@!]?{NAME}|{COMMENT}|[^{{}}";])*+)\{{{_END_OF_LINE}'
 )
-_SIGNATURE = re.compile(rf'((?:[^@";]++|"[^"]*+"|;.*+)*+)(@{NAME})\s*+({GROUP})')
-_OPENING = re.compile(rf'((?:[^{{}}";]++|"[^"]*+"|;.*+)*+)\{{{_END_OF_LINE}')
 _PARAMETER_NAME = re.compile(rf"%{NAME}$")
-_REFERENCE = re.compile(rf'[@!";](?:(?<=@){NAME}|(?<=!)\d++|(?<=")[^"]*+"|(?<=;).*+)')
+_REFERENCE = re.compile(rf'[@!";/](?:(?<=@){NAME}|(?<=!)\d++|(?<=")[^"]*+"|(?<=;).*+|(?<=/)\*(?s:.*?)\*/)')
 _UNCLOSED = f"a bracket or a quote is not closed, or brackets nest more than {MAX_NESTING} deep"
 _NONE_NUMBERED = "%-1"
 _YIELDS_NOTHING = TERMINATORS | {"store", "fence"}
-_RARE_OPCODES = TERMINATORS | {"va_arg", "landingpad", "catchpad", "cleanuppad"}
+_STANDS_ALONE = _YIELDS_NOTHING | {"call"}
 
 
 def read(text: str) -> Module:
@@ -42,23 +50,24 @@ class _Reader:
         self.text = text
         self.position = 0
         self.symbols = Symbols(has_block_addresses=_has_block_addresses(text))
+        self._may_share_lines = may_share_lines(text)
         self._counted = (0, 1)
         self._last_numbered = _NONE_NUMBERED
 
     def module(self) -> Module:
         module, text, printed = Module(symbols=self.symbols), self.text, 0
         while (start := self._skip_blank()) < len(text):
-            if not (entity := _ENTITY.match(text, start)):
-                raise self._error("expected a definition, a declaration, a global or metadata", start)
+            if not (entity := ENTITY.match(text, start)):
+                raise self._unexpected("a definition, a declaration, a global or metadata", start)
             self.position = entity.end()
             if entity[2] == "define":
                 module.parts += text[printed:start], self._function(start)
                 printed = self.position
             elif entity[2] == "declare":
                 signature = self._signature(start)
-                self.symbols.signatures[bare(canonical(signature[2]))] = code_of(f"{signature[1]} {self._rest(start)}")
+                self.symbols.signatures[bare(canonical(signature[2]))] = code_of(f"{signature[1]} {self._rest()}")
             else:
-                self._record(entity[1] or "", self._rest(start))
+                self._record(entity[1] or "", self._rest())
         module.parts.append(text[printed:])
         self._check_references()
         module.cpu = cpu_of_triple(self.symbols.triple)
@@ -73,9 +82,9 @@ class _Reader:
         elif name.startswith("@"):
             symbols.globals[canonical(name)] = value
         elif name.startswith("%"):
-            symbols.layout.types[canonical(name)] = code_of(value).strip().removeprefix("type").strip()
+            symbols.layout.types[canonical(name)] = single_spaced(code_of(value)).strip().removeprefix("type").strip()
         elif name.startswith("attributes"):
-            symbols.groups[name.split()[1]] = code_of(value)
+            symbols.groups["#" + name.rpartition("#")[2]] = code_of(value)
         elif name.endswith("triple"):
             symbols.triple = code_of(value).strip('" \t\n')
         elif name.endswith("datalayout"):
@@ -95,11 +104,14 @@ class _Reader:
         self._last_numbered = _NONE_NUMBERED
         try:
             function.arguments = tuple(
-                self._argument(each) for each in split(code_of(signature[3][1:-1])) if each != "..."
+                self._argument(each) for each in split(single_spaced(code_of(signature[3][1:-1]))) if each != "..."
             )
         except ValueError:
             raise self._error(f"cannot read the parameters of '{name}'", start) from None
-        self._body(function)
+        numbered, body = self._last_numbered, self.position
+        if not self._body(function, by_lines=True):
+            function.blocks, self._last_numbered, self.position = [], numbered, body
+            self._body(function, by_lines=False)
         _check_blocks(function)
         return function
 
@@ -109,7 +121,8 @@ class _Reader:
         attributes = f"{attributes} {rest[: name.start()] if name else rest}".strip()
         return Operand(type, self._define(name[0] if name else None), attributes)
 
-    def _body(self, function: Function) -> None:
+    def _body(self, function: Function, *, by_lines: bool) -> bool:
+        """Reading `by_lines` is quick, but gives up at a line that may go on from the one above."""
         text, position, line = self.text, self.position, self._line(self.position)
         block: Block | None = None
         while item := _BODY_ITEM.match(text, position):
@@ -117,12 +130,19 @@ class _Reader:
             position = item.end()
             if leading:
                 line += leading.count("\n")
-            if rest is not None and "\n}" not in rest:  # the function's own brace must not close a bracket
+            if opcode is not None:
+                if by_lines and not name and opcode not in _STANDS_ALONE and opcode[0] != "#":
+                    return False
+                if rest is None or not by_lines or (self._may_share_lines and names_an_opcode(rest)):
+                    position = end_of_instruction(text, item.start(3))
+                    source, rest = text[item.start(3) : position], text[item.end(5) : position]
+                if "\n}" in rest:  # the function's own brace must not close a bracket
+                    raise InputError(_UNCLOSED, line)
                 instruction = Instruction(source, line, leading, "", opcode, len(source) - len(rest))
                 line += source.count("\n")
                 if block is None:
                     if opcode == "uselistorder" and function.blocks:
-                        function.blocks[-1].trailer += item[0]
+                        function.blocks[-1].trailer += leading + source
                         continue
                     function.blocks.append(block := Block(self._define(None)[1:], line=instruction.line))
                 if name or _yields_unnamed_value(instruction):
@@ -133,15 +153,15 @@ class _Reader:
             elif label is not None:
                 function.blocks.append(block := Block(self._define("%" + label)[1:], item[0], line=line))
                 line += text.count("\n", item.end(1), position)
-            elif opcode is None:
-                function.trailer, self.position = item[0], position
-                return
             else:
-                raise InputError(_UNCLOSED, line)
+                function.trailer, self.position = item[0], position
+                return True
+        if by_lines:
+            return False
         self.position = position
         if self._skip_blank() == len(text):
             raise self._error(f"the file ends inside the function '{function.name}'", len(text) - 1)
-        raise self._error("expected an instruction, a label or '}'", self.position)
+        raise self._unexpected("an instruction, a label or '}'", self.position)
 
     def _define(self, name: str | None) -> str:
         """Follow LLVM's numbering: what has no name takes the number after the last."""
@@ -157,11 +177,10 @@ class _Reader:
         self.position = signature.end()
         return signature
 
-    def _rest(self, start: int) -> str:
-        if not (rest := _REST_OF_ITEM.match(self.text, self.position)):
-            raise self._error(_UNCLOSED, start)
-        self.position = rest.end()
-        return rest[0].strip()
+    def _rest(self) -> str:
+        start, line = self.position, _REST_OF_ENTITY.match(self.text, self.position)
+        self.position = line.end() if line and not _ENTITY_WORD.search(line[0]) else end_of_entity(self.text, start)
+        return self.text[start : self.position].strip()
 
     def _skip_blank(self) -> int:
         blank = _SKIP.match(self.text, self.position)
@@ -190,6 +209,10 @@ class _Reader:
         self._counted = (position, line + self.text.count("\n", counted, position))
         return self._counted[1]
 
+    def _unexpected(self, wanted: str, position: int) -> InputError:
+        is_unclosed = self.text[position : position + 200].lstrip().startswith(tuple('([<{"'))
+        return self._error(_UNCLOSED if is_unclosed else f"expected {wanted}", position)
+
     def _error(self, cause: str, position: int) -> InputError:
         return InputError(cause, self._line(position))
 
@@ -198,14 +221,14 @@ def _has_block_addresses(text: str) -> bool:
     """Whether anything but branches and phis may name a block or depend on its uses."""
     if "blockaddress" not in text and "uselistorder" not in text:
         return False
-    return re.search(r"\bblockaddress\s*\(|^[ \t]*uselistorder", code_of(text), re.MULTILINE) is not None
+    return re.search(r"\bblockaddress\s*\(|\buselistorder", code_of(text)) is not None
 
 
 def _yields_unnamed_value(instruction: Instruction) -> bool:
     opcode = instruction.opcode
     if opcode in _YIELDS_NOTHING or opcode[0] == "#" or (opcode == "call" and " call void " in instruction.text):
         return False
-    if opcode not in OPCODES and opcode not in _RARE_OPCODES and not instruction.uses:
+    if opcode not in ALL_OPCODES and not instruction.uses:
         raise InputError(f"'{opcode}' is not an instruction", instruction.line)
     return instruction.is_understood and instruction.type != "void"
 

@@ -4,13 +4,16 @@ import re
 from collections.abc import Mapping
 
 NAME = r'(?:[-\w$.]++|"[^"]*+")'
+COMMENT = r";.*+|/\*(?s:.*?)\*/"
+GAP = rf"\s*+(?:(?:{COMMENT})\s*+)*+"
+"""What may stand between two words."""
 
 
 def bracketed(depth: int) -> str:
     """A pattern for one bracketed group, which may span lines and hold others `depth` deep."""
     pattern = r"(?!)"
     for _ in range(depth):
-        pattern = rf'[(\[<{{](?:[^][()<>{{}}";]++|{pattern}|"[^"]*+"|;.*+)*+[)\]>}}]'
+        pattern = rf'[(\[<{{](?:[^][()<>{{}}";/]++|{pattern}|"[^"]*+"|{COMMENT})*+[)\]>}}]'
     return pattern
 
 
@@ -19,9 +22,11 @@ GROUP = bracketed(6)
 _BARE_NAME = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _ESCAPE = re.compile(r"\\([0-7][0-9a-fA-F])")
 _PLAIN_LOCAL = re.compile(r"%[-\w$.]+")
-_LOCAL = re.compile(rf'(%{NAME})|"[^"]*"|;.*')
+_LOCAL = re.compile(rf'(%{NAME})|"[^"]*"|{COMMENT}')
 _COMMENT = re.compile(r'("[^"]*")|(?<![ \t])[ \t]*+;.*')
+_BLOCK_COMMENT = re.compile(rf'"[^"]*"|{COMMENT}')
 _COMMENT_LINE = re.compile(r'("[^"]*")|^[ \t]*+;.*\n|(?<![ \t])[ \t]*+;.*', re.MULTILINE)
+_SPACE = re.compile(r'("[^"]*")|\s+')
 _PIECE = re.compile(rf'\s*+((?:[^][()<>{{}}",]++|{GROUP}|"[^"]*+")++)(?:,|$)|(.+)', re.DOTALL)
 
 
@@ -52,7 +57,7 @@ def is_numbered(name: str) -> bool:
 
 def locals_in(text: str) -> list[str]:
     """Every `%name` outside strings and comments."""
-    if '"' not in text and ";" not in text:
+    if '"' not in text and ";" not in text and "/" not in text:
         return _PLAIN_LOCAL.findall(text)
     return [canonical(name) for name in _LOCAL.findall(text) if name]
 
@@ -64,10 +69,24 @@ def substitute(text: str, mapping: Mapping[str, str]) -> str:
 
 def code_of(text: str) -> str:
     """`text` with its comments blanked; no line is lost."""
+    text = _without_block_comments(text) if "/*" in text else text
     return _COMMENT.sub(r"\1", text) if ";" in text else text
 
 
+def single_spaced(code: str) -> str:
+    """`code` on one line, so that a type has one spelling however it is laid out. Strings stay as they are."""
+    code = code.rstrip()
+    if "\n" in code or "  " in code or "\t" in code:
+        return _SPACE.sub(lambda token: token[1] or " ", code)
+    return code
+
+
+def _without_block_comments(text: str) -> str:
+    return _BLOCK_COMMENT.sub(lambda token: re.sub(".", " ", token[0]) if token[0][0] == "/" else token[0], text)
+
+
 def drop_comments(text: str) -> str:
+    text = _without_block_comments(text) if "/*" in text else text
     return _COMMENT_LINE.sub(r"\1", text) if ";" in text else text
 
 
