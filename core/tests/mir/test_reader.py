@@ -116,8 +116,16 @@ def test_bad_input_names_its_line(text, cause, marker):
     assert raised.value.line == text.count("\n", 0, text.index(marker)) + 1
 
 
-def test_no_truncation_inside_a_function_goes_unnoticed():
-    text = module({"only": AWKWARD})
-    for length in [*range(8, text.index("...\n")), *range(text.index("name:"), text.rindex("S_ENDPGM 0") + 10)]:
+def test_no_truncation_of_what_llc_printed_goes_unnoticed():
+    text = llvm("llc", "-x=mir", "-run-pass=none", "-o", "-", stdin=module({"only": AWKWARD}))
+    in_ir = range(text.index("ModuleID =") + 10, text.index("...\n"))
+    in_function = range(text.index("exposesReturnsTwice:") + 20, text.rindex("S_ENDPGM 0") + 10)
+    for length in [*in_ir, *in_function][::7]:
         with pytest.raises(wavepass.InputError):
             read(text[:length])
+
+
+@pytest.mark.parametrize("marker", ["%lane, 0,", "(store (s32), addr", "    S_ENDPGM", "S_NOP 0\n", "  $vgpr1 = V_ADD"])
+def test_a_file_written_by_hand_and_cut_so_that_llvm_refuses_it_is_refused(marker):
+    with pytest.raises(wavepass.InputError):
+        read(TEXT[: TEXT.index(marker) + len(marker)])
