@@ -39,7 +39,7 @@ class Macro:
     @classmethod
     def declared_as(cls, declaration: str, body: list[str]) -> "Macro":
         """`declaration` is what follows `.macro`."""
-        parameters, position = [], 0
+        parameters, position = list[Parameter](), 0
         while position < len(declaration) or not parameters:
             if not (found := _PARAMETER.match(declaration, position)):
                 raise InputError(f"expected a macro's name and parameters, not {declaration[:60]!r}")

@@ -1,4 +1,4 @@
-"""Which statements the assembler really sees, once includes, macros, repetitions and conditionals have had their say."""
+"""Includes, macros, repetitions and conditionals: which statements the assembler really sees."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

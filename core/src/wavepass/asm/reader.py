@@ -7,9 +7,9 @@ from itertools import pairwise
 from wavepass.asm.branches import Linker
 from wavepass.asm.kernel import describe_kernel
 from wavepass.asm.nodes import Block, Function, Instruction, Module
-from wavepass.asm.opcodes import Flow
 from wavepass.asm.scanner import Item, Label, Scanner
 from wavepass.ir.nodes import ReadOptions
+from wavepass.targets import Flow
 
 _SECTION = "section"
 _STAYS_IN_BLOCK = (Flow.NEXT, Flow.CALL)

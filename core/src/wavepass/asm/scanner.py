@@ -9,13 +9,12 @@ from wavepass.asm.includes import Includes
 from wavepass.asm.kernel import Fields, read_metadata
 from wavepass.asm.lines import end_of_label, statements
 from wavepass.asm.nodes import Instruction
-from wavepass.asm.opcodes import Flow, opcode_of
 from wavepass.asm.predefined import REGISTER_COUNT, initial_symbols, with_registers_of, with_target
 from wavepass.asm.preprocessor import Preprocessor
 from wavepass.asm.symbols import Symbols
 from wavepass.errors import InputError
 from wavepass.ir.nodes import ReadOptions
-from wavepass.targets import cpu_of_triple
+from wavepass.targets import Flow, cpu_of_triple, opcode_of
 
 _NAME = r'[A-Za-z_.$][\w.$@?]*|"[^"]*"'
 _LABEL = re.compile(rf"\s*(?:({_NAME}|\d+)\s*|[0-9a-f]{{8,16}} <(.+)>):")

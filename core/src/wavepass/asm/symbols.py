@@ -13,7 +13,7 @@ NAME = r"[A-Za-z_.$][\w.$]*"
 UNKNOWN_PROCESSOR = ".unknown_processor"
 """What the processor's version symbols stand for while nothing has named it."""
 
-_SYMBOL = re.compile(r'[A-Za-z_.$][\w.$@?]*|"[^"]*"')
+_SYMBOL = re.compile(r'[A-Za-z_.$][\w.$?]*|"[^"]*"')
 _TOKEN = re.compile(rf"\d[\w.]*|(?:max|or)\s*\(|{_SYMBOL.pattern}|'\\?.'|<<|>>|[<>=!]=|<>|&&|\|\||\S")
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,64}|(0[0-7]{1,22})|0|[1-9][0-9]{0,19})[uU]?[lL]{0,2}")
 _ESCAPES = {"\\b": "\b", "\\f": "\f", "\\n": "\n", "\\r": "\r", "\\t": "\t"}
