@@ -8,14 +8,15 @@ counter and each such offset are followed through the registers, in the order of
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import attrs
 
 from wavepass.asm.nodes import Instruction
-from wavepass.asm.opcodes import Flow
 from wavepass.asm.scanner import Item, Label
 from wavepass.asm.symbols import NAME
+from wavepass.targets import Flow
 
 _RELOCATION = re.compile(r"@(rel|gotpcrel)", re.IGNORECASE)
 _NAMED = re.compile(rf"(?<![\w.$@])(?!(?:null|off|lit|lit64|src_\w+)\b)({NAME}|\d+[bf]\b)")
@@ -41,14 +42,15 @@ class Addresses:
         self._low_words: dict[str, int] = {}
         self._must_meet: set[int] = set()
         self._met: set[int] = set()
+        self._lost: set[int] = set()
         for index, item in enumerate(items):
             if isinstance(item, Instruction):
                 self._follow(item, index)
 
     @property
     def unexplained(self) -> Iterator[Item]:
-        """A program counter that is used with no symbol, or an offset with no counter: either may span any code."""
-        return (self._items[index] for index in self._must_meet - self._met)
+        """A counter that is used with no symbol, or an offset whose start is not found: either may span any code."""
+        return (self._items[index] for index in self._must_meet - self._met | self._lost)
 
     def _follow(self, instruction: Instruction, index: int) -> None:
         takes_offset = _TAKES_OFFSET.match(instruction.opcode) or "@" in instruction.arguments
@@ -65,7 +67,9 @@ class Addresses:
             if counters and offsets:
                 self._add_sum(index, counters, offsets)
                 self._write(instruction, None)
-                if "scc" in instruction.writes:  # the carry takes the offset to the high word
+                # Forgetting spent offsets lets the code that follows go undecoded.
+                self._origins = {name: each for name, each in self._origins.items() if not each.offsets & offsets}
+                if self._origins and "scc" in instruction.writes:  # the carry takes the offset to the high word
                     self._origins["scc"] = _Origin(offsets=offsets)
             else:
                 self._write(instruction, _Origin(counters, offsets) if counters or offsets else None)
@@ -93,8 +97,24 @@ class Addresses:
     def _add_sum(self, index: int, counters: frozenset[int], offsets: frozenset[int]) -> None:
         self._met |= counters | offsets
         places = {index, *counters, *offsets}
-        for item in map(self._items.__getitem__, offsets):
-            # In `table - here`, the label stands for the program counter.
-            names = _SUBTRACTED.findall(item.arguments) if isinstance(item, Instruction) else []
-            places.update(self._labels[name] for name in names if name in self._labels)
+        for offset in offsets:
+            for name in self._anchors(offset):
+                if name in self._labels:
+                    places.add(self._labels[name])
+                elif name[0].isdigit():
+                    places.update(self._numbered_label(name, offset))
+                else:
+                    self._lost.add(offset)
         self.spans.add((min(places), max(places)))
+
+    def _anchors(self, index: int) -> list[str]:
+        """In `table - here`, `here` stands for the program counter."""
+        item = self._items[index]
+        assert isinstance(item, Instruction)
+        names = _SUBTRACTED.findall(item.arguments)
+        return [name for name in names if name != "." and item.symbols.evaluate(name) is None]
+
+    def _numbered_label(self, reference: str, index: int) -> list[int]:
+        places = [place for name, place in self._labels.items() if name.startswith(f"{reference[:-1]}@")]
+        split = bisect_left(places, index)
+        return places[:split][-1:] if reference.endswith("b") else places[split:][:1]

@@ -15,9 +15,9 @@ from itertools import pairwise
 
 from wavepass.asm.addresses import Addresses
 from wavepass.asm.nodes import Instruction
-from wavepass.asm.opcodes import Flow
 from wavepass.asm.scanner import Item, Label
 from wavepass.asm.symbols import NAME, signed
+from wavepass.targets import Flow
 
 _LONGEST_SEQUENCE = 24
 _ADDRESS = re.compile(r"// ([0-9A-Fa-f]{8,16}):")

@@ -10,9 +10,9 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 from wavepass.asm.nodes import Block, Instruction
-from wavepass.asm.opcodes import Flow
 from wavepass.asm.operands import Operand
 from wavepass.asm.symbols import Symbols
+from wavepass.targets import Flow
 
 _WORD = 4
 _REACH = 2**15 * _WORD
