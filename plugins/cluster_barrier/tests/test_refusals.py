@@ -54,6 +54,10 @@ def test_an_unknown_word_may_be_called(callee):
     assert not insert(kernel(CALL, loop(), rest)).changed
 
 
+def test_an_unknown_macro_may_hold_the_label_of_a_branch():
+    assert doubts(kernel("s_cbranch_scc0 inside", "s_endpgm", "WAIT_WITH_LABEL", "s_endpgm")) == ["opaque-instruction"]
+
+
 def test_an_unknown_word_that_cannot_run_or_cannot_be_a_cluster_barrier_is_harmless():
     outcome = insert(kernel(loop(), "s_endpgm", "V_CLUSTER_WAIT"))
     assert (outcome.changed, doubts(outcome.text)) == (True, [])

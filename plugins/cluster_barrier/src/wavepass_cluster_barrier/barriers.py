@@ -3,12 +3,13 @@
 import enum
 from collections.abc import Iterator
 
+import attrs
+
 from wavepass.asm import Flow, Function, Instruction
 from wavepass.ir import ControlFlow
+from wavepass.targets import TARGETS, Target
 
-WAVE_SIZE = 32
 _ASSUMED_WAVES = 4
-_MAX_WAVES = 32
 
 
 class Barrier(enum.Enum):
@@ -59,12 +60,15 @@ def is_unknown(instruction: Instruction) -> bool:
 
 
 def first_unknown(function: Function) -> Instruction | None:
-    """The first that may run. A call or an indirect jump may lead to any code."""
+    """The first that may run. A call or a jump to an unknown place may lead to any code, as may a section's user."""
     if not any(map(is_unknown, instructions_of(function))):
         return None
     reachable = set(ControlFlow.of(function).order)
     code = [instruction for block in function.blocks if block in reachable for instruction in block.instructions]
-    may_stray = any(each.flow is Flow.CALL or (each.flow is Flow.JUMP and each.target is None) for each in code)
+    names = {block.name for block in function.blocks}
+    may_stray = function.is_section or any(
+        each.flow not in (Flow.NEXT, Flow.END) and each.target not in names for each in code
+    )
     return next(filter(is_unknown, instructions_of(function) if may_stray else code), None)
 
 
@@ -84,7 +88,30 @@ def is_callee(function: Function) -> bool:
     return not any(instruction.flow is Flow.END for instruction in instructions_of(function))
 
 
-def wave_count(function: Function) -> int:
-    """Where the file does not say, several: what is right for several waves is right for one."""
-    threads = function.kernel.workgroup_size
-    return min(-(-threads // WAVE_SIZE), _MAX_WAVES) if threads else _ASSUMED_WAVES
+def has_clusters(target: Target | None) -> bool:
+    """An unknown target is taken to."""
+    return target is None or "cluster-barrier" in target.features
+
+
+@attrs.frozen
+class Workgroup:
+    target: Target
+    """One that has cluster barriers."""
+    threads: int
+
+    @classmethod
+    def of(cls, function: Function, target: Target | None) -> "Workgroup":
+        """Where the file does not say, several waves: what is right for several is right for one."""
+        target = next(each for each in (target, *TARGETS) if each and has_clusters(each))
+        threads = function.kernel.workgroup_size or _ASSUMED_WAVES * target.wave_size
+        return cls(target, min(threads, target.max_threads))
+
+    @property
+    def waves(self) -> int:
+        return -(-self.threads // self.target.wave_size)
+
+    @property
+    def wave_index(self) -> tuple[str, int, int]:
+        """The register in which the hardware gives it, with its first bit and its width."""
+        assert self.target.wave_index
+        return self.target.wave_index

@@ -11,9 +11,9 @@ import attrs
 
 from wavepass import Channel, Context, InputError
 from wavepass.asm import Function, Module, Point, insert
-from wavepass.targets import Timing
+from wavepass.targets import TARGETS, Timing
 from wavepass_cluster_barrier import ClusterBarrier
-from wavepass_cluster_barrier.barriers import first_unknown, has_cluster_barrier, is_callee
+from wavepass_cluster_barrier.barriers import Workgroup, first_unknown, has_cluster_barrier, has_clusters, is_callee
 from wavepass_cluster_barrier.pairing import Prover
 from wavepass_cluster_barrier.placement import knobs, landmarks
 from wavepass_cluster_barrier.placement.handshakes import Handshake, Refusal, Writer, names_wave_index
@@ -42,7 +42,7 @@ def insert_handshakes(options: ClusterBarrier, function: Function, context: Cont
     if unknown := first_unknown(function):
         log("declined", line=unknown.line, reason="opaque-instruction")
         return
-    layout = Layout(function)
+    layout = Layout(function, Workgroup.of(function, context.target))
     plan = (
         list(landmarks.section(layout)) if options.style == "section" else _plan_kernel(options, layout, context, log)
     )
@@ -66,9 +66,10 @@ def insert_handshakes(options: ClusterBarrier, function: Function, context: Cont
 
 
 def _unsuitable(options: ClusterBarrier, function: Function, context: Context) -> str | None:
-    if context.target and "cluster-barrier" not in context.target.features:
+    if context.target and not has_clusters(context.target):
         if options.style == "section":
-            raise InputError(f"{context.target.name} has no cluster barriers; gfx1250 does", function.line)
+            others = ", ".join(target.name for target in TARGETS if has_clusters(target))
+            raise InputError(f"{context.target.name} has no cluster barriers; these do: {others}", function.line)
         return "no-cluster-barriers"
     if (
         tuple(context.facts.get("cluster_dims") or ()) in _NOT_A_CLUSTER
@@ -81,7 +82,7 @@ def _unsuitable(options: ClusterBarrier, function: Function, context: Context) -
 
 
 def _plan_kernel(options: ClusterBarrier, layout: Layout, context: Context, log: Channel) -> list[Handshake | Refusal]:
-    timing = (context.target and context.target.timing) or Timing()
+    timing = layout.workgroup.target.timing or Timing()
     statistics = knobs.measure(layout, timing)
     reduce = knobs.reduce_per_loop(options.reduce_per_loop, statistics)
     lead = knobs.signal_lead(options.lead_cycles, statistics)
@@ -104,7 +105,7 @@ def _plan_kernel(options: ClusterBarrier, layout: Layout, context: Context, log:
 
 def _insert_provable(layout: Layout, module: Module, handshakes: list[Handshake], log: Channel) -> list[Handshake]:
     """Each failure costs the handshake that it points to, with the others of its loop. Returns those that went in."""
-    writer, prover = Writer(layout, module), Prover(module)
+    writer, prover = Writer(layout, module), Prover(module, layout.workgroup)
     for attempt in range(1, MAX_ATTEMPTS + 1):
         if not handshakes:
             break

@@ -12,7 +12,16 @@ import attrs
 
 from wavepass import Context, Diagnostic
 from wavepass.asm import Function, Instruction, Module
-from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, first_unknown, instructions_of, is_callee
+from wavepass_cluster_barrier.barriers import (
+    CLUSTER,
+    Barrier,
+    Workgroup,
+    barrier_of,
+    first_unknown,
+    has_clusters,
+    instructions_of,
+    is_callee,
+)
 from wavepass_cluster_barrier.pairing.explorer import Explorer, Suspect, work_limit
 from wavepass_cluster_barrier.pairing.interpreter import DOUBTS, Interpreter
 from wavepass_cluster_barrier.pairing.program import Program
@@ -55,12 +64,12 @@ class Prover:
     They share one work limit, so that trying again does not multiply the time.
     """
 
-    def __init__(self, module: Module) -> None:
-        self._module, self._spent = module, 0
+    def __init__(self, module: Module, workgroup: Workgroup) -> None:
+        self._module, self._workgroup, self._spent = module, workgroup, 0
 
     def objection(self, function: Function) -> Objection | None:
         """None is a proof."""
-        program = Program(function, self._module)
+        program = Program(function, self._module, self._workgroup)
         allowed, before = work_limit(program, _VARIANTS), self._spent
         rough = self._explore(program, 1, min(allowed - self._spent, work_limit(program, 1)))
         share = (allowed - self._spent) // _SHARES_OF_A_REFINEMENT
@@ -96,7 +105,7 @@ def _refined(rough: Survey) -> Survey:
 
 def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
     assert isinstance(context.module, Module)
-    may_hide_one = not context.target or "cluster-barrier" in context.target.features
+    may_hide_one = has_clusters(context.target)
     kinds = (*CLUSTER, Barrier.INDIRECT) if may_hide_one else CLUSTER
     first = next((each for each in instructions_of(function) if barrier_of(each) in kinds), None)
     if first is None:
@@ -106,7 +115,7 @@ def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
     if is_callee(function):
         yield _unproven("not-a-kernel", DOUBTS["not-a-kernel"], first)
         return
-    found = _survey(Program(function, context.module), variants=1)
+    found = _survey(Program(function, context.module, Workgroup.of(function, context.target)), variants=1)
     if (found.suspects or "too-many-paths" in found.doubts) and (fault := _find_fault(found)):
         yield fault
         return

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import attrs
 
 from wavepass.asm import Instruction
-from wavepass_cluster_barrier.barriers import Barrier, wave_count
+from wavepass_cluster_barrier.barriers import Barrier
 from wavepass_cluster_barrier.pairing.interpreter import Interpreter
 from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import Fault, Protocol
@@ -35,7 +35,7 @@ class Suspect:
 
 def work_limit(program: Program, variants: int) -> int:
     """In steps and joins, which take about as long as each other."""
-    width = max(wave_count(program.function) // 2, variants // 2, 1)
+    width = max(program.workgroup.waves // 2, variants // 2, 1)
     return _BASE_BUDGET + _BUDGET_PER_STEP * len(program.steps) * width
 
 
@@ -57,7 +57,7 @@ class Explorer:
 
     def suspects(self) -> Iterator[Suspect]:
         interpreter, steps = self.interpreter, self.interpreter.program.steps
-        start = initial_state(interpreter.program.function, interpreter.terms, steps[0].live)
+        start = initial_state(interpreter.program, interpreter.terms)
         running = [start]
         while (running or self._queue) and not (self.stops_at_doubt and interpreter.doubts):
             if not running:

@@ -8,7 +8,7 @@ import attrs
 
 from wavepass.asm import Block, Flow, Function, Instruction, Module
 from wavepass.ir import ControlFlow, Dominators
-from wavepass_cluster_barrier.barriers import Barrier, barrier_of
+from wavepass_cluster_barrier.barriers import Barrier, Workgroup, barrier_of
 from wavepass_cluster_barrier.pairing.register_accesses import RegisterAccesses
 
 CONDITIONS = {
@@ -65,8 +65,8 @@ class Detour:
 class Program:
     """Steps are in reverse postorder, so running the lowest first lets paths and waves meet again."""
 
-    def __init__(self, function: Function, module: Module) -> None:
-        self.function = function
+    def __init__(self, function: Function, module: Module, workgroup: Workgroup) -> None:
+        self.function, self.workgroup = function, workgroup
         self._flow = ControlFlow.of(function)
         self.accesses = RegisterAccesses(function, module, set(self._flow.order))
         self._named = {block.name: block for block in function.blocks}

@@ -1,20 +1,18 @@
 """The state of a workgroup on one path, and the merging of paths."""
 
-from collections.abc import Collection
 from typing import Self
 
 import attrs
 
 from wavepass.asm import Function, Instruction
-from wavepass_cluster_barrier.barriers import WAVE_SIZE, instructions_of, wave_count
-from wavepass_cluster_barrier.pairing.program import Step
+from wavepass_cluster_barrier.barriers import instructions_of
+from wavepass_cluster_barrier.pairing.program import Program, Step
 from wavepass_cluster_barrier.pairing.protocol import Protocol
 from wavepass_cluster_barrier.pairing.ranges import EVERYTHING, MASK, Ranges, coarsened, intersection, merged, shifted
 from wavepass_cluster_barrier.pairing.terms import Term, Terms, split, values_of
 from wavepass_cluster_barrier.pairing.vector import Content, is_vgpr
 
 ENDED = -1
-_WAVE_ID_SHIFT, _WAVE_ID_MASK = 25, 31
 _MAX_FACTS = 64
 _JOINS_BEFORE_WIDENING = 3
 
@@ -67,18 +65,18 @@ class State:
             del self.facts[next(iter(self.facts))]
 
 
-def initial_state(function: Function, terms: Terms, live: Collection[str]) -> State:
-    waves = range(wave_count(function))
+def initial_state(program: Program, terms: Terms) -> State:
+    function, workgroup = program.function, program.workgroup
+    waves, lanes = range(workgroup.waves), workgroup.target.wave_size
     registers: dict[str, Row] = {}
-    for name in sorted(live):
-        registers[name] = (None if is_vgpr(name) else terms.unknown(possible=1 if name == "scc" else MASK),) * len(
-            waves
-        )
-    threads = function.kernel.workgroup_size or len(waves) * WAVE_SIZE
-    registers["exec_lo"] = tuple((1 << min(threads - wave * WAVE_SIZE, WAVE_SIZE)) - 1 for wave in waves)
-    registers["v0"] = tuple(tuple(_thread_id(function, w * WAVE_SIZE + n) for n in range(WAVE_SIZE)) for w in waves)
-    rest = terms.unknown(possible=MASK & ~(_WAVE_ID_MASK << _WAVE_ID_SHIFT))
-    registers["ttmp8"] = tuple(terms.apply("or", rest, wave << _WAVE_ID_SHIFT) for wave in waves)
+    for name in sorted(program.steps[0].live):
+        content = None if is_vgpr(name) else terms.unknown(possible=1 if name == "scc" else MASK)
+        registers[name] = (content,) * len(waves)
+    registers["exec_lo"] = tuple((1 << min(workgroup.threads - wave * lanes, lanes)) - 1 for wave in waves)
+    registers["v0"] = tuple(tuple(_thread_id(function, wave * lanes + n) for n in range(lanes)) for wave in waves)
+    holder, first_bit, width = workgroup.wave_index
+    rest = terms.unknown(possible=MASK & ~((1 << width) - 1 << first_bit))
+    registers[holder] = tuple(terms.apply("or", rest, wave << first_bit) for wave in waves)
     # A section finds the wave index in place. A kernel must compute it.
     operands = (each for i in instructions_of(function) if "sgprWaveIdx" in i.arguments for each in i.operands)
     for name in {name for operand in operands if operand.text == "s[sgprWaveIdx]" for name in operand.registers}:

@@ -10,7 +10,6 @@ from typing import cast
 
 from wavepass.asm import Instruction
 from wavepass.targets import Unit
-from wavepass_cluster_barrier.barriers import WAVE_SIZE
 from wavepass_cluster_barrier.pairing.ranges import MASK
 from wavepass_cluster_barrier.pairing.scalar import compare, word
 from wavepass_cluster_barrier.pairing.terms import Term, Terms, Value
@@ -19,6 +18,7 @@ Lanes = tuple[int, ...]
 Content = Value | Lanes
 """What a register of one wave holds."""
 
+_LANES = MASK.bit_length()  # one for each bit of exec_lo
 _COMPARE = re.compile(r"v_cmpx?_(eq|ne|lt|le|gt|ge)_([iu])32")
 _BINARY = {"v_and_b32": "and", "v_or_b32": "or", "v_xor_b32": "xor", "v_add_nc_u32": "add", "v_sub_nc_u32": "sub"}
 _BINARY |= {"v_mul_lo_u32": "mul", "v_mul_hi_u32": "mul_hi"}
@@ -50,14 +50,14 @@ def execute_vector(terms: Terms, instruction: Instruction, registers: Mapping[st
         elif not isinstance(source, int):
             source = terms.function(opcode, source, cast(Value, active))
         return {instruction.writes[0]: source}
-    if instruction.unit <= Unit.TRANSCENDENTAL and (exact := _by_lanes(terms, instruction, registers)):
+    if instruction.unit.is_vector and (exact := _by_lanes(terms, instruction, registers)):
         return exact
     sources = [registers[name] for name in instruction.reads if not name.endswith("_hi") and name != "m0"]
     if active != MASK:
         sources += [registers[name] for name in instruction.writes if is_vgpr(name)]
     if any(source is None or isinstance(source, tuple) for source in sources):
         return {}
-    if instruction.unit > Unit.TRANSCENDENTAL:
+    if not instruction.unit.is_vector:
         return {name: terms.unknown(is_opaque=True) for name in instruction.writes}
     # The text tells modifiers and constants apart; without registers, it is the same in a copy of the code.
     form = re.sub(r"\b([sv])(\d+\b|\[[^\]]*\])", r"\1", instruction.arguments)
@@ -89,7 +89,7 @@ def _by_lanes(terms: Terms, instruction: Instruction, registers: Mapping[str, Co
             results |= dict.fromkeys(operands[0].registers, terms.function(operands[1].text[0], sources[0]))
         if not all(isinstance(source, int | tuple) for source in sources):
             continue
-        columns = [source if isinstance(source, tuple) else (source,) * WAVE_SIZE for source in sources]
+        columns = [source if isinstance(source, tuple) else (source,) * _LANES for source in sources]
         lanes = tuple(cast(int, _lane(terms, opcode, *column)) for column in zip(*columns, strict=True))
         if comparison:
             return dict.fromkeys(written, active & sum(holds << lane for lane, holds in enumerate(lanes)))
@@ -125,6 +125,6 @@ def _masked(lanes: Lanes, active: int, old: Content) -> Content:
     if active != MASK:
         if not isinstance(old, int | tuple):
             return None
-        kept = old if isinstance(old, tuple) else (old,) * WAVE_SIZE
-        lanes = tuple(lanes[lane] if active >> lane & 1 else kept[lane] for lane in range(WAVE_SIZE))
+        kept = old if isinstance(old, tuple) else (old,) * _LANES
+        lanes = tuple(lanes[lane] if active >> lane & 1 else kept[lane] for lane in range(_LANES))
     return lanes[0] if len(set(lanes)) == 1 else lanes

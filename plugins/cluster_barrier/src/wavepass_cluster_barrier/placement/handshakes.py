@@ -20,9 +20,7 @@ from wavepass_cluster_barrier.barriers import instructions_of
 from wavepass_cluster_barrier.placement.layout import Layout
 
 SKIP_LABEL = "label_skipCBPreSignal_"
-_WAVE_ID = "ttmp8, 0x50019"  # five bits from bit 25
 _COMMENT_COLUMN = 50
-_SGPRS = 106
 
 Rule = Literal[1, 3, 4, "section"]
 """1 is the opening signal with the wait of rule 2."""
@@ -80,13 +78,14 @@ class Writer:
     def _gate(self, point: Point, is_section: bool, trusts_wave_index: bool) -> tuple[list[Line], list[Line]]:
         asks = "wave 0?" if is_section else "Check for waveID 0"
         skips = "only wave 0 signals the cluster" if is_section else "Execute cluster barrier signal for waveID 0"
-        branch = "s_cbranch_scc0"
+        register, first_bit, width = self._layout.workgroup.wave_index
+        field, branch = f"{register}, {width << 16 | first_bit:#x}", "s_cbranch_scc0"
         if trusts_wave_index and names_wave_index(point):
             compare = [("s_cmp_eq_u32 s[sgprWaveIdx], 0", asks)]
         elif spare := next((name for name in self._spares if not self._layout.liveness.is_live(name, point)), None):
-            compare = [(f"s_bfe_u32 {spare}, {_WAVE_ID}", "wave index"), (f"s_cmp_eq_u32 {spare}, 0", asks)]
+            compare = [(f"s_bfe_u32 {spare}, {field}", "wave index"), (f"s_cmp_eq_u32 {spare}, 0", asks)]
         else:  # the extraction itself sets SCC when its result is not zero
-            compare, branch = [(f"s_bfe_u32 null, {_WAVE_ID}", asks)], "s_cbranch_scc1"
+            compare, branch = [(f"s_bfe_u32 null, {field}", asks)], "s_cbranch_scc1"
         skip = self._label(SKIP_LABEL, point)
         alignment = [(".align 16", "")] if is_section else []
         signal = ("s_barrier_signal -3", "cluster_barrier signal")
@@ -104,7 +103,8 @@ class Writer:
         for instruction in instructions_of(self._layout.function):
             (owned if instruction.unit is Unit.SALU else shared).update(instruction.reads, instruction.writes)
         declared = self._layout.function.kernel.sgprs or 0
-        names = (f"s{number}" for number in reversed(range(_SGPRS)) if number < declared or f"s{number}" in owned)
+        numbers = range(self._layout.workgroup.target.addressable_sgprs)
+        names = (f"s{number}" for number in reversed(numbers) if number < declared or f"s{number}" in owned)
         return [name for name in names if name not in shared]
 
 

@@ -13,7 +13,8 @@ import attrs
 from wavepass import Channel
 from wavepass.asm import Block, Instruction, Point, lower
 from wavepass.ir import Loop
-from wavepass.targets import Timing, Wave
+from wavepass.machine import Wave
+from wavepass.targets import Timing
 from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, is_drain, is_tensor_load
 from wavepass_cluster_barrier.placement.handshakes import SKIP_LABEL, Handshake, Refusal
 from wavepass_cluster_barrier.placement.layout import Layout, above_drains, at, ends_segment
@@ -90,7 +91,7 @@ class LoopRule:
         timing = attrs.evolve(self.timing, lds=1, scalar_memory=1, global_memory=1)
         wave, clock = Wave(timing), {}
         for block in self.layout.body(loop):
-            gate = len(block.instructions) - _gate_length(block)
+            gate = len(block.instructions) - _gate_length(block, self.layout.workgroup.wave_index[0])
             for index, instruction in enumerate(block.instructions):
                 clock[instruction] = wave.now
                 if index < gate and not barrier_of(instruction):
@@ -136,7 +137,7 @@ def _is_waited(anchor: Point) -> bool:
     return index >= 0 and barrier_of(anchor.block.instructions[index]) is Barrier.CLUSTER_WAIT
 
 
-def _gate_length(block: Block) -> int:
+def _gate_length(block: Block, wave_register: str) -> int:
     """How many of a block's last instructions are a gate's test and branch."""
     if not (block.terminator and (block.terminator.target or "").startswith(SKIP_LABEL)):
         return 0
@@ -144,4 +145,4 @@ def _gate_length(block: Block) -> int:
     if above and above[-1].opcode == "s_cmp_eq_u32":
         length += 1
         above.pop()
-    return length + bool(above and above[-1].opcode == "s_bfe_u32" and "ttmp8" in above[-1].arguments)
+    return length + bool(above and above[-1].opcode == "s_bfe_u32" and wave_register in above[-1].arguments)

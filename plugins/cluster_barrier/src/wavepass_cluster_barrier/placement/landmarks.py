@@ -9,7 +9,7 @@ from itertools import takewhile
 from wavepass.asm import Flow, Point
 from wavepass.ir import Dominators
 from wavepass.targets import Unit
-from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, has_cluster_barrier, wave_count
+from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, has_cluster_barrier
 from wavepass_cluster_barrier.placement.handshakes import Handshake, Refusal
 from wavepass_cluster_barrier.placement.in_loop import triggers_of
 from wavepass_cluster_barrier.placement.layout import Layout, above_drains, at, ends_segment
@@ -123,7 +123,7 @@ def _straight_run(layout: Layout, start: Point) -> list[Point]:
 
 
 def _has_siblings(layout: Layout) -> bool:
-    return wave_count(layout.function) > 1
+    return layout.workgroup.waves > 1
 
 
 def _may_be_passed(point: Point) -> bool:

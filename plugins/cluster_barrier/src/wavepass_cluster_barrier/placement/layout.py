@@ -6,7 +6,7 @@ from functools import cached_property
 
 from wavepass.asm import Block, Flow, Function, Instruction, Liveness, Point
 from wavepass.ir import ControlFlow, Loop, Loops
-from wavepass_cluster_barrier.barriers import barrier_of, is_drain, is_tensor_load
+from wavepass_cluster_barrier.barriers import Workgroup, barrier_of, is_drain, is_tensor_load
 
 _TAIL_BANNER = re.compile(r"/\*[^\n]{0,80}Tail Loop|^[ \t]*(?://|;)\W*Tail Loop", re.MULTILINE)
 
@@ -21,8 +21,8 @@ def at(point: Point) -> Instruction:
 
 
 class Layout:
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, workgroup: Workgroup) -> None:
+        self.function, self.workgroup = function, workgroup
         self.flow = ControlFlow.of(function)
         self.loops = Loops(self.flow)
         self.rank = {block: rank for rank, block in enumerate(function.blocks)}

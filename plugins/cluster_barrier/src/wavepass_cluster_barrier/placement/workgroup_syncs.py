@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from wavepass.asm import Block
-from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, wave_count
+from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of
 from wavepass_cluster_barrier.placement.handshakes import Handshake
 from wavepass_cluster_barrier.placement.layout import Layout
 
@@ -17,7 +17,7 @@ _Marks = dict[Block, list[tuple[Barrier, Handshake | None]]]
 def with_syncs(layout: Layout, handshakes: Sequence[Handshake]) -> list[Handshake]:
     """The opening wait gets the barrier, since it runs once. After any other wait, the gate that needs it does."""
     planned = list(handshakes)
-    if wave_count(layout.function) == 1:
+    if layout.workgroup.waves == 1:
         return planned
     for index, handshake in enumerate(planned):
         if handshake.rule == 1 and _unsynced_signals(layout, _marks(layout, planned), [handshake]):
