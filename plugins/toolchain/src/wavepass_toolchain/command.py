@@ -50,7 +50,7 @@ def main(argv: Sequence[str], registry: Registry) -> int:
         channels=settings.channels,
         only_functions=settings.only_functions,
         verify=settings.verify,
-        facts=facts_of(module, lds_bytes=args.lds_bytes),
+        facts=facts_of(module, lds_bytes=args.lds_bytes, fp_fusion=machine.fp_fusion),
         on_stage=stages.append,
     )
     runner.run(module, [])  # refuses an --only-function that the file does not have

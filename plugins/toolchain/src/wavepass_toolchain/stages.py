@@ -108,7 +108,7 @@ class Compilation:
         lds_bytes = metadata.get("shared")
         figures = measure(stock_asm, self.options.arch, self.pipeline.registry, lds_bytes or 0)
         stock = Candidate("stock", stock_ir, stock_asm, figures)
-        facts = {"lds_bytes": lds_bytes, "stock_vgprs": figures.vgprs}
+        facts = {"lds_bytes": lds_bytes, "stock_vgprs": figures.vgprs, "fp_fusion": self.options.enable_fp_fusion}
         if self.pipeline.unrolls_as_stock and not (held and self._is_changed_before_unrolling(held, facts)):
             held, facts["llvm_unrolled"] = None, True
         runner = self._runner(stock_ir, facts, wavepass.logger_into(self._events.append) if self.pipeline.log else None)
