@@ -29,7 +29,7 @@ _AFTERWORD = re.compile(
     r"|alwaysinline|builtin|strictfp|optnone|optsize|minsize|uwtable|(?:local_)?unnamed_addr)\b"
 )
 _NO_DIGITS = str.maketrans("", "", "0123456789")
-_SHAPE_HEAD = re.compile(r"\s*(?:;.*|(?:%[-\w$.]*\s*=\s*)?(?:\w*tail\s+)?\w*)")
+_SHAPE_HEAD = re.compile(r"^[ \t]*+(?:;.*|(?:%[-\w$.]*+ *= *)?(?:tail +)?\w*)", re.MULTILINE)
 _WORD = re.compile(r'[-\w$.%@!]+|"[^"]*"')
 _PROSE = re.compile(r"[A-Za-z]+\b")
 _GLOBAL_WORD = re.compile(
@@ -50,7 +50,9 @@ def may_share_lines(text: str) -> bool:
     """Whether an opcode stands anywhere but at the head of a line. Without their digits, few lines differ."""
     shapes = set(text.translate(_NO_DIGITS).split("\n"))
     # A string that spans lines would hide what follows it.
-    return any(shape.count('"') % 2 or names_an_opcode(_SHAPE_HEAD.sub("", shape, count=1)) for shape in shapes)
+    if any(shape.count('"') % 2 for shape in shapes):
+        return True
+    return names_an_opcode(_SHAPE_HEAD.sub("", "\n".join(shapes)))
 
 
 def end_of_instruction(text: str, start: int) -> int:

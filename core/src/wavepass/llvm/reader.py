@@ -1,6 +1,7 @@
 """Reading LLVM IR. The reader finds where each item starts and ends; operands are decoded when a pass asks."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from wavepass.errors import InputError
 from wavepass.llvm.boundaries import (
@@ -16,7 +17,19 @@ from wavepass.llvm.boundaries import (
 from wavepass.llvm.nodes import HEAD, TERMINATORS, Block, Function, Instruction, Module
 from wavepass.llvm.operands import OPCODES, Operand, split_type
 from wavepass.llvm.symbols import Symbols
-from wavepass.llvm.syntax import COMMENT, GAP, GROUP, NAME, bare, canonical, code_of, integer, single_spaced, split
+from wavepass.llvm.syntax import (
+    COMMENT,
+    GAP,
+    GROUP,
+    NAME,
+    bare,
+    canonical,
+    code_of,
+    integer,
+    is_numbered,
+    single_spaced,
+    split,
+)
 from wavepass.targets import cpu_of_triple
 
 _BLANK = r"(?:[ \t]*+(?:(?:;.*+)?+\n|/\*(?s:.*?)\*/))*+"
@@ -36,7 +49,6 @@ _OPENING = re.compile(
 _PARAMETER_NAME = re.compile(rf"%{NAME}$")
 _REFERENCE = re.compile(rf'[@!";/](?:(?<=@){NAME}|(?<=!)\d++|(?<=")[^"]*+"|(?<=;).*+|(?<=/)\*(?s:.*?)\*/)')
 _UNCLOSED = f"a bracket or a quote is not closed, or brackets nest more than {MAX_NESTING} deep"
-_NONE_NUMBERED = "%-1"
 _YIELDS_NOTHING = TERMINATORS | {"store", "fence"}
 _STANDS_ALONE = _YIELDS_NOTHING | {"call"}
 
@@ -52,7 +64,6 @@ class _Reader:
         self.symbols = Symbols(has_block_addresses=_has_block_addresses(text))
         self._may_share_lines = may_share_lines(text)
         self._counted = (0, 1)
-        self._last_numbered = _NONE_NUMBERED
 
     def module(self) -> Module:
         module, text, printed = Module(symbols=self.symbols), self.text, 0
@@ -101,25 +112,16 @@ class _Reader:
         self.symbols.signatures[name] = code_of(f"{signature[1]} {opening[1]}")
         self.symbols.defined.add(name)
         function = Function(name, self.text[start : self.position], line=self._line(start), symbols=self.symbols)
-        self._last_numbered = _NONE_NUMBERED
         try:
-            function.arguments = tuple(
-                self._argument(each) for each in split(single_spaced(code_of(signature[3][1:-1]))) if each != "..."
-            )
+            function.arguments = _arguments(signature[3][1:-1])
         except ValueError:
             raise self._error(f"cannot read the parameters of '{name}'", start) from None
-        numbered, body = self._last_numbered, self.position
+        body = self.position
         if not self._body(function, by_lines=True):
-            function.blocks, self._last_numbered, self.position = [], numbered, body
+            function.blocks, self.position = [], body
             self._body(function, by_lines=False)
         _check_blocks(function)
         return function
-
-    def _argument(self, text: str) -> Operand:
-        type, attributes, rest = split_type(text)
-        name = _PARAMETER_NAME.search(rest)
-        attributes = f"{attributes} {rest[: name.start()] if name else rest}".strip()
-        return Operand(type, self._define(name[0] if name else None), attributes)
 
     def _body(self, function: Function, *, by_lines: bool) -> bool:
         """Reading `by_lines` is quick, but gives up at a line that may go on from the one above."""
@@ -136,22 +138,26 @@ class _Reader:
                 if rest is None or not by_lines or (self._may_share_lines and names_an_opcode(rest)):
                     position = end_of_instruction(text, item.start(3))
                     source, rest = text[item.start(3) : position], text[item.end(5) : position]
-                if "\n}" in rest:  # the function's own brace must not close a bracket
+                lines = source.count("\n")
+                if lines > 1 and "\n}" in rest:  # the function's own brace must not close a bracket
                     raise InputError(_UNCLOSED, line)
-                instruction = Instruction(source, line, leading, "", opcode, len(source) - len(rest))
-                line += source.count("\n")
+                name = canonical(name) if name and name[-1] == '"' else name or ""
+                instruction = Instruction(source, line, leading, name, opcode, len(source) - len(rest))
+                line += lines
                 if block is None:
                     if opcode == "uselistorder" and function.blocks:
                         function.blocks[-1].trailer += leading + source
                         continue
-                    function.blocks.append(block := Block(self._define(None)[1:], line=instruction.line))
-                if name or _yields_unnamed_value(instruction):
-                    instruction.name = self._define(name)
+                    function.blocks.append(
+                        block := Block(_next_number(_names_upward(function))[1:], line=instruction.line)
+                    )
+                if not name and _yields_unnamed_value(instruction):
+                    instruction.name = _next_number(_names_upward(function))
                 block.instructions.append(instruction)
                 if opcode in TERMINATORS:
                     block = None
             elif label is not None:
-                function.blocks.append(block := Block(self._define("%" + label)[1:], item[0], line=line))
+                function.blocks.append(block := Block(canonical("%" + label)[1:], item[0], line=line))
                 line += text.count("\n", item.end(1), position)
             else:
                 function.trailer, self.position = item[0], position
@@ -162,13 +168,6 @@ class _Reader:
         if self._skip_blank() == len(text):
             raise self._error(f"the file ends inside the function '{function.name}'", len(text) - 1)
         raise self._unexpected("an instruction, a label or '}'", self.position)
-
-    def _define(self, name: str | None) -> str:
-        """Follow LLVM's numbering: what has no name takes the number after the last."""
-        name = name or f"%{(integer(self._last_numbered[1:]) or 0) + 1}"
-        if name[1:].isdecimal():
-            self._last_numbered = name
-        return canonical(name) if name[-1] == '"' else name
 
     def _signature(self, start: int) -> re.Match[str]:
         signature = _SIGNATURE.match(self.text, self.position)
@@ -215,6 +214,30 @@ class _Reader:
 
     def _error(self, cause: str, position: int) -> InputError:
         return InputError(cause, self._line(position))
+
+
+def _arguments(parameters: str) -> tuple[Operand, ...]:
+    arguments: list[Operand] = []
+    for text in split(single_spaced(code_of(parameters))):
+        if text != "...":
+            type, attributes, rest = split_type(text)
+            name = _PARAMETER_NAME.search(rest)
+            value = canonical(name[0]) if name else _next_number(each.value for each in reversed(arguments))
+            arguments.append(Operand(type, value, f"{attributes} {rest[: name.start()] if name else rest}".strip()))
+    return tuple(arguments)
+
+
+def _names_upward(function: Function) -> Iterator[str]:
+    for block in reversed(function.blocks):
+        yield from (instruction.name for instruction in reversed(block.instructions))
+        yield block.label
+    yield from (argument.value for argument in reversed(function.arguments))
+
+
+def _next_number(names_above: Iterable[str]) -> str:
+    """Follow LLVM's numbering: what has no name takes the number after the last."""
+    last = next(filter(is_numbered, names_above), "%-1")
+    return f"%{(integer(last[1:]) or 0) + 1}"
 
 
 def _has_block_addresses(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 NAME = r'(?:[-\w$.]++|"[^"]*+")'
 COMMENT = r";.*+|/\*(?s:.*?)\*/"
-GAP = rf"\s*+(?:(?:{COMMENT})\s*+)*+"
+GAP = rf"\s*+(?:(?![;/])|(?:(?:{COMMENT})\s*+)*+)"
 """What may stand between two words."""
 
 
