@@ -16,12 +16,15 @@ test: setup
 lint: .venv/developer
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy --strict $(SOURCES) examples/wavepass-setprio/src
 
 bench: setup
 	$(BIN)/python scripts/unpack_corpus.py
+	$(BIN)/python benchmarks/model_accuracy.py
 	$(BIN)/python benchmarks/schedules.py
 	$(BIN)/python benchmarks/tool_speed.py
+	$(BIN)/python benchmarks/fusion_growth.py
 	$(BIN)/python benchmarks/large_kernel.py
 
 dist: $(BIN)/uv

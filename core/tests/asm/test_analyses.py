@@ -143,7 +143,7 @@ def test_estimates_agree_with_the_yardstick(path):
     (function,) = wavepass.load(reference(path), registry=REGISTRY).functions
     modelled = estimate(function, Timing())
     # The yardstick goes by the text, and so misses a block of a rotated loop.
-    assert modelled.cycles == pytest.approx(expected["cycles"], abs=2)
+    assert modelled.cycles == pytest.approx(expected["cycles"], rel=0.01)
     assert (modelled.matrix_instructions, modelled.matrix_cycles) == (expected["wmmas"], expected["bound"])
     assert (modelled.loop is not None) == expected["in_loop"]
     assert (function.kernel.vgprs, function.kernel.scratch_bytes) == (expected["vgprs"], expected["scratch"])

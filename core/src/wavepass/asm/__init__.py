@@ -2,11 +2,14 @@
 
 from wavepass.asm.cycles import Estimate, Trip, estimate, hot_loop, occupancy
 from wavepass.asm.edit import Point, insert
+from wavepass.asm.effects import dependences, effects_of, is_vector
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.liveness import Liveness
 from wavepass.asm.lowering import lower, lower_path, waits_of
+from wavepass.asm.motion import can_move, can_remove, move, remove
 from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.operands import Operand
+from wavepass.asm.padding import is_padding
 from wavepass.asm.symbols import Symbols
 from wavepass.targets import Flow
 
@@ -23,11 +26,19 @@ __all__ = [
     "Point",
     "Symbols",
     "Trip",
+    "can_move",
+    "can_remove",
+    "dependences",
+    "effects_of",
     "estimate",
     "hot_loop",
     "insert",
+    "is_padding",
+    "is_vector",
     "lower",
     "lower_path",
+    "move",
     "occupancy",
+    "remove",
     "waits_of",
 ]

@@ -53,7 +53,7 @@ class Trip:
 def estimate(function: Function, timing: Timing) -> Estimate:
     """Model one wave alone in the hot loop. `Trip.run` counts every resident wave."""
     loop = hot_loop(Loops(ControlFlow.of(function)))
-    run = Trip.of(loop, timing).run() if loop else simulate(lower_path(function.blocks, timing), timing, trips=0)
+    run = Trip.of(loop, timing).run() if loop else simulate(lower_path(function.blocks, timing), timing, is_loop=False)
     matrix = sum(operation.unit is Unit.MATRIX for operation in run.code)
     return Estimate(run.cycles, matrix, run.bound, loop.header.name if loop else None)
 

@@ -7,11 +7,10 @@ import attrs
 
 from wavepass import ir
 from wavepass.asm.kernel import Kernel
-from wavepass.asm.opcodes import Flow, Opcode, opcode_of
 from wavepass.asm.operands import Accesses, Operand, accesses, decode
 from wavepass.asm.symbols import Symbols
 from wavepass.errors import Diagnostic
-from wavepass.targets import Unit
+from wavepass.targets import Flow, Opcode, Unit, opcode_of
 
 _NO_OPERATION = opcode_of("s_nop")
 
@@ -49,6 +48,8 @@ class Instruction(ir.Instruction):
     @property
     def is_opaque(self) -> bool:
         """It is not understood, so it may read and write more than `reads` and `writes` say."""
+        if "::" in self.arguments and opcode_of("".join(self.arguments.partition("::")[2].split()[:1])).is_opaque:
+            return True
         return self._opcode.is_opaque
 
     @property

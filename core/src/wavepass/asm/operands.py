@@ -8,9 +8,8 @@ from functools import lru_cache
 
 import attrs
 
-from wavepass.asm.opcodes import Opcode, opcode_of
 from wavepass.asm.symbols import Symbols
-from wavepass.targets import Unit
+from wavepass.targets import Opcode, Unit, opcode_of
 
 _OPERAND = re.compile(r"(?:[^,(\[]+|\([^)]*\)?|\[[^\]]*\]?)+")
 _REGISTER = re.compile(
@@ -25,10 +24,11 @@ _MISSING_COMMA = re.compile(
     r"(?<=[\w\]])\s++(?=[sv][\d\[]|\d|vcc|exec|m0\b|ttmp|null)"
     r"|(?:(?<=\])|(?<=\b[sv]\d)|(?<=\b[sv]\d\d))\s++(?=-\d)"
 )
-_BANKS = {
+BANKS = {
     bank: tuple([f"{bank}{number}" for number in range(size)])
     for bank, size in {"s": 106, "v": 1024, "a": 256, "ttmp": 16}.items()
 }
+_CARRY_BEFORE_GFX9 = {f"v_{name}_{sign}32" for name in ("add", "sub", "subrev") for sign in "iu"}
 _VGPRS_PER_BANK = 256
 _SOURCE_SHIFTS, _RESULT_SHIFT = (0, 2, 4), 6
 
@@ -74,6 +74,8 @@ def accesses(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) ->
         return first[0] + second[0], first[1] + second[1]
     operands = decode(opcode, arguments, symbols, vgpr_msb)
     results = _results(opcode, "RETURN" in arguments or " glc" in arguments or " sc0" in arguments, len(operands))
+    if opcode.unit is Unit.LOAD and " lds" in arguments:
+        results = 0
     reads, writes = [*opcode.reads], [*opcode.writes]
     if opcode.name.startswith("v_cmp") and not (results or writes):
         writes = ["vcc_lo"]
@@ -96,6 +98,8 @@ def _results(opcode: Opcode, asks_for_result: bool, operands: int) -> int:
     """A compare's result may be left out, and an atomic has one only if it is asked for."""
     if operands == 2 and opcode.name.startswith("v_cmp"):
         return 0
+    if operands == 4 and opcode.name in _CARRY_BEFORE_GFX9:
+        return 2
     return opcode.results if asks_for_result or opcode.unit is not Unit.STORE else 0
 
 
@@ -103,8 +107,8 @@ def _parse(text: str, symbols: Symbols) -> tuple[Operand, ...]:
     if plain := _NUMBERED.fullmatch(text):
         bank, single, first, last = plain.groups()
         low, high = int(single or first), int(single or last)
-        if low <= high < len(_BANKS[bank]):
-            return (Operand(text, _BANKS[bank][low : high + 1]),)
+        if low <= high < len(BANKS[bank]):
+            return (Operand(text, BANKS[bank][low : high + 1]),)
     if text[:1].isdigit() and text.isalnum():
         return (Operand(text, value=symbols.evaluate(text)),)
     if _FIELDS.fullmatch(text):
@@ -121,9 +125,9 @@ def _operand(text: str, symbols: Symbols) -> Operand:
         bank = "a" if bank == "acc" else bank
         first, _, last = (number or bounds).partition(":")
         low, high = symbols.evaluate(first), symbols.evaluate(last or first)
-        if low is None or high is None or not 0 <= low <= high < len(_BANKS[bank]):
+        if low is None or high is None or not 0 <= low <= high < len(BANKS[bank]):
             return Operand(text, (f"{bank}[{number or bounds}]",), is_resolved=False)
-        registers += _BANKS[bank][low : high + 1]
+        registers += BANKS[bank][low : high + 1]
     if registers:
         return Operand(text, registers)
     # Disassembly writes lit(4) for a literal that could have been an inline constant.
@@ -148,4 +152,4 @@ def _moved(operand: Operand, offset: int) -> Operand:
     if not (registers and registers[0][0] == "v" and registers[0][1:].isdigit()):
         return operand
     first = int(registers[0][1:]) + offset
-    return Operand(operand.text, _BANKS["v"][first : first + len(registers)])
+    return Operand(operand.text, BANKS["v"][first : first + len(registers)])

@@ -3,7 +3,7 @@
 from wavepass.machine.back_end import BackEnd, Hazards, Needs
 from wavepass.machine.def_use import DefUse
 from wavepass.machine.dependence import Dependence, DependenceKind, dependences
-from wavepass.machine.effects import Effects, Lanes
+from wavepass.machine.effects import Effects, Lanes, words_of
 from wavepass.machine.liveness import Liveness
 from wavepass.machine.operation import Cause, Operation, operation_of
 from wavepass.machine.simd import Residents, producers, simulate
@@ -31,4 +31,5 @@ __all__ = [
     "operation_of",
     "producers",
     "simulate",
+    "words_of",
 ]

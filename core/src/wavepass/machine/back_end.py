@@ -1,4 +1,4 @@
-"""What LLVM's back end adds to code that has no waits yet, replayed on the timing model.
+"""What LLVM's gfx125x back end adds to code that has no waits yet, replayed on the timing model.
 
 Before an instruction it may emit:
 - `s_wait_*cnt`, if it touches a register that a load has yet to fill;
@@ -16,13 +16,13 @@ import attrs
 
 from wavepass.machine.operation import Operation
 from wavepass.machine.wave import Wave
-from wavepass.targets import Timing, Unit
+from wavepass.targets import Counter, Timing, Unit
 
-_VALU, _LAST_VECTOR, _SALU = Unit.VALU, Unit.TRANSCENDENTAL, Unit.SALU
+_VALU, _TRANSCENDENTAL, _VA_VDST = Unit.VALU, Unit.TRANSCENDENTAL, Counter.VA_VDST
 _VA_VDST_FIELD = 14
 """The most that `va_vdst(N)` can leave outstanding."""
 
-Needs = tuple[int, dict[Unit, int], int, int]
+Needs = tuple[int, dict[Counter | Unit, int], int, int]
 """What an operation waits for: the cycle its inputs arrive, the count of each memory counter, how many vector
 instructions must have retired, and the `vector_count` that it must not precede."""
 
@@ -48,21 +48,21 @@ class Hazards:
 
     def follow(self, operation: Operation, source: int, earlier: Operation, *, reads: bool, wrote: bool) -> None:
         """Note that `operation` reads or overwrites a VGPR that `earlier` wrote or read."""
-        if earlier.unit > _SALU:
+        if earlier.unit.is_memory:
             if not wrote:
                 self.memory_readers.append(source)
             elif reads or earlier.unit is not operation.unit:
                 self.loads.append(source)
-        elif operation.unit > _SALU:
-            if earlier.unit <= _LAST_VECTOR:
+        elif operation.unit.is_memory:
+            if earlier.unit.is_vector:
                 self.vector_users.append(source)
         else:
             if reads:
                 self.inputs.append(source)
-            if operation.unit is _VALU or operation.unit is _LAST_VECTOR:
+            if operation.unit is _VALU or operation.unit is _TRANSCENDENTAL:
                 if earlier.unit is Unit.MATRIX:
-                    self.spacing.append((source, 1 if earlier.latency < 8 else earlier.latency // 2))
-                elif earlier.unit is _LAST_VECTOR and operation.unit is _VALU and (reads or not wrote):
+                    self.spacing.append((source, Timing.matrix_spacing(earlier.latency)))
+                elif earlier.unit is _TRANSCENDENTAL and operation.unit is _VALU and (reads or not wrote):
                     self.spacing.append((source, 1))
 
 
@@ -77,12 +77,13 @@ class BackEnd:
         """How many vector instructions have issued, `v_nop` included."""
         self.vector_kinds: set[Unit] = set()
         """The units that have issued since `va_vdst` was last drained."""
-        self.awaited = dict.fromkeys(Unit, 0)
+        self.awaited = dict.fromkeys(self.wave.retirements, 0)
         """For each counter, how many of its operations a wait has already covered."""
         self.rank = [0] * len(operations)
         """For each operation, the count of its counter just after it last issued."""
         self.banks = 0
         """The mode that `s_set_vgpr_msb` last set."""
+        self._counters = [timing.counters.of(each.unit) or each.unit for each in operations]
         self._done = [0] * len(operations)
         self._vector_rank = [-(1 << 30)] * len(operations)
         self._memory_rank = [0] * len(operations)
@@ -100,9 +101,9 @@ class BackEnd:
         for source, gap in hazards.spacing:
             if self._vector_rank[source] + gap > vector_count:
                 vector_count = self._vector_rank[source] + gap
-        counts: dict[Unit, int] = {}
+        counts: dict[Counter | Unit, int] = {}
         for source in hazards.loads:
-            if rank[source] > counts.get(counter := self.operations[source].unit, self.awaited[counter]):
+            if rank[source] > counts.get(counter := self._counters[source], self.awaited[counter]):
                 counts[counter] = rank[source]
         for counter, outstanding in self.operations[index].waits:
             if (count := len(self.wave.retirements[counter]) - outstanding) > self.awaited[counter]:
@@ -111,8 +112,21 @@ class BackEnd:
 
     def covered_by_wait(self, retired: int) -> int:
         """How many vector instructions a wait for the first `retired` of them really covers."""
-        issued = len(self.wave.retirements[_VALU])
+        issued = len(self.wave.retirements[_VA_VDST])
         return issued if len(self.vector_kinds) > 1 else max(retired, issued - _VA_VDST_FIELD)
+
+    def forecast(self, index: int, needs: Needs, retired: int = 0) -> tuple[int, int]:
+        """About when an operation would issue if it came next, and how many instructions would be put before it."""
+        wave, hazards = self.wave, self.hazards[index]
+        arrival, counts, must_retire, vector_count = needs
+        begin, added = wave.now, max(0, vector_count - self.vector_count)
+        for counter, count in counts.items():
+            if count > self.awaited[counter]:
+                begin, added = max(begin, wave.retirements[counter][count - 1]), added + 1
+        if (retired := max(retired, must_retire)) > self.awaited[_VA_VDST]:
+            begin, added = max(begin, wave.retirements[_VA_VDST][self.covered_by_wait(retired) - 1]), added + 1
+        added += bool((self.banks ^ hazards.banks) & hazards.bank_mask)
+        return wave.slot(self.operations[index].unit, max(begin + added, arrival)), added
 
     def issue(self, index: int, retired: int = 0, needs: Needs | None = None) -> int:
         """Issue an operation, after at least `retired` vector instructions have retired, and return its cycle.
@@ -128,7 +142,7 @@ class BackEnd:
                 wave.now = max(wave.now, wave.retirements[counter][count - 1]) + is_inserted
         if retired > must_retire:
             must_retire = retired
-        if waits_for_alu := must_retire > self.awaited[_VALU]:
+        if waits_for_alu := must_retire > self.awaited[_VA_VDST]:
             self._await_vectors(must_retire)
         if hazards.memory_readers:
             self._await_sources(hazards.memory_readers, is_free=waits_for_alu)
@@ -142,18 +156,19 @@ class BackEnd:
             return wave.now
         cycle, unit = wave.issue(operation, arrival), operation.unit
         self._done[index] = wave.now - 1 + operation.latency
-        if unit <= _LAST_VECTOR:
+        if unit.is_vector:
             self.vector_count += 1
             self.vector_kinds.add(unit)
-            self._vector_rank[index], self.rank[index] = self.vector_count, len(wave.retirements[_VALU])
-        elif unit is not _SALU:
+            self._vector_rank[index], self.rank[index] = self.vector_count, len(wave.retirements[_VA_VDST])
+        elif unit.is_memory:
             self._memory_count += 1
-            self._memory_rank[index], self.rank[index] = self._memory_count, len(wave.retirements[unit])
+            self._memory_rank[index] = self._memory_count
+            self.rank[index] = len(wave.retirements[self._counters[index]])
         return cycle
 
     def _await_vectors(self, retired: int) -> None:
-        retirements = self.wave.retirements[_VALU]
-        self.awaited[_VALU] = covered = self.covered_by_wait(retired)
+        retirements = self.wave.retirements[_VA_VDST]
+        self.awaited[_VA_VDST] = covered = self.covered_by_wait(retired)
         self.wave.now = max(self.wave.now, retirements[covered - 1]) + 1
         if covered == len(retirements):
             self.vector_kinds.clear()
@@ -161,7 +176,7 @@ class BackEnd:
     def _await_sources(self, readers: Sequence[int], *, is_free: bool) -> None:
         latest = 0
         for source in readers:
-            if self._memory_rank[source] > latest and self.rank[source] > self.awaited[self.operations[source].unit]:
+            if self._memory_rank[source] > latest and self.rank[source] > self.awaited[self._counters[source]]:
                 latest = self._memory_rank[source]
         if latest > self._sources_read:
             self._sources_read = latest

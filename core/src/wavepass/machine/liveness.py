@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 from wavepass.ir import Block, ControlFlow
-from wavepass.machine.effects import Effects, Lanes
+from wavepass.machine.effects import Effects, Lanes, words_of
 
 BlockT = TypeVar("BlockT", bound=Block[Any])
 
@@ -48,13 +48,13 @@ class Liveness(Generic[BlockT]):
     def profile(self, block: BlockT, counts: Callable[[str], bool]) -> list[int]:
         """How many 32-bit words of the registers that count are live above each instruction, and at the end."""
         live = self.live_out(block)
-        totals = [sum(_words(lanes) for name, lanes in live.items() if counts(name))]
+        totals = [sum(len(words_of(lanes)) for name, lanes in live.items() if counts(name))]
         for instruction in reversed(block.instructions):
             effects = self.effects[instruction]
             touched = list(filter(counts, {**effects.reads, **effects.writes}))
-            after = sum(_words(live.get(name, 0)) for name in touched)
+            after = sum(len(words_of(live.get(name, 0))) for name in touched)
             self.step_back(live, effects)
-            totals.append(totals[-1] - after + sum(_words(live.get(name, 0)) for name in touched))
+            totals.append(totals[-1] - after + sum(len(words_of(live.get(name, 0))) for name in touched))
         return totals[::-1]
 
     @staticmethod
@@ -73,8 +73,3 @@ class Liveness(Generic[BlockT]):
             for name, lanes in effects.writes.items():
                 killed[name] = killed.get(name, 0) | lanes | effects.discards.get(name, 0)
         return killed
-
-
-def _words(lanes: int) -> int:
-    low_halves = (4 ** lanes.bit_length() - 1) // 3
-    return ((lanes | lanes >> 1) & low_halves).bit_count()

@@ -33,18 +33,21 @@ class Residents:
 
 
 def simulate(
-    code: Sequence[Operation], timing: Timing, residents: Residents | None = None, *, trips: int = _MEASURED_TRIPS
+    code: Sequence[Operation], timing: Timing, residents: Residents | None = None, *, is_loop: bool = True
 ) -> Run:
-    """Run a loop's trip to a steady state, and average over `trips` more. With `trips=0`, one wave runs it once."""
-    simd = _Simd(_linked(code, is_loop=trips > 0), timing, (residents if trips else None) or Residents())
-    start, work_before = simd.run(_WARM_UP_TRIPS if trips else 0)
-    end, work = simd.run(_WARM_UP_TRIPS + trips if trips else 1)
+    """Run a loop's trip in its steady state. Code that is no loop is run once, by one wave."""
+    simd = _Simd(_linked(code, is_loop=is_loop), timing, residents if residents and is_loop else Residents())
     bound, floor = sum(each.latency for each in code if each.unit is Unit.MATRIX), _floor(code, timing)
-    cycles = (end - start) * (bound or len(code)) / max(1, work - work_before)
-    if not trips:
-        cycles = end = simd.residents[0].wave.finished
+    if is_loop:
+        start, work_before = simd.run(_WARM_UP_TRIPS)
+        end, work = simd.run(_WARM_UP_TRIPS + _MEASURED_TRIPS)
+        cycles = (end - start) * (bound or len(code)) / max(1, work - work_before)
+    else:
+        simd.run(1)
+        start, end = 0, simd.residents[0].wave.finished
+        cycles = end
     issues = [resident.issues for resident in simd.residents]
-    return Run(max(float(cycles), float(floor)), bound, floor, code, issues, (start, end))
+    return Run(float(max(cycles, floor)), bound, floor, code, issues, (start, end))
 
 
 def _floor(code: Sequence[Operation], timing: Timing) -> int:

@@ -1,11 +1,13 @@
 """Machine IR, as LLVM 22 and 24 print it before register allocation."""
 
-from wavepass.machine import Dependence, DependenceKind, Effects, dependences
+from wavepass.machine import Dependence, DependenceKind, Effects, Lanes, dependences
+from wavepass.mir.builder import build
+from wavepass.mir.cycles import estimate, lower
 from wavepass.mir.effects import effects_of
 from wavepass.mir.instruction import Instruction, Operand
 from wavepass.mir.liveness import Liveness
 from wavepass.mir.nodes import Block, Function, Module
-from wavepass.mir.registers import Lanes, Registers
+from wavepass.mir.registers import Registers
 from wavepass.mir.webs import split_webs
 from wavepass.targets import Memory, Ordering
 
@@ -23,7 +25,10 @@ __all__ = [
     "Operand",
     "Ordering",
     "Registers",
+    "build",
     "dependences",
     "effects_of",
+    "estimate",
+    "lower",
     "split_webs",
 ]

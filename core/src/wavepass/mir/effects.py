@@ -11,11 +11,9 @@ from wavepass.targets import Memory, Ordering, opcode_of_mir
 # The opcode table has the processor's instructions. These are LLVM's own.
 _PSEUDOS = (
     (r"(COPY|IMPLICIT_DEF|KILL|REG_SEQUENCE|INSERT_SUBREG|DBG_\w+|AV_MOV_\w+)$", Ordering.REGISTERS),
-    (r"(V_CNDMASK_B64|[SV]_(ADD|SUB)_(U64|CO)|S_MUL_I64_I32|V_MAX_BF16)_PSEUDO|V_(ADD|SUB)_U64_e", Ordering.REGISTERS),
-    (r"V_FMA_MIX_B?F16_t16", Ordering.REGISTERS),
+    (r"(V_CNDMASK_B64|[SV]_(ADD|SUB)_(U64|CO)|S_MUL_\w64_\w32|V_MAX_BF16)_PSEUDO", Ordering.REGISTERS),
+    (r"V_FMA_MIX_B?F16_t16|V_(ADD|SUB)_U64_e", Ordering.REGISTERS),
     (r"(ATOMIC_FENCE|WAVE_BARRIER|(WAIT_)?ASYNCMARK)$|BUFFER_LOAD_\w+_LDS_", Ordering.BARRIER),
-    # These read or write a register that M0 chooses.
-    (r"V_MOV_B32_indirect", Ordering.WALL),
 )
 _ORDERED_ACCESS = re.compile(r"\b(?:volatile|unordered|monotonic|acquire|release|acq_rel|seq_cst)\b")
 _WALLS = {
@@ -65,6 +63,6 @@ def _classify(opcode: str) -> tuple[Ordering, Memory, str]:
     entry = opcode_of_mir(opcode)
     ordering = next((kind for pattern, kind in _PSEUDOS if re.match(pattern, opcode)), entry.ordering)
     if ordering is Ordering.WALL:
-        reason = "unknown-opcode" if entry.is_opaque else "side-effects"
-        return ordering, Memory.ANY, next((why for name, why in _WALLS.items() if opcode.startswith(name)), reason)
+        reason = next((why for prefix, why in _WALLS.items() if opcode.startswith(prefix)), "unknown-opcode")
+        return ordering, Memory.ANY, reason
     return ordering, Memory.NONE if ordering is Ordering.REGISTERS else entry.memory, ""

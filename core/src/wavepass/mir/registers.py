@@ -11,9 +11,6 @@ from typing import Literal
 from wavepass.mir.instruction import Operand
 from wavepass.mir.nodes import Function
 
-Lanes = dict[str, int]
-"""Lane masks by register name."""
-
 _WIDEST = 1024
 _TABLE_ROW = re.compile(r"id: *(\d+),\s*class: *(\w+)")
 _MENTION = re.compile(r"(%[\w-]+)(?:\.\w+)?:(\w+)")
@@ -48,8 +45,12 @@ class Registers:
 
     def new(self, like: str) -> str:
         """A fresh virtual register of the same class as `like`."""
+        return self.new_of_class(self.classes[like])
+
+    def new_of_class(self, register_class: str) -> str:
+        """A fresh virtual register, such as a `vgpr_32`."""
         name, self._next = f"%{self._next}", self._next + 1
-        self.classes[name] = self.classes[like]
+        self.classes[name] = register_class
         return name
 
 

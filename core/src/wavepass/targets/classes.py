@@ -33,11 +33,11 @@ class Unit(enum.IntEnum):
 
 VECTOR_MEMORY = "(?:global|t?buffer|flat|scratch|cluster|image)_"
 _UNITS = (
-    (r"v_(wmma|swmmac|mfma|smfmac)", Unit.MATRIX),
+    (r"v_(wmma|swmmac|mfma|smfmac)(?!_ld_scale)", Unit.MATRIX),
     (r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_", Unit.TRANSCENDENTAL),
     (r"v_", Unit.VALU),
     (r"ds_", Unit.LDS),
-    (r"s_(buffer_|scratch_)?(load|store|atomic)", Unit.SCALAR_MEMORY),
+    (r"s_(buffer_|scratch_)?(load|store|atomic)|s_(mem(real)?time|dcache|gl1_inv|get_waveid)", Unit.SCALAR_MEMORY),
     (r"tensor_", Unit.TENSOR),
     (VECTOR_MEMORY + r"\w*async", Unit.ASYNC),
     (VECTOR_MEMORY + r"(load|sample|gather)", Unit.LOAD),

@@ -41,6 +41,11 @@ class Counters:
     fields: tuple[tuple[Counter, int], ...] = ()
     """The bits that each counter has in the immediate of `s_waitcnt`, as a mask."""
 
+    @property
+    def all(self) -> set[Counter]:
+        """The memory counters that the family has."""
+        return {counter for unit in Unit if unit.is_memory and (counter := self.of(unit))}
+
     def of(self, unit: Unit) -> Counter | None:
         if unit.is_memory:
             return dict(self.shared).get(unit) or Counter(unit)

@@ -17,7 +17,7 @@ _GFX1250 = Target(
     vgprs_per_simd=1024,
     vgpr_granule=16,
     max_waves_per_simd=16,
-    family=Family("gfx125", settle="s_wait_idle\n" + "v_nop\n" * 16 + "s_wait_alu 0\n"),
+    family=Family("gfx125", settle="\ts_wait_idle\n" + "\tv_nop\n" * 16 + "\ts_wait_alu 0\n"),
     addressable_vgprs=1024,
     flat_offset_bits=24,
     wave_index=("ttmp8", 25, 5),

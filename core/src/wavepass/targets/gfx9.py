@@ -11,7 +11,7 @@ from wavepass.targets.counters import Counter, Counters
 from wavepass.targets.target import Family, Target, named
 from wavepass.targets.timing import Bandwidth, Timing
 
-_FAMILY = Family("gfx9", settle="s_waitcnt 0\ns_nop 7\ns_nop 7\ns_nop 3\n")
+_FAMILY = Family("gfx9", settle="\ts_waitcnt 0\n\ts_nop 7\n\ts_nop 7\n\ts_nop 3\n")
 _SHARED = (
     (Unit.LDS, Counter.LGKM),
     (Unit.SCALAR_MEMORY, Counter.LGKM),

@@ -30,6 +30,7 @@ _RENAMED = {
 _ALIASES = (
     (r"(_e64)?_(dpp|sdwa)$", ""),
     (r"^v_dual_", "v_"),
+    (r"^v_dual_bitop2_", "v_bitop3_"),
     (r"^(v_accvgpr_(read|write|mov))$", r"\1_b32"),
     (r"^(v_s?mfmac?_\w+x\d+)(?=[a-z])", r"\1_"),
     (r"^(ds|global)_load_(b\d+)_tr_b(\d+)$", r"\1_load_tr\3_\2"),
@@ -40,7 +41,7 @@ _ALIASES = (
 _MIR_VARIANT = re.compile(
     r"_(ADDR64|BOTHEN|D2|IDXEN|IMM|LDS|M0|OFFEN|OFFSET|OP_SEL|PSEUDO|RTN|SADDR|SGPR|ST|SVS|TFE|TIED|VBUFFER|V\d+"
     r"|agpr|const|d2|dpp|e32|e64|ec|exact|f[468]|fake16|gfx\d+|inreg|lds_direct|mac|mode|nosdst|nsa|opsel|pad_s_nop"
-    r"|pseudo|return|sdwa|sideeffects|soft|t16|term|threeaddr|twoaddr|vgprcd|w32|w64)$"
+    r"|pseudo|return|sdwa|soft|t16|term|threeaddr|twoaddr|vgprcd|w32|w64)$"
 )
 
 _FLOWS = (
@@ -79,8 +80,9 @@ _SPACES = (
 )
 _RESULTS = (
     # These index the registers at run time, or branch in ways that the flow does not show.
-    (r"[sv]_(movrel|swaprel)|s_(set_gpr_idx|setvskip|subvector|cbranch_(join|\w_fork))|v_illegal|lds_", None),
-    (r"s_(cmpk?_|bitcmp)|v_(nop|pipeflush|clrexcp)", 0),
+    (r"[sv]_(movrel|swaprel)|s_(set_gpr_idx|setvskip|subvector|cbranch_(join|\w_fork))|v_illegal", None),
+    (r"lds_|ds_bvh", None),
+    (r"s_(cmpk?_|bitcmp)|v_(nop|pipeflush|clrexcp|\w+_ld_scale)", 0),
     (rf"{_SCALAR_SETTING_SCC}|{_SCALAR_KEEPING_SCC}|s_(get|swap_pc|call_|mem(real)?time|sendmsg_rtn)", 1),
     (r"s_(buffer_|scratch_)?(load|atomic)", 1),
     (r"v_(?!dual)(\w+_co_|div_scale|mad_[iu]64_|swap_|permlane\d+_swap|(addc|subb|subbrev)_)", 2),

@@ -10,8 +10,8 @@ from wavepass.targets.counters import Counter, Counters
 from wavepass.targets.target import Family, Target, named
 from wavepass.targets.timing import Bandwidth, Timing
 
-_FAMILY = Family("rdna", settle="s_waitcnt 0\ns_waitcnt_vscnt null, 0\nv_nop\ns_waitcnt_depctr 0\n")
-_SPLIT_WAITS = Family("rdna", settle="s_wait_idle\nv_nop\ns_wait_alu 0\n")
+_FAMILY = Family("rdna", settle="\ts_waitcnt 0\n\ts_waitcnt_vscnt null, 0\n\tv_nop\n\ts_waitcnt_depctr 0\n")
+_SPLIT_WAITS = Family("rdna", settle="\ts_wait_idle\n\tv_nop\n\ts_wait_alu 0\n")
 _SHARED = ((Unit.LDS, Counter.LGKM), (Unit.SCALAR_MEMORY, Counter.LGKM), (Unit.LOAD, Counter.VM))
 _GFX10_COUNTERS = Counters(shared=_SHARED, fields=((Counter.VM, 0xC00F), (Counter.LGKM, 0x3F00)))
 _GFX11_COUNTERS = Counters(shared=_SHARED, fields=((Counter.VM, 0xFC00), (Counter.LGKM, 0x03F0)))

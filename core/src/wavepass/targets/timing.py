@@ -13,7 +13,7 @@ class Timing:
     """Modelled cycles, none measured on hardware. A pattern is searched for in the lower-case opcode."""
 
     lanes: int = 32
-    counters: Counters = Counters()
+    counters: Counters = attrs.Factory(Counters)
 
     # Issue
     issue: int = 1
@@ -45,6 +45,8 @@ class Timing:
     """Register files whose reads take turns when they fall in one bank."""
     operand_cache: int = 4
     """How many VGPRs of each bank each of the three operand ports remembers, and so need not read."""
+    vgprs_per_bank: int = 256
+    """How many VGPRs an operand can name. `s_set_vgpr_msb` chooses which."""
     retire_factor: int = 4
     """`va_vdst` sees a vector instruction retire after this many times its latency."""
 
@@ -85,6 +87,8 @@ class Timing:
     """The depth of the one queue of loads, stores and asynchronous copies."""
     scalar_queue: int = 10
     tensor_queue: int = 4
+    source_read: int = 12
+    """Within so many cycles a memory instruction has read its registers."""
     async_rate: int = 2
     """Cycles between two asynchronous copies."""
     bandwidth: "Bandwidth | None" = None
@@ -110,6 +114,11 @@ class Timing:
                 return self.tensor
             case _:
                 return self.global_memory
+
+    @staticmethod
+    def matrix_spacing(cycles: int) -> int:
+        """How many vector instructions LLVM puts between a WMMA of so many cycles and a VALU user of its registers."""
+        return 1 if cycles < 8 else cycles // 2
 
     def hazard_reach(self, opcode: str) -> int:
         """At most how many other vector instructions the hardware ever needs between this one and a user."""

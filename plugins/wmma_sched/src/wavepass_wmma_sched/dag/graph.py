@@ -115,7 +115,7 @@ class Graph:
 
     def _counter_edges(self) -> Iterator[Edge]:
         """From a memory operation to the wait that covers it. These order nothing new, but carry its latency."""
-        issued: dict[Counter | Unit, list[tuple[int, int]]] = defaultdict(list)
+        issued: dict[Counter | Unit | None, list[tuple[int, int]]] = defaultdict(list)
         awaited: dict[Counter | Unit, int] = defaultdict(int)
         for trip in range(2 if self.is_loop else 1):
             for index, operation in enumerate(self.operations):
@@ -125,10 +125,11 @@ class Graph:
                         yield Edge(source, index, trip - source_trip, self.operations[source].latency, False)
                     awaited[counter] = covered
                 if operation.unit.is_memory:
-                    issued[operation.unit].append((trip, index))
+                    issued[self.timing.counters.of(operation.unit)].append((trip, index))
                 # Asynchronous copies keep their order, so it is known which one holds up a full queue.
                 if operation.unit is Unit.ASYNC and trip == self.is_loop:
-                    for source_trip, source in issued[Unit.ASYNC][-self.timing.in_flight - 1 : -self.timing.in_flight]:
+                    depth = self.timing.memory_queue
+                    for source_trip, source in issued[Counter.ASYNC][-depth - 1 : -depth]:
                         yield Edge(source, index, trip - source_trip, self.operations[source].latency, False)
 
 

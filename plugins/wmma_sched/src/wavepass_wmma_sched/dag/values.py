@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from functools import lru_cache
 
 import attrs
 
+from wavepass.machine import words_of
 from wavepass.mir import Lanes, Registers
 from wavepass_wmma_sched.dag.regions import Region
 
@@ -26,11 +26,6 @@ class Value:
 
 def is_vgpr(register: str, registers: Registers) -> bool:
     return register.startswith("%") and registers.bank(register) == "vector"
-
-
-@lru_cache(maxsize=1 << 10)
-def words_of(lanes: int) -> list[int]:
-    return [word for word in range((lanes.bit_length() + 1) // 2) if lanes >> 2 * word & 3]
 
 
 def used_widths(region: Region, registers: Registers) -> dict[str, int]:

@@ -10,8 +10,9 @@ from collections.abc import Collection
 from itertools import accumulate, chain
 
 from wavepass import Channel
-from wavepass.mir import Block, Function, Instruction, Lanes, Liveness, Registers
-from wavepass_wmma_sched.dag.values import is_vgpr, words_of
+from wavepass.machine import words_of
+from wavepass.mir import Block, Function, Instruction, Lanes, Liveness, Registers, build
+from wavepass_wmma_sched.dag.values import is_vgpr
 
 _LATENCY_DRIVEN = ("coexec", "max-ilp", "iterative-ilp")
 
@@ -24,12 +25,11 @@ def restrain(
     for block in function.blocks:
         if block not in scheduled and (marked := set(_pins_needed(block, liveness, registers, limit))):
             log("restrained", line=block.line, block=block.name, pins=len(marked))
-            groups = ((_pin(each), each) if each in marked else (each,) for each in block.instructions)
+            groups = (
+                (build("SCHED_BARRIER", 0, beside=each), each) if each in marked else (each,)
+                for each in block.instructions
+            )
             block.instructions = list(chain.from_iterable(groups))
-
-
-def _pin(beside: Instruction) -> Instruction:
-    return Instruction(beside.text.removesuffix(beside.text.lstrip()) + "SCHED_BARRIER 0\n")
 
 
 def _pins_needed(block: Block, liveness: Liveness, registers: Registers, limit: int) -> list[Instruction]:
@@ -45,19 +45,11 @@ def _pins_needed(block: Block, liveness: Liveness, registers: Registers, limit: 
     at_entry = vgprs(liveness.live_in[block])
     if at_entry + sum(defined) <= limit or _breadth_first_peak(block, liveness, registers) <= limit:
         return []
-    live = liveness.live_out(block)
-    count, live_before = vgprs(live), []
-    for instruction in reversed(body):
-        effects = liveness.effects[instruction]
-        touched = [*effects.writes, *effects.reads]
-        count -= vgprs({name: live.get(name, 0) for name in touched})
-        liveness.step_back(live, effects)
-        count += vgprs({name: live.get(name, 0) for name in touched})
-        live_before.append(count)
+    live_before = liveness.profile(block, lambda name: is_vgpr(name, registers))[: len(body)]
     if max(live_before, default=0) > limit:
         return []
     pins, worst = [], at_entry
-    for instruction, size, before in zip(body, defined, reversed(live_before), strict=True):
+    for instruction, size, before in zip(body, defined, live_before, strict=True):
         if size and worst + size > limit and worst > before:
             pins.append(instruction)
             worst = before

@@ -19,10 +19,6 @@ from wavepass_wmma_sched.dag.values import ENTRY, Value
 from wavepass_wmma_sched.ordering.replay import Trace
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 
-BANK = 256
-_SOURCE_READ_CYCLES = 12
-"""About how long a memory instruction takes to read its operands."""
-
 
 @attrs.define
 class _Claim:
@@ -60,7 +56,7 @@ def allocate(staged: StagedGraph, order: Sequence[int], trace: Trace, limit: int
     if extent(graph, _with_even_end(graph, placement)) > limit:
         tight = _pack(graph, claims, limit - graph.resident_vgprs, avoid_stalls=False)
         placement = min(placement, tight, key=lambda each: hinted_end(graph, each))
-    if graph.is_loop and extent(graph, placement) > BANK:
+    if graph.is_loop and extent(graph, placement) > graph.timing.vgprs_per_bank:
         placement = _with_addresses_first(graph, placement)
     return _with_even_end(graph, placement)
 
@@ -103,11 +99,11 @@ def load_clauses(graph: Graph, order: Sequence[int]) -> list[list[int]]:
 
 def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, int]:
     """Move the narrow resident registers into the first bank, beside the values computed from them."""
-    words = graph.registers.words
+    words, bank = graph.registers.words, graph.timing.vgprs_per_bank
     narrow = sorted(_narrow_residents(graph), key=words, reverse=True)
     narrow = narrow[: len(narrow) - sum(map(words, narrow)) % 2]
     *firsts, shift = accumulate(map(words, narrow), initial=0)
-    if any(_needs_first_bank(graph, name) and first + shift + words(name) > BANK for name, first in placement.items()):
+    if any(_needs_first_bank(graph, name) and first + shift + words(name) > bank for name, first in placement.items()):
         return placement
     return dict(zip(narrow, firsts, strict=True)) | {name: first + shift for name, first in placement.items()}
 
@@ -115,7 +111,7 @@ def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, 
 def _pack(
     graph: Graph, claims: Mapping[str, Sequence[_Claim]], available: int, *, avoid_stalls: bool
 ) -> dict[str, int]:
-    last_point = 2 * graph.size - 1
+    last_point, bank = 2 * graph.size - 1, graph.timing.vgprs_per_bank
     file: list[_Claim] = []
 
     def precedence(name: str) -> tuple[bool, int, bool, int]:
@@ -124,7 +120,7 @@ def _pack(
             live |= claim.live
         wraps = bool(live >> last_point & live & 1)
         return (
-            not _needs_first_bank(graph, name) or available <= BANK,
+            not _needs_first_bank(graph, name) or available <= bank,
             -len(claims[name]),
             not wraps,
             (live & -live).bit_length(),
@@ -132,7 +128,7 @@ def _pack(
 
     placement = {}
     for name in sorted(claims, key=precedence):
-        room = min(available, BANK) if _needs_first_bank(graph, name) else available
+        room = min(available, bank) if _needs_first_bank(graph, name) else available
         placement[name] = first = _place(claims[name], file, room if avoid_stalls else 0)
         for offset, claim in enumerate(claims[name]):
             file[first + offset].add(claim)
@@ -205,9 +201,10 @@ def _claims(staged: StagedGraph, order: Sequence[int], trace: Trace) -> dict[str
                 claim.hot_for_loads |= unawaited & (mixed | until(at, clock, clock[at] + retires + 1))
                 claim.very_hot |= unawaited & (mixed | until(at, clock, clock[at] + retires // 2))
             if unit is Unit.MATRIX:
-                claim.hot_for_valu |= until(at, issued, issued[at] + graph.operations[node].latency // 2 + 1)
+                spacing = timing.matrix_spacing(graph.operations[node].latency)
+                claim.hot_for_valu |= until(at, issued, issued[at] + spacing + 1)
             elif unit.is_memory and node != value.definition:
-                claim.hot_for_valu |= until(at, clock, clock[at] + _SOURCE_READ_CYCLES)
+                claim.hot_for_valu |= until(at, clock, clock[at] + timing.source_read)
         return claim
 
     claims: dict[str, list[_Claim]] = {}

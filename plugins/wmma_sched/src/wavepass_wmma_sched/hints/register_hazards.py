@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from wavepass.machine import Hazards
+from wavepass.machine import Hazards, words_of
 from wavepass_wmma_sched.dag.graph import Edge, Graph
-from wavepass_wmma_sched.dag.values import words_of
-from wavepass_wmma_sched.hints.allocation import BANK, extent, hinted_end, load_clauses
+from wavepass_wmma_sched.hints.allocation import extent, hinted_end, load_clauses
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
@@ -39,7 +38,7 @@ def after_allocation(
             for vgpr in reads:
                 if vgpr not in writes:
                     readers.setdefault(vgpr, []).append((node, trip))
-    if extent(graph, placement) > BANK:
+    if extent(graph, placement) > graph.timing.vgprs_per_bank:
         _assign_banks(graph, hazards, placement)
     return hazards, edges
 
@@ -54,7 +53,7 @@ def _assign_banks(graph: Graph, hazards: Sequence[Hazards], placement: Mapping[s
         for slot, name in slots:
             if name in firsts:
                 each.bank_mask |= 3 << 2 * slot
-                each.banks |= firsts[name] // BANK % 4 << 2 * slot
+                each.banks |= firsts[name] // graph.timing.vgprs_per_bank % 4 << 2 * slot
 
 
 def clauses_fit(graph: Graph, order: Sequence[int], placement: Mapping[str, int]) -> bool:

@@ -10,14 +10,14 @@ from collections.abc import Sequence
 import attrs
 
 from wavepass.machine import BackEnd, Hazards, Needs
-from wavepass.targets import Unit
+from wavepass.targets import Counter, Unit
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
 
 _CANDIDATES = 20
 """How many of the most urgent ready nodes a step looks at."""
 _NEVER = 1 << 60
-_VALU = Unit.VALU
+_VA_VDST = Counter.VA_VDST
 
 
 @attrs.frozen
@@ -108,37 +108,20 @@ class _Scheduler:
     def _choose(self) -> int:
         back_end, ration, operations = self.back_end, self.ration, self.staged.graph.operations
         wave, awaited, kinds = back_end.wave, back_end.awaited, back_end.vector_kinds
-        now, retirements, retire_factor = wave.now, wave.retirements, wave.timing.retire_factor
+        now, retire_factor = wave.now, wave.timing.retire_factor
         best, deadline, quiet_by = ration.next_in_order(), _NEVER, _NEVER
-        hazards = back_end.hazards
         opens: dict[Unit, int] = {}
         for rank in self.ready[:_CANDIDATES]:
             node = self.by_urgency[rank]
-            operation, begin = operations[node], now
-            unit = operation.unit
+            operation, needs = operations[node], self.needs[node]
+            unit, (arrival, _, retired, _) = operation.unit, needs
             if unit not in opens:
                 opens[unit] = wave.slot(unit, now)
-            if opens[unit] >= deadline:
+            if opens[unit] >= deadline or arrival >= deadline:
                 continue
-            arrival, counts, retired, vector_count = self.needs[node]
-            if arrival >= deadline:
-                continue
-            prelude = vector_count - back_end.vector_count if vector_count > back_end.vector_count else 0
-            for counter, count in counts.items():
-                if count > awaited[counter]:
-                    prelude += 1
-                    begin = max(begin, retirements[counter][count - 1])
             if unit.is_memory:
                 retired = max(retired, ration.must_retire(node)[0])
-                if retired > awaited[_VALU]:
-                    prelude += 1
-                    begin = max(begin, retirements[_VALU][back_end.covered_by_wait(retired) - 1])
-            if begin >= deadline:
-                continue
-            if (back_end.banks ^ hazards[node].banks) & hazards[node].bank_mask:
-                prelude += 1
-            cycle = max(begin + prelude, arrival)
-            cycle = opens[unit] if cycle <= opens[unit] else wave.slot(unit, cycle)
+            cycle, prelude = back_end.forecast(node, needs, retired)
             if cycle + operation.issue_cycles > deadline or cycle - prelude >= deadline:
                 continue
             if unit.is_vector and deadline < _NEVER and kinds != {unit}:
@@ -151,10 +134,10 @@ class _Scheduler:
             best, deadline = node, cycle - prelude
             if deadline <= now:
                 break
-            if retired > awaited[_VALU]:
+            if retired > awaited[_VA_VDST]:
                 quiet_by = min(quiet_by, deadline)
             elif node in self.drains:
                 gap, waiter = self.drains[node]
-                if any(back_end.rank[user] > awaited[_VALU] for user in back_end.hazards[waiter].vector_users):
+                if any(back_end.rank[user] > awaited[_VA_VDST] for user in back_end.hazards[waiter].vector_users):
                     quiet_by = min(quiet_by, cycle + gap)
         return best

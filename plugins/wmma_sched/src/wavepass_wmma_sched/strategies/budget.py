@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import attrs
 
 from wavepass import Context
+from wavepass.machine import words_of
 from wavepass.mir import Function, Ordering
 from wavepass.targets import Target
 from wavepass_wmma_sched.dag.graph import Graph
-from wavepass_wmma_sched.dag.values import words_of
 from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
 from wavepass_wmma_sched.ordering.pressure import LiveRanges
 from wavepass_wmma_sched.ordering.stages import StagedGraph
