@@ -6,7 +6,7 @@ print(module)
 """
 
 from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
-from wavepass.events import Channel, Event, logger_into
+from wavepass.events import Channel, Event, Reason, logger_into
 from wavepass.extensions import Command, Constraint, Context, Format, Pass, option
 from wavepass.files import load, parse, write
 from wavepass.hookspecs import hookimpl
@@ -28,6 +28,7 @@ __all__ = [
     "Pass",
     "PluginError",
     "ReadOptions",
+    "Reason",
     "Registry",
     "Result",
     "Runner",

@@ -1,7 +1,7 @@
 """Debug channels: each decision of a pass is one structlog event, named after its channel."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import attrs
@@ -20,19 +20,32 @@ class Logger(Protocol):
     def debug(self, event: str, /, **fields: Any) -> Any: ...
 
 
+@attrs.frozen
+class Reason:
+    """What a reason code tells a user. An event whose `reason` is that code carries these fields too."""
+
+    meaning: str
+    advice: str = ""
+    """What to try."""
+    applicable: bool = True
+    """False where there was nothing for the pass to do, as opposed to something that it could not do."""
+
+
 @attrs.frozen(eq=False)
 class Channel:
     """Call it to record a step. It is false when nobody listens, so test it before computing costly fields."""
 
     name: str
     logger: Logger | None = None
+    reasons: Mapping[str, Reason] = attrs.Factory(dict)
 
     def __bool__(self) -> bool:
         return self.logger is not None
 
     def __call__(self, step: str, /, **fields: object) -> None:
         if self.logger is not None:
-            self.logger.debug(self.name, step=step, **fields)
+            reason = self.reasons.get(str(fields.get("reason")))
+            self.logger.debug(self.name, step=step, **{**(attrs.asdict(reason) if reason else {}), **fields})
 
 
 def logger_into(sink: Callable[[Event], object]) -> Logger:
@@ -65,7 +78,8 @@ def as_text(event: Event) -> str:
         text = str(value) if is_word else json.dumps(value, default=str, separators=(",", ":"))
         return f"[{len(value)} items]" if isinstance(value, list | tuple) and len(text) > _LONGEST_LIST else text
 
-    implied = ("event", "step", "schema", "file", "line", "pass", "pass_index")
+    implied: tuple[str, ...] = ("event", "step", "schema", "file", "line", "pass", "pass_index")
+    implied += tuple(attrs.fields_dict(Reason)) if "meaning" in event else ()
     where = ":".join(str(event[key]) for key in ("file", "line") if event.get(key))
     fields = (f"{key}={show(value)}" for key, value in event.items() if key not in implied)
     return " ".join([f"{where or 'wavepass'}: [{event['event']}]", str(event.get("step", "")), *fields])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import attrs
 
 from wavepass.errors import Diagnostic
-from wavepass.events import Channel, Logger
+from wavepass.events import Channel, Logger, Reason
 from wavepass.ir.nodes import Module, ReadOptions
 from wavepass.targets import Target
 
@@ -26,10 +26,16 @@ class Context:
     logger: Logger | None = None
     listening: Collection[str] | None = None
     """The channels that are on; None for all of them."""
+    reasons: Mapping[str, Reason] = attrs.Factory(dict)
+    trial_build: Callable[[str], str | None] | None = None
+    """Gives the assembly of a candidate module's text, or None if the code generator fails on it.
+
+    There is one under `compile` and the Triton hook. Under `opt` there is none, and a pass goes by the model.
+    """
 
     def channel(self, name: str) -> Channel:
         is_on = self.listening is None or name in self.listening
-        return Channel(name, self.logger if is_on else None)
+        return Channel(name, self.logger if is_on else None, self.reasons)
 
 
 @attrs.frozen
@@ -44,6 +50,12 @@ class Pass:
     format: ClassVar[str]
     channels: ClassVar[tuple[str, ...]] = ()
     aliases: ClassVar[tuple[str, ...]] = ()
+    reason_codes: ClassVar[Mapping[str, Reason]] = {}
+    """What each `reason` in its events means."""
+
+    def takes(self, format: str) -> bool:
+        """Override it for a pass that works on more than its own `format`."""
+        return format == self.format
 
     def run(self, function: Any, context: Context) -> None:
         """Change `function`, a function of this pass's format, in place."""

@@ -146,7 +146,7 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
         )
         if settings.mixed:
             for index, pass_ in enumerate(passes):
-                if pass_.format == module.format:
+                if pass_.takes(module.format):
                     runner.run_pass(module, pass_, index)
         else:
             runner.run(module, passes)

@@ -46,11 +46,13 @@ class Runner:
     """`Context.facts`, by function name."""
     on_stage: Callable[[Stage], object] | None = None
     """Called after each pass, before its result is verified."""
+    trial_build: Callable[[str], str | None] | None = None
+    """`Context.trial_build`."""
 
     def run(self, module: Module[Any], passes: Sequence[Pass]) -> None:
         """Change `module` in place. A pass that fails leaves it as that pass found it."""
         for pass_ in passes:
-            if pass_.format != module.format:
+            if not pass_.takes(module.format):
                 cause = f"pass '{pass_.name}' works on {pass_.format} files, and this one is {module.format}"
                 raise UsageError(cause, file=module.file)
         self.require_functions(module)
@@ -105,6 +107,7 @@ class Runner:
         start = time.perf_counter()
         for function in self._selected(module):
             context = self._context(module, function)
+            context = attrs.evolve(context, reasons=pass_.reason_codes, trial_build=self.trial_build)
             if self.logger is not None:
                 fields = {"schema": SCHEMA, "file": module.file, "pass": pass_.name, "pass_index": index}
                 context = attrs.evolve(context, logger=self.logger.bind(**fields, function=function.name))
