@@ -1,0 +1,1 @@
+"""Run AMDGCN assembly on NumPy arrays, without a GPU."""

@@ -1,0 +1,1 @@
+"""Find missing waits, hazards and LDS races in AMDGCN assembly."""
