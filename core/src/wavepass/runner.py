@@ -157,7 +157,8 @@ class Runner:
             ]
 
     def _faults(self, module: Module[Any]) -> list[Diagnostic]:
-        return [finding for finding in self.check(module) if finding.severity == "error"]
+        """The verifier warns of what LLVM lets pass, but no pass may add such a thing."""
+        return [each for each in self.check(module) if each.severity == "error" or each.constraint == _VERIFIER]
 
     def _read(self, text: str, like: Module[Any]) -> Module[Any]:
         with self.registry.blame("formats", like.format, like.file):
