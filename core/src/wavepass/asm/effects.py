@@ -13,6 +13,7 @@ from wavepass.targets import Flow, Memory, Ordering, Target, opcode_of
 WORD = 0b11
 _SPECIAL = ("scc", "vcc_lo", "vcc_hi", "exec_lo", "exec_hi", "m0", "mode")
 EVERYTHING: Lanes = dict.fromkeys([*_SPECIAL, *(name for bank in BANKS.values() for name in bank)], WORD)
+ALL_BUT_SCC: Lanes = {name: WORD for name in EVERYTHING if name != "scc"}
 _SETS_MODE = ("s_setreg", "s_round_mode", "s_denorm_mode")
 _KEEPS_PART = re.compile(r"^[^,]*\.[lh]\b|\b(?:dst_sel|op_sel|quad_perm|dpp8|row_|wave_[sr]|byte_sel)")
 
@@ -24,13 +25,11 @@ def effects_of(instruction: Instruction, *, is_masked: bool = False) -> Effects:
     """
     opcode = opcode_of(instruction.opcode)
     reads, writes = dict.fromkeys(instruction.reads, WORD), dict.fromkeys(instruction.writes, WORD)
-    is_resolved = EVERYTHING.keys() >= reads.keys() and EVERYTHING.keys() >= writes.keys()
-    if instruction.is_opaque or opcode.flow is Flow.CALL or not is_resolved:
-        # A register whose number is unknown is never SCC.
-        spared = "scc" if not (instruction.is_opaque or opcode.flow is Flow.CALL or "scc" in reads) else ""
-        reads = {name: WORD for name in EVERYTHING if name != spared} if spared else EVERYTHING
-        writes = {"scc": WORD} if spared and "scc" in writes else {}
-        return Effects(reads, writes, ordering=Ordering.WALL, memory=Memory.ANY, reason="unknown-opcode")
+    if instruction.is_opaque or opcode.flow is Flow.CALL:
+        return _unknown(EVERYTHING, {})
+    if not (reads.keys() <= EVERYTHING.keys() and writes.keys() <= EVERYTHING.keys()):
+        # A register whose number is not known may be any, but is never SCC.
+        return _unknown(EVERYTHING if "scc" in reads else ALL_BUT_SCC, {"scc": WORD} if "scc" in writes else {})
     effects = Effects(reads, writes, ordering=opcode.ordering, memory=opcode.memory)
     if is_masked or opcode.writes_part or (opcode.unit.is_vector and _KEEPS_PART.search(instruction.arguments)):
         reads.update((name, WORD) for name in writes if is_vector(name))
@@ -54,6 +53,10 @@ def effects_of(instruction: Instruction, *, is_masked: bool = False) -> Effects:
     if effects.ordering >= Ordering.BARRIER:
         effects.memory = Memory.ANY
     return effects
+
+
+def _unknown(reads: Lanes, writes: Lanes) -> Effects:
+    return Effects(reads, writes, ordering=Ordering.WALL, memory=Memory.ANY, reason="unknown-opcode")
 
 
 def is_vector(register: str) -> bool:

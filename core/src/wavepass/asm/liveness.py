@@ -5,14 +5,12 @@ from functools import cached_property
 
 from wavepass import machine
 from wavepass.asm.edit import Point
-from wavepass.asm.effects import EVERYTHING, effects_of, is_vector
+from wavepass.asm.effects import ALL_BUT_SCC, EVERYTHING, effects_of, is_vector
 from wavepass.asm.masks import masked_instructions
 from wavepass.asm.nodes import Block, Function, Instruction
 from wavepass.ir import ControlFlow
 from wavepass.machine import Effects, Lanes
 from wavepass.targets import Flow
-
-_ALL_BUT_SCC = {name: lanes for name, lanes in EVERYTHING.items() if name != "scc"}
 
 
 class Liveness:
@@ -29,7 +27,7 @@ class Liveness:
             each: effects_of(each, is_masked=each in masked) for block in function.blocks for each in block.instructions
         }
         names = {block.name for block in function.blocks}
-        leaving: dict[Block, Lanes] = {function.blocks[-1]: _ALL_BUT_SCC} if function.blocks[-1].falls_through else {}
+        leaving: dict[Block, Lanes] = {function.blocks[-1]: ALL_BUT_SCC} if function.blocks[-1].falls_through else {}
         for block in function.blocks:
             if (last := block.terminator) and last.flow is not Flow.END and last.target not in names:
                 leaving[block] = EVERYTHING

@@ -28,5 +28,5 @@ class Effects:
     memory: Memory = Memory.NONE
     """What it accesses or orders."""
     reason: str = ""
-    """Why it is a wall: `unknown-opcode`, `side-effects`, `inline-asm`, `bundle`, `sched-barrier`, `priority`,
-    `terminator` or `writes-exec`."""
+    """Why it is a wall: `unknown-opcode`, `inline-asm`, `bundle`, `sched-barrier`, `priority`, `terminator`,
+    `writes-exec` or, in assembly, `side-effects`."""

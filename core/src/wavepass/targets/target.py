@@ -11,7 +11,7 @@ class Family:
     """What the processors of one instruction set share."""
 
     name: str
-    """`gfx9`, which takes in the older GCN processors, `rdna` or `gfx125`."""
+    """`gfx9`, which takes in the older GCN processors, `rdna`, `gfx125` or `unknown`."""
     settle: str = ""
     """Assembly after which no result is still in flight and no hazard is pending."""
 
@@ -44,7 +44,7 @@ class Target:
     max_waves_per_simd: int = 8
     simds: int = 4
     """How many SIMDs share an LDS, and the waves of its workgroups."""
-    family: Family = attrs.field(default=Family("gfx9"), kw_only=True)
+    family: Family = attrs.field(default=Family("unknown"), kw_only=True)
     counters: Counters = attrs.field(default=Counters(), kw_only=True)
     addressable_vgprs: int = attrs.field(default=256, kw_only=True)
     addressable_agprs: int = attrs.field(default=0, kw_only=True)
