@@ -1,7 +1,7 @@
 """One module on its way from LLVM IR to a code object, meeting each pass at its own level."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ import attrs
 
 from wavepass import Pass, ReadOptions, Runner, UsageError, WavepassError, parse, write
 from wavepass_toolchain.compiler import Compiler, NoMirRoute, RouteMismatch, ToolError
+from wavepass_toolchain.generator import Generator
 from wavepass_toolchain.includes import flatten
 from wavepass_toolchain.route.comparison import differences
 from wavepass_toolchain.route.workarounds import lacks_prologue
@@ -19,15 +20,22 @@ _SUFFIXES = {"ll": ".ll", "mir": ".mir", "asm": ".s"}
 Output = TypeVar("Output")
 
 
-def check_order(passes: Sequence[Pass]) -> None:
-    """Order comes from the pipeline's text alone, so the text must follow the compiler."""
-    for pass_ in passes:
-        if pass_.format not in LEVELS:
+def levels_of(passes: Sequence[Pass], first: str = "ll") -> list[str | None]:
+    """Where each pass runs: as early as it can, after the one before it. None if the input is already past it.
+
+    Order comes from the pipeline's text alone, so the text must follow the compiler.
+    """
+    placed: list[str | None] = []
+    for at, pass_ in enumerate(passes):
+        if not (own := [level for level in LEVELS if pass_.takes(level)]):
             raise UsageError(f"pass '{pass_.name}' works on {pass_.format} files, which are no stage of compilation")
-    for first, second in pairwise(passes):
-        if LEVELS.index(first.format) > LEVELS.index(second.format):
-            cause = f"'{second.name}' works on {second.format}, so it must come before '{first.name}' ({first.format})"
+        reached = next(filter(None, reversed(placed)), first)
+        placed.append(next((level for level in own if level in LEVELS[LEVELS.index(reached) :]), None))
+        if placed[-1] is None and reached != first:
+            earlier = passes[placed.index(reached, 0, at)]
+            cause = f"'{pass_.name}' works on {own[-1]}, so it must come before '{earlier.name}' ({reached})"
             raise UsageError(f"{cause}; the levels run in the order {', '.join(LEVELS)}")
+    return placed
 
 
 def kept_files(folder: Path | None, stem: str) -> list[Path]:
@@ -52,15 +60,28 @@ class Build:
     """The files that the source includes."""
     changed: dict[str, list[str]] = attrs.Factory(dict)
     """By level, the passes that changed something."""
+    first: str = "ll"
+    """The level of the input."""
+    _generator: Generator = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._generator = Generator(self.compiler)
+
+    def turns(self, level: str | None) -> list[tuple[int, Pass]]:
+        """The passes that run at a level, with their places in the pipeline."""
+        levels = levels_of(self.passes, self.first)
+        return [(index, pass_) for index, pass_ in enumerate(self.passes) if levels[index] == level]
 
     def run_passes(self, level: str, text: str) -> str:
         self._save(level, "in", text)
         self.changed[level] = []
-        if turns := [(index, pass_) for index, pass_ in enumerate(self.passes) if pass_.format == level]:
+        if turns := self.turns(level):
             module = parse(
                 text, level, file=self._name(level, "in"), registry=self.runner.registry, options=self.options
             )
-            self.changed[level] = [pass_.name for index, pass_ in turns if self.runner.run_pass(module, pass_, index)]
+            trial_build = None if level == "asm" else partial(self._generator.try_building, level)
+            runner = attrs.evolve(self.runner, trial_build=trial_build)
+            self.changed[level] = [pass_.name for index, pass_ in turns if runner.run_pass(module, pass_, index)]
             text = module.render()
         self._save(level, "out", text)
         return text
@@ -73,7 +94,7 @@ class Build:
 
         `direct` gives the direct build of `ir`, for a caller that keeps one.
         """
-        names = [pass_.name for pass_ in self.passes if pass_.format == "mir"]
+        names = [pass_.name for _, pass_ in self.turns("mir")]
         if not names:
             return None
         try:
@@ -99,7 +120,7 @@ class Build:
                 raise RouteMismatch(cause, file=self._name("ll", "in"))
 
     def to_asm(self, level: str, text: str) -> str:
-        asm = self._lower(level, self.compiler.ir_to_asm if level == "ll" else self.compiler.mir_to_asm, text)
+        asm = self._lower(level, partial(self._generator.build, level), text)
         cpu = self.compiler.machine.cpu
         if self.compiler.machine.has("gfx1250-insts") and (kernels := lacks_prologue(asm)):
             cause = f"this LLVM does not emit the entry prologue that {cpu} needs, so {', '.join(kernels)} is unfit"

@@ -11,7 +11,7 @@ import wavepass
 from wavepass import Event, InputError, Registry, Runner, Stage, UsageError
 from wavepass.cli import PipelineParser, refuse_clashes, show_events, show_stages
 from wavepass.ir import Module
-from wavepass_toolchain.build import LEVELS, Build, check_order, kept_files
+from wavepass_toolchain.build import LEVELS, Build, kept_files, levels_of
 from wavepass_toolchain.compiler import Compiler, Machine
 from wavepass_toolchain.facts import facts_of
 from wavepass_toolchain.llc_compiler import LlcCompiler
@@ -23,7 +23,7 @@ _STAGES = (*LEVELS, "hsaco")
 def main(argv: Sequence[str], registry: Registry) -> int:
     args, settings = _parser(registry).parse_pipeline_args(argv)
     passes = wavepass.parse_pipeline(settings.pipeline, registry, settings.flags)
-    check_order(passes)
+    levels_of(passes)
     last = args.stop_after or _stage_of(args.output, registry)
     if last == "hsaco" and args.output == "-" and sys.stdout.isatty():
         raise UsageError("a code object is binary; give -o FILE.hsaco, or --stop-after asm")
@@ -38,7 +38,7 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     def warn(message: str) -> None:
         print(f"{module.file}: warning: {message}", file=sys.stderr)
 
-    if too_late := [pass_.name for pass_ in passes if LEVELS.index(pass_.format) < LEVELS.index(module.format)]:
+    if too_late := [pass_.name for pass_, at in zip(passes, levels_of(passes, module.format)) if at is None]:
         warn(f"{', '.join(too_late)} did not run: the file is already {module.format}")
     machine = _machine(args, settings.mcpu, module, registry)
     events: list[Event] = []
@@ -58,6 +58,7 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     build = Build(
         passes, runner, compiler, warn, stem, args.keep, {module.format: module.file}, module.options, module.included
     )
+    build.first = module.format
     try:
         result = _compile(build, module.format, module.render(), last)
     finally:

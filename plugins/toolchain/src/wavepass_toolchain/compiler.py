@@ -4,9 +4,10 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 import attrs
 
@@ -45,19 +46,31 @@ class Machine:
         return self.target is not None and feature in self.target.features
 
 
-class Compiler(Protocol):
+@attrs.frozen
+class Compiler(ABC):
     """An LLVM. MIR is taken, and given back, just before the machine scheduler."""
 
-    @property
-    def machine(self) -> Machine: ...
+    machine: Machine
+    warn: Callable[[str], object]
+    seconds: float | None = attrs.field(default=None, kw_only=True)
+    """How long a tool may run."""
 
+    @abstractmethod
     def ir_to_asm(self, ir: str) -> str: ...
 
+    @abstractmethod
     def ir_to_mir(self, ir: str) -> str: ...
 
+    @abstractmethod
     def mir_to_asm(self, mir: str) -> str: ...
 
+    @abstractmethod
     def asm_to_hsaco(self, asm: str) -> bytes: ...
+
+
+class Outcome(NamedTuple):
+    status: int
+    stderr: bytes
 
 
 @attrs.frozen
@@ -65,22 +78,23 @@ class Tool:
     """A program that reads the file `input` and writes the file `output`, in a folder of its own."""
 
     title: str
-    command: Sequence[str]
+    run_in: Callable[[str], Outcome]
     advice: str
-    environment: Mapping[str, str] | None = None
 
     def run(self, content: str | bytes, warn: Callable[[str], object]) -> bytes:
         with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:
             write(content, Path(folder, "input"))
             try:
-                done = subprocess.run(self.command, cwd=folder, env=self.environment, capture_output=True, check=False)
+                done = self.run_in(folder)
             except OSError as error:
                 raise ToolError(f"cannot start {self.title}: {error.strerror}") from None
+            except subprocess.TimeoutExpired as error:
+                raise ToolError(f"{self.title} did not finish in {error.timeout:.0f} seconds") from None
             said, output = done.stderr.decode(errors="replace"), Path(folder, "output")
             if unknown := _UNKNOWN_NAME.search(said):  # LLVM would go on, and generate code for something else
                 raise ToolError(f"{self.title} does not know the {unknown[2]} {unknown[1]}; {self.advice}")
-            if done.returncode or not output.exists():
-                raise self._failure(done.returncode, said)
+            if done.status or not output.exists():
+                raise self._failure(done.status, said)
             for warning in dict.fromkeys(_WARNING.findall(said)):
                 warn(f"{self.title}: {warning}")
             return output.read_bytes()

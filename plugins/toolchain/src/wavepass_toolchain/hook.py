@@ -14,14 +14,13 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack, get_args
 import attrs
 
 from wavepass import Pass, Registry, UsageError, parse_pipeline
-from wavepass_toolchain.build import check_order
+from wavepass_toolchain.build import levels_of
 from wavepass_toolchain.choice import Fallback
 from wavepass_toolchain.fingerprint import fingerprint
 from wavepass_toolchain.triton_compiler import INSTALL_TRITON
 
 try:
     import triton
-    from triton.backends.amd.compiler import compile_amdgpu as compile_amdgpu
 except ImportError as error:
     raise ImportError(f"Triton is missing or too old ({error}); {INSTALL_TRITON}") from None
 
@@ -208,7 +207,7 @@ def _prepare(
     for problem in registry.problems:
         warnings.warn(f"wavepass: {problem}", stacklevel=3)
     passes = parse_pipeline(pipeline, registry) if isinstance(pipeline, str) else list(pipeline)
-    check_order(passes)
+    levels_of(passes)
     log_file, folder = (Path(path).absolute() if path else None for path in (log, keep))
     if log_file:
         log_file.touch()  # a bad path should fail here, not in the middle of a launch

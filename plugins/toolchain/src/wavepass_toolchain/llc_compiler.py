@@ -3,13 +3,12 @@
 import os
 import re
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 import attrs
 
 from wavepass_toolchain import repairs
-from wavepass_toolchain.compiler import Machine, Tool, ToolError, as_text
+from wavepass_toolchain.compiler import Compiler, Outcome, Tool, ToolError, as_text
 from wavepass_toolchain.route import state, workarounds
 
 _TRIPLE = "amdgcn-amd-amdhsa"
@@ -20,9 +19,7 @@ _ADVICE = (
 
 
 @attrs.frozen
-class LlcCompiler:
-    machine: Machine
-    warn: Callable[[str], object]
+class LlcCompiler(Compiler):
     folder: Path | None = None
     """Where the tools are; None to search for them."""
 
@@ -62,7 +59,13 @@ class LlcCompiler:
 
     def _run(self, name: str, content: str | bytes, *arguments: str) -> bytes:
         path = find_tool(name, self.folder)
-        return Tool(path, [path, *arguments, "input", "-o", "output"], _ADVICE).run(content, self.warn)
+
+        def run_in(folder: str) -> Outcome:
+            command = [path, *arguments, "input", "-o", "output"]
+            done = subprocess.run(command, cwd=folder, capture_output=True, check=False, timeout=self.seconds)
+            return Outcome(done.returncode, done.stderr)
+
+        return Tool(path, run_in, _ADVICE).run(content, self.warn)
 
 
 def find_tool(name: str, folder: Path | None = None) -> str:

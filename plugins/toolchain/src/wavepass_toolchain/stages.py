@@ -1,5 +1,6 @@
 """A pipeline as Triton's `llir` and `amdgcn` stages."""
 
+import dataclasses
 import warnings
 from collections.abc import Callable, Sequence
 from itertools import takewhile
@@ -91,7 +92,9 @@ class Compilation:
     def _compiler(self) -> TritonCompiler:
         cpu = self.options.arch
         machine = Machine(cpu, fp_fusion=self.options.enable_fp_fusion, target=self.pipeline.registry.targets.get(cpu))
-        return TritonCompiler(machine, self._notes.append, "keep=DIR saves each stage")
+        return TritonCompiler(
+            machine, self._notes.append, "keep=DIR saves each stage", dataclasses.asdict(self.options)
+        )
 
     def _hold(self, module: Any) -> Any | None:
         if not self.pipeline.unrollers or (self.pipeline.unrolls_as_stock and not self.pipeline.before_unrolling):

@@ -1,0 +1,52 @@
+"""Code generation with a memory, so that a candidate that wins its trial is not built again."""
+
+import attrs
+
+from wavepass_toolchain.compiler import Compiler, ToolError
+
+# Some hundred times what LLVM needs. A trial that takes longer is taken to hang.
+_TRIAL_SECONDS = 30
+_TRIAL_SECONDS_PER_CHARACTER = 1e-4
+
+
+@attrs.frozen
+class _Built:
+    asm: str
+    warnings: tuple[str, ...] = ()
+
+
+@attrs.define
+class Generator:
+    """Turns the text of a `level`, "ll" or "mir", into assembly."""
+
+    compiler: Compiler
+    _built: dict[str, _Built] = attrs.field(init=False, factory=dict)
+    _failed: set[str] = attrs.field(init=False, factory=set)
+
+    def build(self, level: str, text: str) -> str:
+        built = self._build(level, text, self.compiler.seconds)
+        for warning in built.warnings:
+            self.compiler.warn(warning)
+        return built.asm
+
+    def try_building(self, level: str, text: str) -> str | None:
+        """The same, in silence. None if LLVM refuses the text, crashes or hangs."""
+        if text not in self._failed:
+            seconds = self.compiler.seconds or _TRIAL_SECONDS + _TRIAL_SECONDS_PER_CHARACTER * len(text)
+            try:
+                return self._build(level, text, seconds).asm
+            except ToolError:
+                self._failed.add(text)
+        return None
+
+    def remember(self, text: str, asm: str) -> None:
+        """For a build that was made elsewhere."""
+        self._built[text] = _Built(asm)
+
+    def _build(self, level: str, text: str, seconds: float | None) -> _Built:
+        if text not in self._built:
+            warnings: list[str] = []
+            compiler = attrs.evolve(self.compiler, warn=warnings.append, seconds=seconds)
+            asm = compiler.ir_to_asm(text) if level == "ll" else compiler.mir_to_asm(text)
+            self._built[text] = _Built(asm, tuple(warnings))
+        return self._built[text]
