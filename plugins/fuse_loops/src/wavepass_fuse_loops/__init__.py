@@ -6,12 +6,13 @@ Loops fuse when they run under equivalent conditions, equally often, and no depe
 nothing fuses is left byte for byte as it was.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import attrs
 
-from wavepass import Constraint, Context, Diagnostic, Pass, hookimpl, option
+from wavepass import Constraint, Context, Diagnostic, Pass, Reason, hookimpl, option
+from wavepass_fuse_loops.reasons import REASONS
 
 __all__ = ["FuseLoops"]
 
@@ -25,6 +26,7 @@ class FuseLoops(Pass):
     name: ClassVar[str] = "fuse-loops"
     format: ClassVar[str] = "ll"
     channels: ClassVar[tuple[str, ...]] = (_CHANNEL,)
+    reason_codes: ClassVar[Mapping[str, Reason]] = REASONS
 
     tail_loops: bool = option(True, "fuse the tail loops of unrolled loops too")
 

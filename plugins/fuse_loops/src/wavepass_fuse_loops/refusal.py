@@ -8,6 +8,6 @@ from wavepass.llvm import Instruction
 @attrs.frozen
 class Refusal:
     reason: str
-    """One of the codes in docs/fuse-loops.md."""
+    """One of the codes in `reasons`."""
     instructions: tuple[Instruction, ...] = ()
     """What is in conflict."""

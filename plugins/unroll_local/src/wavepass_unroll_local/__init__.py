@@ -13,6 +13,7 @@ from typing import Any, Literal
 import attrs
 
 from wavepass import Context, Pass, hookimpl, option
+from wavepass_unroll_local.reasons import REASONS
 
 __all__ = ["UnrollLocal"]
 
@@ -28,6 +29,7 @@ class UnrollLocal(Pass):
     format = "ll"
     channels = ("AMDGPUtti", "loop-unroll")
     aliases = ("loop-unroll",)
+    reason_codes = REASONS
 
     runtime: bool = option(True, "allow run-time unrolling; the LDS gate can only narrow this")
     runtime_local: bool = option(True, "allow run-time unrolling of LDS loops", flag="amdgpu-unroll-runtime-local")
