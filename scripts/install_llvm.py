@@ -1,4 +1,4 @@
-"""Install LLVM 22 from conda-forge into a folder, without root: `install_llvm.py PREFIX`."""
+"""Install LLVM 22, and the Firefox driver that Debian lacks, from conda-forge into a folder, without root: `install_llvm.py PREFIX`."""
 
 import asyncio
 import os
@@ -6,7 +6,7 @@ import sys
 
 import rattler
 
-PACKAGES = ["llvm-tools 22.*", "lld 22.*", "clang-22 22.*"]
+PACKAGES = ["llvm-tools 22.*", "lld 22.*", "clang-22 22.*", "geckodriver"]
 
 
 async def install(prefix: str) -> None:

@@ -1,6 +1,6 @@
 """AMDGCN assembly: its nodes, and the edits and analyses that passes share."""
 
-from wavepass.asm.cycles import Estimate, Trip, estimate, hot_loop, occupancy
+from wavepass.asm.cycles import Estimate, Trip, estimate, hot_loop, occupancy, vgprs_of
 from wavepass.asm.edit import Point, insert
 from wavepass.asm.effects import dependences, effects_of, is_vector
 from wavepass.asm.kernel import Kernel
@@ -40,5 +40,6 @@ __all__ = [
     "move",
     "occupancy",
     "remove",
+    "vgprs_of",
     "waits_of",
 ]

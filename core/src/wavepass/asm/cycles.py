@@ -7,7 +7,7 @@ import attrs
 from wavepass.asm.lowering import lower_path
 from wavepass.asm.nodes import Block, Function, Instruction
 from wavepass.ir import ControlFlow, Dominators, Loop, Loops
-from wavepass.machine import Operation, Residents, Run, simulate
+from wavepass.machine import TRIPS, Operation, Residents, Run, simulate
 from wavepass.targets import Occupancy, Target, Timing, Unit
 
 
@@ -44,10 +44,11 @@ class Trip:
     def matrix_instructions(self) -> int:
         return sum(operation.unit is Unit.MATRIX for operation in self.operations)
 
-    def run(self, occupancy: Occupancy | None = None) -> Run:
+    def run(self, occupancy: Occupancy | None = None, *, trips: tuple[int, int] = TRIPS) -> Run:
         """With every resident wave, or else with one alone."""
         waves, together = (occupancy.waves, occupancy.waves_of_workgroup) if occupancy else (1, 1)
-        return simulate(self.operations, self.timing, Residents(waves, together, self.is_ping_pong and together > 1))
+        residents = Residents(waves, together, self.is_ping_pong and together > 1)
+        return simulate(self.operations, self.timing, residents, trips=trips)
 
 
 def estimate(function: Function, timing: Timing) -> Estimate:
@@ -68,16 +69,18 @@ def hot_loop(loops: Iterable[Loop[Block]]) -> Loop[Block] | None:
 def occupancy(function: Function, target: Target, lds_bytes: int = 0) -> Occupancy:
     """`lds_bytes` is what a launch asks for, if that is more than the kernel declares.
 
-    Where the file does not say, the registers are those that the code names, and a workgroup has a wave a SIMD.
+    Where the file does not say, a workgroup has one wave on each SIMD.
     """
     kernel = function.kernel
     target = target.with_wave_size(kernel.wave_size or target.wave_size)
     threads = kernel.workgroup_size or target.simds * target.wave_size
-    vgprs = _vgprs_named(function) if kernel.vgprs is None else kernel.vgprs
-    return target.occupancy(vgprs, threads, max(lds_bytes, kernel.lds_bytes or 0), kernel.sgprs or 0)
+    return target.occupancy(vgprs_of(function), threads, max(lds_bytes, kernel.lds_bytes or 0), kernel.sgprs or 0)
 
 
-def _vgprs_named(function: Function) -> int:
+def vgprs_of(function: Function) -> int:
+    """AGPRs included: as the kernel declares them, or else up to the last that its code names."""
+    if function.kernel.vgprs is not None:
+        return function.kernel.vgprs
     code = [instruction for block in function.blocks for instruction in block.instructions]
     names = {name for instruction in code for name in (*instruction.reads, *instruction.writes) if name[1:].isdigit()}
     return sum(max((int(name[1:]) + 1 for name in names if name[0] == file), default=0) for file in "va")

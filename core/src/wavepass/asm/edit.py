@@ -11,6 +11,7 @@ from wavepass.asm.reach import overstretched
 from wavepass.asm.reader import blocks_of
 from wavepass.asm.scanner import Item, Label, Scanner
 from wavepass.errors import InputError
+from wavepass.targets import Flow
 
 
 @attrs.frozen
@@ -37,6 +38,13 @@ class Point:
             return not self.block.instructions[self.index].is_pinned
         return self.neighbour is not None and self.block.terminator is None and not self.block.ends_in_macro
 
+    @property
+    def is_below_branch(self) -> bool:
+        """Whether it is on the way that a conditional branch does not take. Code may be inserted there too."""
+        last = self.block.terminator
+        is_at_end = self.index == len(self.block.instructions) and not self.block.ends_in_macro
+        return is_at_end and last is not None and last.flow is Flow.BRANCH
+
 
 def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[Instruction]]:
     """Insert lines of assembly, which may hold labels and branches, at open points, all in one walk.
@@ -47,7 +55,7 @@ def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[In
     """
     changed: dict[Block, dict[int, str]] = {}
     for point, text in code.items():
-        if not point.is_open or function.has_fixed_offsets:
+        if not (point.is_open or point.is_below_branch) or function.has_fixed_offsets:
             raise ValueError(f"no code may be inserted at line {point.line}")
         changed.setdefault(point.block, {})[point.index] = text.removesuffix("\n") + "\n"
     blocks: list[Block] = []

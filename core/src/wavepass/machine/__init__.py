@@ -6,11 +6,12 @@ from wavepass.machine.dependence import Dependence, DependenceKind, dependences
 from wavepass.machine.effects import Effects, Lanes, words_of
 from wavepass.machine.liveness import Liveness
 from wavepass.machine.operation import Cause, Operation, operation_of
-from wavepass.machine.simd import Residents, producers, simulate
+from wavepass.machine.simd import TRIPS, Residents, producers, simulate
 from wavepass.machine.stalls import Issue, Run, Stall
 from wavepass.machine.wave import Wave
 
 __all__ = [
+    "TRIPS",
     "BackEnd",
     "Cause",
     "DefUse",

@@ -116,7 +116,7 @@ class BackEnd:
         return issued if len(self.vector_kinds) > 1 else max(retired, issued - _VA_VDST_FIELD)
 
     def forecast(self, index: int, needs: Needs, retired: int = 0) -> tuple[int, int]:
-        """About when an operation would issue if it came next, and how many instructions would be put before it."""
+        """About when an operation would issue if it came next, and the cycles of what would be put before it."""
         wave, hazards = self.wave, self.hazards[index]
         arrival, counts, must_retire, vector_count = needs
         begin, added = wave.now, max(0, vector_count - self.vector_count)
@@ -126,7 +126,9 @@ class BackEnd:
         if (retired := max(retired, must_retire)) > self.awaited[_VA_VDST]:
             begin, added = max(begin, wave.retirements[_VA_VDST][self.covered_by_wait(retired) - 1]), added + 1
         added += bool((self.banks ^ hazards.banks) & hazards.bank_mask)
-        return wave.slot(self.operations[index].unit, max(begin + added, arrival)), added
+        operation, added = self.operations[index], added * wave.timing.issue
+        closed_until = wave.pipes.shadow_end if operation.excludes_matrix else 0
+        return wave.slot(operation.unit, max(begin + added, arrival, closed_until)), added
 
     def issue(self, index: int, retired: int = 0, needs: Needs | None = None) -> int:
         """Issue an operation, after at least `retired` vector instructions have retired, and return its cycle.
@@ -134,12 +136,13 @@ class BackEnd:
         One with no issue cycles, such as a fence, is only its waits. `needs` saves working them out again.
         """
         wave, operation, hazards = self.wave, self.operations[index], self.hazards[index]
+        turn = wave.timing.issue
         arrival, counts, must_retire, vector_count = needs or self.needs(index)
         for counter, count in counts.items():
             if count > self.awaited[counter]:
                 self.awaited[counter] = count
                 is_inserted = not operation.waits or not operation.issue_cycles
-                wave.now = max(wave.now, wave.retirements[counter][count - 1]) + is_inserted
+                wave.now = max(wave.now, wave.retirements[counter][count - 1]) + is_inserted * turn
         if retired > must_retire:
             must_retire = retired
         if waits_for_alu := must_retire > self.awaited[_VA_VDST]:
@@ -147,15 +150,15 @@ class BackEnd:
         if hazards.memory_readers:
             self._await_sources(hazards.memory_readers, is_free=waits_for_alu)
         while self.vector_count < vector_count:
-            wave.now = wave.valu_free = wave.slot(_VALU, wave.now) + 1
+            wave.now = wave.valu_free = wave.slot(_VALU, wave.now) + turn
             self.vector_count += 1
         if switch := (self.banks ^ hazards.banks) & hazards.bank_mask:
             self.banks ^= switch
-            wave.now += 1
+            wave.now += turn
         if not operation.issue_cycles:
             return wave.now
         cycle, unit = wave.issue(operation, arrival), operation.unit
-        self._done[index] = wave.now - 1 + operation.latency
+        self._done[index] = cycle + max(0, operation.issue_cycles - turn) + operation.latency
         if unit.is_vector:
             self.vector_count += 1
             self.vector_kinds.add(unit)
@@ -169,7 +172,7 @@ class BackEnd:
     def _await_vectors(self, retired: int) -> None:
         retirements = self.wave.retirements[_VA_VDST]
         self.awaited[_VA_VDST] = covered = self.covered_by_wait(retired)
-        self.wave.now = max(self.wave.now, retirements[covered - 1]) + 1
+        self.wave.now = max(self.wave.now, retirements[covered - 1]) + self.wave.timing.issue
         if covered == len(retirements):
             self.vector_kinds.clear()
 
@@ -180,4 +183,4 @@ class BackEnd:
                 latest = self._memory_rank[source]
         if latest > self._sources_read:
             self._sources_read = latest
-            self.wave.now += not is_free
+            self.wave.now += 0 if is_free else self.wave.timing.issue

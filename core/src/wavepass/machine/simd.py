@@ -16,9 +16,8 @@ from wavepass.machine.stalls import Issue, Run
 from wavepass.machine.wave import Wave
 from wavepass.targets import Timing, Unit
 
-_WARM_UP_TRIPS = 4
-_MEASURED_TRIPS = 12
-"""Where a queue is the limit, long and short trips alternate with a period of two or three."""
+TRIPS = (4, 12)
+"""To warm up, and to measure. Where a queue is the limit, trips alternate with a period of two or three."""
 
 
 @attrs.frozen
@@ -33,14 +32,19 @@ class Residents:
 
 
 def simulate(
-    code: Sequence[Operation], timing: Timing, residents: Residents | None = None, *, is_loop: bool = True
+    code: Sequence[Operation],
+    timing: Timing,
+    residents: Residents | None = None,
+    *,
+    is_loop: bool = True,
+    trips: tuple[int, int] = TRIPS,
 ) -> Run:
     """Run a loop's trip in its steady state. Code that is no loop is run once, by one wave."""
     simd = _Simd(_linked(code, is_loop=is_loop), timing, residents if residents and is_loop else Residents())
     bound, floor = sum(each.latency for each in code if each.unit is Unit.MATRIX), _floor(code, timing)
     if is_loop:
-        start, work_before = simd.run(_WARM_UP_TRIPS)
-        end, work = simd.run(_WARM_UP_TRIPS + _MEASURED_TRIPS)
+        start, work_before = simd.run(trips[0])
+        end, work = simd.run(sum(trips))
         cycles = (end - start) * (bound or len(code)) / max(1, work - work_before)
     else:
         simd.run(1)

@@ -21,6 +21,7 @@ _GFX1250 = Target(
     addressable_vgprs=1024,
     flat_offset_bits=24,
     wave_index=("ttmp8", 25, 5),
+    cluster_place=("ttmp6", 0, 4),
     lds_bytes=320 * 1024,
 )
 _GFX1251 = Timing(

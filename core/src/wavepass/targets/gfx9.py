@@ -90,6 +90,8 @@ _CDNA = attrs.evolve(
     max_waves_per_simd=8,
     addressable_agprs=256,
 )
+_CDNA3 = attrs.evolve(_CDNA, features=_CDNA.features | {"gfx940-insts"}, timing=_MI300)
+_CDNA4 = attrs.evolve(_CDNA, features=_CDNA3.features | {"gfx950-insts", "bf16-cvt-insts"}, timing=_MI350)
 
 TARGETS = (
     *named("gfx600 gfx601 gfx602 tahiti pitcairn verde hainan oland", _GFX7, lds_bytes=32 * 1024),
@@ -101,6 +103,6 @@ TARGETS = (
     # Its AGPRs are a file of their own, so its count of VGPRs is the larger of the two.
     *named("gfx908", _GFX9, features=frozenset({"mai-insts"}), addressable_agprs=256),
     *named("gfx90a", _CDNA),
-    *named("gfx942 gfx9-4-generic", _CDNA, timing=_MI300),
-    *named("gfx950", _CDNA, features=_CDNA.features | {"bf16-cvt-insts"}, timing=_MI350, lds_bytes=160 * 1024),
+    *named("gfx942 gfx9-4-generic", _CDNA3),
+    *named("gfx950", _CDNA4, lds_bytes=160 * 1024),
 )

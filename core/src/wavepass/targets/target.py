@@ -55,6 +55,8 @@ class Target:
     """The width of the signed offset of a global or scratch access."""
     wave_index: tuple[str, int, int] | None = attrs.field(default=None, kw_only=True)
     """Where a wave finds its number in its workgroup, if anywhere: a register, the first bit and how many bits."""
+    cluster_place: tuple[str, int, int] | None = attrs.field(default=None, kw_only=True)
+    """The same for a workgroup's x within its cluster. y and z follow."""
     lds_bytes: int = attrs.field(default=64 * 1024, kw_only=True)
     barriers: int = attrs.field(default=16, kw_only=True)
     """Each resident workgroup of several waves takes one."""
