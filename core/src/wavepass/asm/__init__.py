@@ -6,6 +6,7 @@ from wavepass.asm.effects import dependences, effects_of, is_vector
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.liveness import Liveness
 from wavepass.asm.lowering import lower, lower_path, waits_of
+from wavepass.asm.masks import masked_instructions
 from wavepass.asm.motion import can_move, can_remove, move, remove
 from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.operands import Operand
@@ -37,6 +38,7 @@ __all__ = [
     "is_vector",
     "lower",
     "lower_path",
+    "masked_instructions",
     "move",
     "occupancy",
     "remove",
