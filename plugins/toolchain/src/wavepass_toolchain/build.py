@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
-from wavepass import Pass, ReadOptions, Runner, UsageError, WavepassError, parse, write
+from wavepass import InputError, Pass, PluginError, ReadOptions, Runner, UsageError, WavepassError, parse, write
+from wavepass.ir import Module
 from wavepass_toolchain.compiler import Compiler, NoMirRoute, RouteMismatch, ToolError
 from wavepass_toolchain.generator import Generator
 from wavepass_toolchain.includes import flatten
 from wavepass_toolchain.route.comparison import differences
-from wavepass_toolchain.route.workarounds import lacks_prologue
 
 LEVELS = ("ll", "mir", "asm")
 _SUFFIXES = {"ll": ".ll", "mir": ".mir", "asm": ".s"}
@@ -58,56 +58,99 @@ class Build:
     options: ReadOptions = attrs.Factory(ReadOptions)
     included: tuple[Path, ...] = ()
     """The files that the source includes."""
-    changed: dict[str, list[str]] = attrs.Factory(dict)
-    """By level, the passes that changed something."""
     first: str = "ll"
     """The level of the input."""
-    _generator: Generator = attrs.field(init=False)
+    changed: dict[str, list[str]] = attrs.field(init=False, factory=dict)
+    """By level, the passes that changed something."""
+    tuners: set[str] = attrs.field(init=False)
+    """The passes that choose for speed alone: those that ask for trial builds, or work on both IR and MIR."""
+    generator: Generator = attrs.field(init=False)
+    _inputs: dict[str, str] = attrs.field(init=False, factory=dict)
+    _modules: dict[str, Module[Any]] = attrs.field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
-        self._generator = Generator(self.compiler)
+        self.generator = Generator(self.compiler)
+        self.tuners = {pass_.name for pass_ in self.passes if pass_.takes("ll") and pass_.takes("mir")}
 
     def turns(self, level: str | None) -> list[tuple[int, Pass]]:
         """The passes that run at a level, with their places in the pipeline."""
         levels = levels_of(self.passes, self.first)
         return [(index, pass_) for index, pass_ in enumerate(self.passes) if levels[index] == level]
 
+    def changers(self, *levels: str) -> tuple[str, ...]:
+        return tuple(name for level in levels for name in self.changed.get(level, ()))
+
+    def read(self, level: str, text: str) -> Module[Any]:
+        """Not to be changed: the passes, the figures and the checks share one reading of a text."""
+        if text not in self._modules:
+            file, registry = self._name(level, "in"), self.runner.registry
+            self.remember(text, parse(text, level, file=file, registry=registry, options=self.options))
+        return self._modules[text]
+
+    def remember(self, text: str, module: Module[Any]) -> None:
+        self._modules[text] = module
+
+    def kernels(self, asm: str) -> list[Any]:
+        return [function for function in self.read("asm", asm).functions if function.kernel.is_declared]
+
     def run_passes(self, level: str, text: str) -> str:
         self._save(level, "in", text)
-        self.changed[level] = []
+        self._inputs[level], self.changed[level] = text, []
         if turns := self.turns(level):
-            module = parse(
-                text, level, file=self._name(level, "in"), registry=self.runner.registry, options=self.options
-            )
-            trial_build = None if level == "asm" else partial(self._generator.try_building, level)
-            runner = attrs.evolve(self.runner, trial_build=trial_build)
-            self.changed[level] = [pass_.name for index, pass_ in turns if runner.run_pass(module, pass_, index)]
-            text = module.render()
+            module = self.read(level, text)
+            del self._modules[text]
+            for index, pass_ in turns:
+                trial_build = None if level == "asm" else partial(self._try_building, level, pass_)
+                if attrs.evolve(self.runner, trial_build=trial_build).run_pass(module, pass_, index):
+                    self.changed[level].append(pass_.name)
+            self.remember(text := module.render(), module)
         self._save(level, "out", text)
         return text
 
+    def ir_without_tuners(self) -> str:
+        """Run the other IR passes again, unheard."""
+        runner = attrs.evolve(self.runner, logger=None, on_stage=None)
+        module = parse(self._inputs["ll"], "ll", registry=runner.registry, options=self.options)
+        runner.run(module, [pass_ for _, pass_ in self.turns("ll") if pass_.name not in self.tuners])
+        return module.render()
+
     def to_mir(self, ir: str) -> str:
-        return self.run_passes("mir", self._lower("ll", self.compiler.ir_to_mir, ir))
+        return self.run_passes("mir", self._select_instructions(ir))
 
-    def through_mir(self, ir: str, direct: Callable[[], str] | None = None) -> str | None:
-        """Assembly by way of the MIR passes. None if they change nothing: the direct route is then the better.
-
-        `direct` gives the direct build of `ir`, for a caller that keeps one.
-        """
+    def through_mir(self, ir: str) -> str | None:
+        """Assembly by way of the MIR passes. None if they change nothing: the direct route is then the better."""
         names = [pass_.name for _, pass_ in self.turns("mir")]
         if not names:
             return None
         try:
-            untouched = self._lower("ll", self.compiler.ir_to_mir, ir)
+            untouched = self._select_instructions(ir)
         except NoMirRoute as error:
             self.warn(f"{', '.join(names)} did not run: {error.message}")
             return None
         mir = self.run_passes("mir", untouched)
-        if not self.changed["mir"]:
+        if mir == untouched:
             return None
         asm = self.to_asm("mir", mir)
-        self._refuse_unexplained(direct() if direct else self._lower("ll", self.compiler.ir_to_asm, ir), asm, untouched)
+        self._refuse_unexplained(self.to_asm("ll", ir), asm, untouched)
         return asm
+
+    def faults(self, asm: str) -> list[str]:
+        """What the installed constraints prove wrong in the final assembly, whether by a pass or by LLVM."""
+        try:
+            findings = self.runner.check(self.read("asm", asm))
+        except (InputError, PluginError) as error:  # no reason to withhold the kernel
+            return [f"the assembly could not be checked: {error.message}"]
+        errors = (each for each in findings if each.severity == "error")
+        return [f"line {each.line} of the assembly: {each.message} [{each.constraint}]" for each in errors]
+
+    def _select_instructions(self, ir: str) -> str:
+        mir = self._lower("ll", self.compiler.ir_to_mir, ir)
+        self.generator.stand_for(mir, ir)
+        return mir
+
+    def _try_building(self, level: str, pass_: Pass, text: str) -> str | None:
+        self.tuners.add(pass_.name)
+        return self.generator.try_building(level, text)
 
     def _refuse_unexplained(self, direct: str, asm: str, untouched_mir: str) -> None:
         """A difference is the route's, and not a pass's, if the MIR that no pass has touched shows it too."""
@@ -120,12 +163,7 @@ class Build:
                 raise RouteMismatch(cause, file=self._name("ll", "in"))
 
     def to_asm(self, level: str, text: str) -> str:
-        asm = self._lower(level, partial(self._generator.build, level), text)
-        cpu = self.compiler.machine.cpu
-        if self.compiler.machine.has("gfx1250-insts") and (kernels := lacks_prologue(asm)):
-            cause = f"this LLVM does not emit the entry prologue that {cpu} needs, so {', '.join(kernels)} is unfit"
-            self.warn(f"{cause} to run; use --backend triton or a newer LLVM")
-        return asm
+        return self._lower(level, partial(self.generator.build, level), text)
 
     def to_hsaco(self, asm: str) -> bytes:
         lines = flatten(asm, self.options, self.included)

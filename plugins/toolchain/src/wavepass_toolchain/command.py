@@ -5,16 +5,21 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+import attrs
 
 import wavepass
 from wavepass import Event, InputError, Registry, Runner, Stage, UsageError
 from wavepass.cli import PipelineParser, refuse_clashes, show_events, show_stages
 from wavepass.ir import Module
 from wavepass_toolchain.build import LEVELS, Build, kept_files, levels_of
+from wavepass_toolchain.choice.contest import Choice, Contest, Fallback
+from wavepass_toolchain.choice.verdict import Refusals, Verdict
 from wavepass_toolchain.compiler import Compiler, Machine
 from wavepass_toolchain.facts import facts_of
 from wavepass_toolchain.llc_compiler import LlcCompiler
+from wavepass_toolchain.route.workarounds import lacks_prologue
 from wavepass_toolchain.triton_compiler import TritonCompiler, has_triton
 
 _STAGES = (*LEVELS, "hsaco")
@@ -38,29 +43,30 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     def warn(message: str) -> None:
         print(f"{module.file}: warning: {message}", file=sys.stderr)
 
-    if too_late := [pass_.name for pass_, at in zip(passes, levels_of(passes, module.format)) if at is None]:
-        warn(f"{', '.join(too_late)} did not run: the file is already {module.format}")
     machine = _machine(args, settings.mcpu, module, registry)
     events: list[Event] = []
     stages: list[Stage] = []
     runner = Runner(
         registry=registry,
         mcpu=machine.cpu if machine.cpu in registry.targets else None,
-        logger=wavepass.logger_into(events.append) if args.log or args.debug_only else None,
-        channels=settings.channels,
+        logger=wavepass.logger_into(events.append) if args.log or args.debug_only else Refusals(events),
+        channels=settings.channels if args.debug_only else None,
         only_functions=settings.only_functions,
         verify=settings.verify,
         facts=facts_of(module, lds_bytes=args.lds_bytes, fp_fusion=machine.fp_fusion),
         on_stage=stages.append,
     )
-    runner.run(module, [])  # refuses an --only-function that the file does not have
+    runner.require_functions(module)
     compiler: Compiler = LlcCompiler(machine, warn, args.llvm_bin) if _uses_llc(args) else TritonCompiler(machine, warn)
+    sources = {module.format: module.file}
     build = Build(
-        passes, runner, compiler, warn, stem, args.keep, {module.format: module.file}, module.options, module.included
+        passes, runner, compiler, warn, stem, args.keep, sources, module.options, module.included, module.format
     )
-    build.first = module.format
+    build.remember(module.render(), module)
+    if too_late := [pass_.name for _, pass_ in build.turns(None)]:
+        warn(f"{', '.join(too_late)} did not run: the file is already {module.format}")
     try:
-        result = _compile(build, module.format, module.render(), last)
+        result = _Job(build, last, args.fallback, args.lds_bytes or 0, events).run(module.render())
     finally:
         show_events(args, events)
         show_stages(args, module.file, stages)
@@ -72,16 +78,55 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     return 0
 
 
-def _compile(build: Build, first: str, text: str, last: str) -> str | bytes:
-    text = build.run_passes(first, text)
-    if last == first:
-        return text
-    if last == "mir":
-        return build.to_mir(text)
-    if first != "asm":
-        scheduled = build.through_mir(text) if first == "ll" else None
-        text = build.run_passes("asm", scheduled or build.to_asm(first, text))
-    return text if last == "asm" else build.to_hsaco(text)
+@attrs.frozen
+class _Job:
+    """The way from the input's level to the stage `last`."""
+
+    build: Build
+    last: str
+    fallback: Fallback | None
+    lds_bytes: int
+    events: Sequence[Event]
+
+    def run(self, source: str) -> str | bytes:
+        build = self.build
+        text = build.run_passes(build.first, source)
+        if build.first == "ll" and self.last in ("ll", "mir"):
+            text = self._chosen_ir(source, text)
+            return text if self.last == "ll" else build.to_mir(text)
+        if self.last == "mir":
+            return text
+        if build.first != "asm":
+            text = self._assembly(source, text)
+            self._warn_of_prologue(text)
+        for fault in build.faults(text) if build.runner.verify else ():
+            build.warn(fault)
+        return text if self.last == "asm" else build.to_hsaco(text)
+
+    def _chosen_ir(self, source: str, ir: str) -> str:
+        """No LLVM is needed, unless there is a choice to make."""
+        return self._choose(source, ir, ir_only=True).kept.ir if self.fallback or self.build.tuners else ir
+
+    def _assembly(self, source: str, text: str) -> str:
+        build = self.build
+        if build.first == "mir":
+            return build.run_passes("asm", build.to_asm("mir", text))
+        return self._choose(source, text).asm
+
+    def _choose(self, source: str, ir: str, *, ir_only: bool = False) -> Choice:
+        contest = Contest(self.build, self.fallback, source, ir, self.lds_bytes, ir_only)
+        verdict = Verdict(contest, contest.decide())
+        if self.fallback or self.build.tuners:
+            verdict.log(self.build.sources["ll"])
+        if message := verdict.message(self.events):
+            self.build.warn(message)
+        return verdict.choice
+
+    def _warn_of_prologue(self, asm: str) -> None:
+        machine = self.build.compiler.machine
+        if machine.has("gfx1250-insts") and (kernels := lacks_prologue(asm)):
+            cause = f"this LLVM does not emit the entry prologue that {machine.cpu} needs, so {', '.join(kernels)} is"
+            self.build.warn(f"{cause} unfit to run; use --backend triton with Triton 3.9, or a newer LLVM")
 
 
 def _parser(registry: Registry) -> PipelineParser:
@@ -95,8 +140,15 @@ def _parser(registry: Registry) -> PipelineParser:
     add("--llvm-bin", type=Path, metavar="DIR", help="where llc, llvm-mc and ld.lld are; implies --backend llc")
     add("--mattr", "-mattr", metavar="+A,-B", help="target features, as for llc")
     add("--fp-fusion", action=argparse.BooleanOptionalAction, help="fuse multiplies and adds; default: for Triton's IR")
-    add("--lds-bytes", type=int, metavar="N", help="the LDS that the kernel is launched with, for the passes")
+    add("--lds-bytes", type=_size, metavar="N", help="the LDS that the kernel is launched with")
+    add("--fallback", choices=get_args(Fallback), help="when to keep the stock kernel; default: if a scheduler lost")
     return parser
+
+
+def _size(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"takes a number of bytes, not {text!r}")
+    return int(text)
 
 
 def _stage_of(output: str, registry: Registry) -> str:

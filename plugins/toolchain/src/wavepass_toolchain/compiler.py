@@ -5,7 +5,7 @@ import signal
 import subprocess
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,6 +80,14 @@ class Tool:
     title: str
     run_in: Callable[[str], Outcome]
     advice: str
+
+    @classmethod
+    def of_command(cls, title: str, command: Sequence[str], advice: str, seconds: float | None = None) -> "Tool":
+        def run_in(folder: str) -> Outcome:
+            done = subprocess.run(command, cwd=folder, capture_output=True, check=False, timeout=seconds)
+            return Outcome(done.returncode, done.stderr)
+
+        return cls(title, run_in, advice)
 
     def run(self, content: str | bytes, warn: Callable[[str], object]) -> bytes:
         with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:

@@ -12,7 +12,8 @@ _TRIAL_SECONDS_PER_CHARACTER = 1e-4
 @attrs.frozen
 class _Built:
     asm: str
-    warnings: tuple[str, ...] = ()
+    warnings: list[str] = attrs.Factory(list)
+    """Those that the user has not been given yet."""
 
 
 @attrs.define
@@ -21,12 +22,15 @@ class Generator:
 
     compiler: Compiler
     _built: dict[str, _Built] = attrs.field(init=False, factory=dict)
+    _origins: dict[str, str] = attrs.field(init=False, factory=dict)
     _failed: set[str] = attrs.field(init=False, factory=set)
+    has_built: bool = attrs.field(init=False, default=False)
+    """Whether it has called on LLVM."""
 
     def build(self, level: str, text: str) -> str:
         built = self._build(level, text, self.compiler.seconds)
-        for warning in built.warnings:
-            self.compiler.warn(warning)
+        while built.warnings:
+            self.compiler.warn(built.warnings.pop(0))
         return built.asm
 
     def try_building(self, level: str, text: str) -> str | None:
@@ -43,10 +47,17 @@ class Generator:
         """For a build that was made elsewhere."""
         self._built[text] = _Built(asm)
 
+    def stand_for(self, mir: str, ir: str) -> None:
+        """MIR that no pass has touched is built straight from its IR."""
+        self._origins[mir] = ir
+
     def _build(self, level: str, text: str, seconds: float | None) -> _Built:
+        if text in self._origins:
+            level, text = "ll", self._origins[text]
         if text not in self._built:
+            self.has_built = True
             warnings: list[str] = []
             compiler = attrs.evolve(self.compiler, warn=warnings.append, seconds=seconds)
             asm = compiler.ir_to_asm(text) if level == "ll" else compiler.mir_to_asm(text)
-            self._built[text] = _Built(asm, tuple(warnings))
+            self._built[text] = _Built(asm, warnings)
         return self._built[text]

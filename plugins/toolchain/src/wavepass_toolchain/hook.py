@@ -15,7 +15,7 @@ import attrs
 
 from wavepass import Pass, Registry, UsageError, parse_pipeline
 from wavepass_toolchain.build import levels_of
-from wavepass_toolchain.choice import Fallback
+from wavepass_toolchain.choice.contest import Fallback
 from wavepass_toolchain.fingerprint import fingerprint
 from wavepass_toolchain.triton_compiler import INSTALL_TRITON
 
@@ -25,7 +25,7 @@ except ImportError as error:
     raise ImportError(f"Triton is missing or too old ({error}); {INSTALL_TRITON}") from None
 
 from wavepass_toolchain import caches
-from wavepass_toolchain.stages import Compilation, KernelWarning, Pipeline
+from wavepass_toolchain.stages import Check, Compilation, KernelWarning, Pipeline
 
 __all__ = ["KernelWarning", "enable", "per_kernel"]
 
@@ -38,13 +38,15 @@ class Options(TypedDict, total=False):
     plugins: Iterable[PathLike]
     log: PathLike | None
     keep: PathLike | None
+    check: Check
 
 
 def enable(pipeline: str | Sequence[Pass], **options: Unpack[Options]) -> "Enabled":
     """Run `pipeline` on every AMD kernel from now on or, in a `with` statement, until its end.
 
     `fallback` says when the stock kernel is kept: "auto", "strict" or "never". `plugins` are one-file plugins. Events
-    are appended to the file `log`, and each level's text is saved in the folder `keep`.
+    are appended to the file `log`, and each level's text is saved in the folder `keep`. `check` says which kernels
+    the installed constraints look at: those that the pipeline "worked" on, "all" or "none".
     """
     prepared = _prepare(pipeline, **options)
     hook = _installed()
@@ -200,9 +202,11 @@ def _prepare(
     plugins: Iterable[PathLike] = (),
     log: PathLike | None = None,
     keep: PathLike | None = None,
+    check: Check = "worked",
 ) -> Pipeline:
-    if fallback not in get_args(Fallback):
-        raise UsageError(f"fallback takes {', '.join(map(repr, get_args(Fallback)))}, not {fallback!r}")
+    for name, value, choices in (("fallback", fallback, get_args(Fallback)), ("check", check, get_args(Check))):
+        if value not in choices:
+            raise UsageError(f"{name} takes {', '.join(map(repr, choices))}, not {value!r}")
     registry = Registry.discover([plugins] if isinstance(plugins, str | os.PathLike) else plugins)
     for problem in registry.problems:
         warnings.warn(f"wavepass: {problem}", stacklevel=3)
@@ -211,4 +215,5 @@ def _prepare(
     log_file, folder = (Path(path).absolute() if path else None for path in (log, keep))
     if log_file:
         log_file.touch()  # a bad path should fail here, not in the middle of a launch
-    return Pipeline(passes, registry, fallback, log_file, folder, fingerprint(passes, registry, fallback, log, keep))
+    key = fingerprint(passes, registry, fallback, log, keep, check)
+    return Pipeline(passes, registry, fallback, log_file, folder, key, check)

@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from wavepass_toolchain import repairs
-from wavepass_toolchain.compiler import Compiler, Outcome, Tool, ToolError, as_text
+from wavepass_toolchain.compiler import Compiler, Tool, ToolError, as_text
 from wavepass_toolchain.route import state, workarounds
 
 _TRIPLE = "amdgcn-amd-amdhsa"
@@ -59,13 +59,8 @@ class LlcCompiler(Compiler):
 
     def _run(self, name: str, content: str | bytes, *arguments: str) -> bytes:
         path = find_tool(name, self.folder)
-
-        def run_in(folder: str) -> Outcome:
-            command = [path, *arguments, "input", "-o", "output"]
-            done = subprocess.run(command, cwd=folder, capture_output=True, check=False, timeout=self.seconds)
-            return Outcome(done.returncode, done.stderr)
-
-        return Tool(path, run_in, _ADVICE).run(content, self.warn)
+        command = [path, *arguments, "input", "-o", "output"]
+        return Tool.of_command(path, command, _ADVICE, self.seconds).run(content, self.warn)
 
 
 def find_tool(name: str, folder: Path | None = None) -> str:

@@ -39,6 +39,8 @@ def as_tritons_code_generator_reads(ir: str, *, fp_fusion: bool) -> str:
     ir = _FUSIBLE.sub(r"\1 contract", ir) if fp_fusion else ir
     if 'addrspace(3) global target("amdgcn.named.barrier"' in ir:  # Triton hands over such a module as text
         return ir
+    # The attribute has lost its value: to have it at all means true. An attribute group may not be left empty.
+    ir = ir.replace('"uniform-work-group-size"="false"', '"was-not-uniform"')
     return re.sub(r'^.*"denormal-fp-math.*$', lambda line: _with_denormal_fpenv(line[0]), ir, flags=re.MULTILINE)
 
 

@@ -2,10 +2,11 @@
 
 import dataclasses
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 from triton import knobs
@@ -15,12 +16,13 @@ from wavepass import Event, Pass, Registry, Runner
 from wavepass.cli import as_json
 from wavepass_toolchain import unrolling
 from wavepass_toolchain.build import Build
-from wavepass_toolchain.choice import Candidate, Contest, Fallback, Verdict
+from wavepass_toolchain.choice.contest import Contest, Fallback
+from wavepass_toolchain.choice.verdict import Refusals, Verdict
 from wavepass_toolchain.compiler import Machine, ToolError
 from wavepass_toolchain.facts import facts_of
-from wavepass_toolchain.figures import measure
 from wavepass_toolchain.triton_compiler import TritonCompiler
 
+Check = Literal["worked", "all", "none"]
 Metadata = dict[str, Any]
 TritonStage = Callable[[Any, Metadata], Any]
 
@@ -37,6 +39,7 @@ class Pipeline:
     log: Path | None
     keep: Path | None
     key: str
+    check: Check = "worked"
 
     @property
     def unrollers(self) -> list[Pass]:
@@ -52,6 +55,10 @@ class Pipeline:
     def before_unrolling(self) -> list[Pass]:
         return list(takewhile(lambda pass_: pass_ not in self.unrollers, self.passes))
 
+    @property
+    def may_hold_loops(self) -> bool:
+        return bool(self.unrollers and (self.before_unrolling or not self.unrolls_as_stock))
+
 
 @attrs.define
 class Compilation:
@@ -65,22 +72,34 @@ class Compilation:
     _notes: list[str] = attrs.Factory(list)
 
     def llir(self, stock_llir: TritonStage, module: Any, metadata: Metadata) -> str:
-        held = self._hold(module)  # first, since lowering consumes the module
+        # Printed first, since lowering consumes the module.
+        source = unrolling.Source(str(module), module.context) if self.pipeline.may_hold_loops else None
         stock_ir = stock_llir(module, metadata)
-        held_ir = unrolling.release(stock_llir(held, dict(metadata))) if held else None
-        self._verdict = self._decide(stock_ir, held_ir, metadata)
-        return self._verdict.kept.ir
+
+        def lower(held: Any) -> str:
+            return unrolling.release(stock_llir(held, dict(metadata)))
+
+        build = self._start(stock_ir, metadata)
+        held_ir = self._held_ir(source, lower, stock_ir, build) if source else None
+        if self.pipeline.unrolls_as_stock and not held_ir:
+            build.runner = _with_facts(build.runner, llvm_unrolled=True)
+        with self._logging():
+            ir = self._run_ir_passes(build, held_ir or stock_ir, stock_ir)
+            self._verdict = self._decide(build, stock_ir, ir, metadata)
+        return self._verdict.choice.kept.ir
 
     def amdgcn(self, ir: str, metadata: Metadata) -> str:
-        if self._verdict is None or ir != self._verdict.kept.ir:  # another hook or an override has replaced the IR
-            self._verdict = self._decide(ir, None, metadata, runs_ir_passes=False)
-        verdict = self._verdict
-        metadata["wavepass"] = {"pipeline": ",".join(map(wavepass.describe, self.pipeline.passes)), **verdict.record}
-        for note in dict.fromkeys(filter(None, [*self._notes, verdict.message])):
+        # Another hook or an override may have replaced the IR.
+        if self._verdict is None or ir != self._verdict.choice.kept.ir:
+            with self._logging():
+                self._verdict = self._decide(self._start(ir, metadata), ir, ir, metadata)
+        asm, pipeline = self._verdict.choice.asm, ",".join(map(wavepass.describe, self.pipeline.passes))
+        metadata["wavepass"] = {"pipeline": pipeline, **self._verdict.records().get(metadata["name"], {})}
+        for note in dict.fromkeys(filter(None, self._notes)):
             warnings.warn(f"wavepass: {metadata['name']}: {note}", KernelWarning, stacklevel=1)
         if knobs.amd.dump_amdgcn:  # Triton has printed the stock kernel
-            print(f"// -----// AMDGCN Dump after wavepass //----- //\n{verdict.asm}")
-        return verdict.asm
+            print(f"// -----// AMDGCN Dump after wavepass //----- //\n{asm}")
+        return asm
 
     def hsaco(self, stock_hsaco: TritonStage, asm: str, metadata: Metadata) -> Any:
         if "wavepass" not in metadata:
@@ -96,46 +115,57 @@ class Compilation:
             machine, self._notes.append, "keep=DIR saves each stage", dataclasses.asdict(self.options)
         )
 
-    def _hold(self, module: Any) -> Any | None:
-        if not self.pipeline.unrollers or (self.pipeline.unrolls_as_stock and not self.pipeline.before_unrolling):
+    def _start(self, stock_ir: str, metadata: Metadata) -> Build:
+        """Compile the stock kernel, and gather what the passes are told of it."""
+        stock_asm = self.stock_amdgcn(stock_ir, metadata)
+        pipeline, compiler = self.pipeline, self._compiler
+        cpu, fp_fusion = compiler.machine.cpu, compiler.machine.fp_fusion
+        logger = wavepass.logger_into(self._events.append) if pipeline.log else Refusals(self._events)
+        runner = Runner(registry=pipeline.registry, mcpu=cpu if compiler.machine.target else None, logger=logger)
+        stem = f"{metadata['name'][:150]}-{metadata['hash'][:8]}"
+        build = Build(pipeline.passes, runner, compiler, self._notes.append, stem, pipeline.keep)
+        build.generator.remember(stock_ir, stock_asm)
+        stock = build.kernels(stock_asm)[0].kernel
+        lds_bytes = stock.lds_bytes or metadata.get("shared")  # only newer Tritons declare it in the kernel
+        facts = facts_of(build.read("ll", stock_ir), lds_bytes=lds_bytes, stock_vgprs=stock.vgprs, fp_fusion=fp_fusion)
+        build.runner = attrs.evolve(runner, facts=facts)
+        return build
+
+    def _held_ir(
+        self, source: unrolling.Source, lower: Callable[[Any], str], stock_ir: str, build: Build
+    ) -> str | None:
+        """The kernel's IR with no loop unrolled, if the pipeline wants it. That costs a second lowering."""
+        as_stock = self.pipeline.unrolls_as_stock
+        if as_stock and not (
+            source.may_have_lost_a_pair_of_loops(build.read("ll", stock_ir))
+            or (source.loops and self._is_changed_before_unrolling(stock_ir, build))
+        ):
             return None
         try:
-            return unrolling.hold(module, self._compiler)
+            held = source.hold(self._compiler)
         except ToolError as error:
             self._notes.append(f"Triton's -O3 could not be kept from unrolling: {error.message}")
             return None
+        ir = lower(held) if held else None
+        return ir if ir and (not as_stock or self._is_changed_before_unrolling(ir, build)) else None
 
-    def _decide(self, stock_ir: str, held: str | None, metadata: Metadata, *, runs_ir_passes: bool = True) -> Verdict:
-        """`held` is the kernel's IR with no loop unrolled, if the pipeline may want it."""
-        stock_asm = self.stock_amdgcn(stock_ir, metadata)
-        lds_bytes = metadata.get("shared")
-        figures = measure(stock_asm, self.options.arch, self.pipeline.registry, lds_bytes or 0)
-        stock = Candidate("stock", stock_ir, stock_asm, figures)
-        facts = {"lds_bytes": lds_bytes, "stock_vgprs": figures.vgprs, "fp_fusion": self.options.enable_fp_fusion}
-        if self.pipeline.unrolls_as_stock and not (held and self._is_changed_before_unrolling(held, facts)):
-            held, facts["llvm_unrolled"] = None, True
-        runner = self._runner(stock_ir, facts, wavepass.logger_into(self._events.append) if self.pipeline.log else None)
-        stem = f"{metadata['name'][:150]}-{metadata['hash'][:8]}"
-        build = Build(self.pipeline.passes, runner, self._compiler, self._notes.append, stem, self.pipeline.keep)
-        try:
-            ir = self._run_ir_passes(build, held or stock_ir, stock_ir) if runs_ir_passes else stock_ir
-            verdict = Contest(build, self.pipeline.fallback, stock, ir, lds_bytes or 0).decide()
-            if runner.logger:
-                where = {"schema": 1, "file": stem, "pass": "toolchain", "pass_index": len(build.passes)}
-                runner.logger.debug("toolchain", step="verdict", **where, function=metadata["name"], **verdict.record)
-            return verdict
-        finally:
-            self._write_log()
-
-    def _runner(self, ir: str, facts: dict[str, Any], logger: Any = None) -> Runner:
-        registry, cpu = self.pipeline.registry, self.options.arch
-        known = facts_of(wavepass.parse(ir, "ll", registry=registry), **facts)
-        return Runner(registry=registry, mcpu=cpu if cpu in registry.targets else None, logger=logger, facts=known)
-
-    def _is_changed_before_unrolling(self, held: str, facts: dict[str, Any]) -> bool:
+    def _is_changed_before_unrolling(self, ir: str, build: Build) -> bool:
         """Stock Triton has made no decision on loops that, say, fusion has just made."""
-        runner, module = self._runner(held, facts), wavepass.parse(held, "ll", registry=self.pipeline.registry)
+        runner, module = (
+            attrs.evolve(build.runner, logger=None),
+            wavepass.parse(ir, "ll", registry=build.runner.registry),
+        )
         return any(runner.run_pass(module, pass_, at) for at, pass_ in enumerate(self.pipeline.before_unrolling))
+
+    def _decide(self, build: Build, stock_ir: str, ir: str, metadata: Metadata) -> Verdict:
+        contest = Contest(build, self.pipeline.fallback, stock_ir, ir, metadata.get("shared") or 0)
+        verdict = Verdict(contest, contest.decide())
+        verdict.log(build.stem)
+        self._notes.append(verdict.message(self._events))
+        has_worked = verdict.choice.applied or build.generator.has_built
+        if self.pipeline.check == "all" or (self.pipeline.check == "worked" and has_worked):
+            self._notes += build.faults(verdict.choice.asm)
+        return verdict
 
     def _run_ir_passes(self, build: Build, start: str, stock_ir: str) -> str:
         ir, changed = build.run_passes("ll", start), build.changed["ll"]
@@ -144,9 +174,17 @@ class Compilation:
             changed += [pass_.name for pass_ in self.pipeline.unrollers if pass_.name not in changed]
         return ir if changed else stock_ir
 
-    def _write_log(self) -> None:
-        if self.pipeline.log:
-            # One unbuffered write, so that kernels compiled at once do not mix their lines.
-            with self.pipeline.log.open("ab", buffering=0) as log:
-                log.write("".join(f"{as_json(event)}\n" for event in self._events).encode())
+    @contextmanager
+    def _logging(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self.pipeline.log:
+                # One unbuffered write, so that kernels compiled at once do not mix their lines.
+                with self.pipeline.log.open("ab", buffering=0) as log:
+                    log.write("".join(f"{as_json(event)}\n" for event in self._events).encode())
             self._events.clear()
+
+
+def _with_facts(runner: Runner, **facts: object) -> Runner:
+    return attrs.evolve(runner, facts={name: {**known, **facts} for name, known in runner.facts.items()})

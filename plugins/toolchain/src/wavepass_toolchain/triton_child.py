@@ -94,7 +94,7 @@ def serve(package: str, cpu: str) -> None:
     answers = os.dup(1)
     os.dup2(2, 1)
     _import_lightly(package)
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while True:  # until its input ends
         folder, step, options, features = pickle.load(sys.stdin.buffer)
         os.chdir(folder)
         steps = Steps(package, options | {"arch": cpu}, features)

@@ -16,6 +16,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import attrs
+
+from wavepass.ir import ControlFlow, Loops, Module
 from wavepass_toolchain.repairs import readable_ttgir
 from wavepass_toolchain.triton_compiler import TritonCompiler
 
@@ -24,25 +27,45 @@ _DISABLE = "unroll = <disable = true>"
 _HOLD = f"{_DISABLE}, pipeline = <initiationinterval = {_TAG} : i32>"
 
 _LOOP = re.compile(r"( *)(?:%[^=]+= )?scf\.(for|while) ")
+_CONSTANT_BOUND = re.compile(r" to %c-?\d")
+_UNROLLED = re.compile(r"%(?:xtraiter|niter|unroll_iter)|\.epil|llvm\.loop\.(?:unroll|peeled)")
 _ANNOTATION = re.compile(r"llvm\.loop_annotation = (#[\w.]+)")
 _NODE = re.compile(r"^(!\d+) = (?:distinct )?!\{(.*)\}$", re.MULTILINE)
 
 
-def hold(module: Any, compiler: TritonCompiler) -> Any | None:
-    """A copy of a TritonGPU module whose loops LLVM will not unroll; None if it has no loop."""
-    from triton._C.libtriton import ir
+@attrs.frozen
+class Source:
+    """A TritonGPU module, as it was before Triton lowered it."""
 
-    text = str(module)
-    if (marked := mark_loops(text)) == text:
-        return None
-    marked = readable_ttgir(marked)
-    compiler.try_reading(marked)
-    with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:
-        path = Path(folder, "held.ttgir")
-        path.write_text(marked, "utf-8")
-        copy = ir.parse_mlir_module(str(path), module.context)
-    copy.context = module.context
-    return copy
+    ttgir: str
+    context: Any
+
+    @property
+    def loops(self) -> list[str]:
+        return [line for line in self.ttgir.split("\n") if "scf." in line and _LOOP.match(line)]
+
+    def may_have_lost_a_pair_of_loops(self, stock: Module[Any]) -> bool:
+        """Whether there were several loops, and `stock`, the IR after -O3, may have unrolled one."""
+        if len(loops := self.loops) < 2:
+            return False
+        left = sum(len(Loops(ControlFlow.of(function))) for function in stock.functions if function.blocks)
+        # Only a loop with a constant bound is unrolled in part and leaves no trace.
+        return left < len(loops) or any(map(_CONSTANT_BOUND.search, loops)) or bool(_UNROLLED.search(stock.render()))
+
+    def hold(self, compiler: TritonCompiler) -> Any | None:
+        """A copy of the module whose loops LLVM will not unroll; None if it has no loop."""
+        from triton._C.libtriton import ir
+
+        if (marked := mark_loops(self.ttgir)) == self.ttgir:
+            return None
+        marked = readable_ttgir(marked)
+        compiler.try_reading(marked)
+        with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:
+            path = Path(folder, "held.ttgir")
+            path.write_text(marked, "utf-8")
+            copy = ir.parse_mlir_module(str(path), self.context)
+        copy.context = self.context
+        return copy
 
 
 def mark_loops(ttgir: str) -> str:

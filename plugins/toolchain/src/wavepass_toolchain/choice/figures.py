@@ -1,0 +1,104 @@
+"""How good a compiled kernel is."""
+
+import re
+
+import attrs
+
+from wavepass import asm
+from wavepass.ir import ControlFlow, Loop, Loops
+from wavepass.targets import Occupancy, Target, Timing, Unit
+
+TRIPS = 16
+"""How often a loop is taken to run, each time that it is entered."""
+
+# Before gfx940 a spill is a buffer access like any other, but for LLVM's comment.
+_SPILL = re.compile(r"; \d+-byte Folded (Spill|Reload)")
+
+
+@attrs.frozen
+class MatrixLoop:
+    """An innermost loop with matrix instructions."""
+
+    header: str
+    depth: int
+    matrix_instructions: int
+    cycles: float
+    """A SIMD's time for one trip of one wave, with every resident wave."""
+    bound: int
+    """For how much of that the matrix pipe is busy."""
+
+    @property
+    def pace(self) -> float:
+        return self.cycles / self.matrix_instructions
+
+
+@attrs.frozen
+class Figures:
+    vgprs: int
+    scratch_bytes: int
+    loops: int
+    scratch_accesses: int
+    """In a run of the kernel in which each loop makes `TRIPS` trips."""
+    resident_workgroups: int | None = None
+    """None for a processor that wavepass does not know."""
+    waves: int | None = None
+    cycles: float | None = None
+    """Modelled, for a trip of the hot loop or else each instruction once. None without a timing model."""
+    matrix_instructions: int = 0
+    bound: int = 0
+    has_hot_loop: bool = False
+    """Whether a loop holds matrix instructions."""
+    matrix_loops: tuple[MatrixLoop, ...] = ()
+    """The smallest first, so the last is the hot loop."""
+
+
+def measure(function: asm.Function, target: Target | None, lds_bytes: int) -> Figures:
+    kernel, loops = function.kernel, Loops(ControlFlow.of(function))
+    accesses = _scratch_accesses(function, loops) if kernel.scratch_bytes else 0
+    figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0, len(loops), accesses)
+    if target is None:
+        return figures
+    occupancy = asm.occupancy(function, target, lds_bytes)
+    figures = attrs.evolve(figures, resident_workgroups=occupancy.workgroups, waves=occupancy.waves)
+    timing = target.with_wave_size(kernel.wave_size or target.wave_size).timing
+    if timing is None:
+        return figures
+    timed = [_timed(loop, timing, occupancy) for loop in loops if _is_innermost_with_matrix_work(loop)]
+    timed.sort(key=lambda loop: (loop.matrix_instructions, loop.depth))
+    if timed:
+        cycles, matrix, bound = timed[-1].cycles, timed[-1].matrix_instructions, timed[-1].bound
+    else:
+        once = asm.estimate(function, timing)
+        cycles, matrix, bound = once.cycles, once.matrix_instructions, once.matrix_cycles
+    return attrs.evolve(
+        figures,
+        cycles=cycles,
+        matrix_instructions=matrix,
+        bound=bound,
+        has_hot_loop=bool(timed),
+        matrix_loops=tuple(timed),
+    )
+
+
+def _scratch_accesses(function: asm.Function, loops: Loops[asm.Block]) -> int:
+    total = 0
+    for block in function.blocks:
+        accesses = sum(
+            each.opcode.startswith("scratch_") or bool(_SPILL.search(each.text)) for each in block.instructions
+        )
+        total += accesses * TRIPS ** (loop.depth if (loop := loops.innermost(block)) else 0)
+    return total
+
+
+def _is_innermost_with_matrix_work(loop: Loop[asm.Block]) -> bool:
+    return _has_matrix_work(loop) and not any(map(_has_matrix_work, loop.children))
+
+
+def _has_matrix_work(loop: Loop[asm.Block]) -> bool:
+    return any(each.unit is Unit.MATRIX for block in loop.blocks for each in block.instructions)
+
+
+def _timed(loop: Loop[asm.Block], timing: Timing, occupancy: Occupancy) -> MatrixLoop:
+    trip = asm.Trip.of(loop, timing)
+    run = trip.run(occupancy)
+    return MatrixLoop(loop.header.name, loop.depth, max(trip.matrix_instructions, 1), round(run.cycles, 1), run.bound)
