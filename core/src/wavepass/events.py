@@ -40,7 +40,7 @@ class Channel:
     reasons: Mapping[str, Reason] = attrs.Factory(dict)
 
     def __bool__(self) -> bool:
-        return self.logger is not None
+        return bool(self.logger)
 
     def __call__(self, step: str, /, **fields: object) -> None:
         if self.logger is not None:

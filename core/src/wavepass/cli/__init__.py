@@ -4,6 +4,7 @@ from wavepass.cli.arguments import Parser, PipelineParser
 from wavepass.cli.batch import Batch
 from wavepass.cli.clashes import refuse_clashes
 from wavepass.cli.dispatch import main
+from wavepass.cli.inputs import find_inputs, names_many
 from wavepass.cli.output import show_events, show_stages
 from wavepass.events import as_json, as_text
 
@@ -13,7 +14,9 @@ __all__ = [
     "PipelineParser",
     "as_json",
     "as_text",
+    "find_inputs",
     "main",
+    "names_many",
     "refuse_clashes",
     "show_events",
     "show_stages",
