@@ -1,0 +1,154 @@
+"""One run of an LDS instruction by a workgroup's waves, and whether two of them touch the same bytes."""
+
+import math
+from collections.abc import Hashable, Sequence
+
+import attrs
+
+from wavepass_hazards.lds.arithmetic import lowest_bit, signed
+from wavepass_hazards.lds.samples import EXTREMES, Witness
+from wavepass_hazards.lds.sites import OFFSET_REACH, Site
+from wavepass_hazards.lds.values import Case, Known, Term, Value, Workgroup
+
+Waves = tuple[int, ...]
+
+
+@attrs.frozen(eq=False)
+class Pattern:
+    """The bytes that each wave touches, as bits that count from `start`."""
+
+    start: int
+    of_waves: tuple[int, ...]
+    of_all: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.of_all.bit_length()
+
+
+@attrs.frozen(eq=False)
+class Access:
+    site: Site
+    operands: tuple[Value, ...]
+    inputs: frozenset[int]
+    low: float
+    high: float
+    """It touches nothing outside these."""
+    vagueness: str = ""
+    """Why it may touch anything between them."""
+
+
+@attrs.frozen
+class Overlap:
+    wave: int
+    other_wave: int
+    address: int | None
+    doubt: str = ""
+
+
+class Footprints:
+    """Makes accesses and compares them. Loops repeat their addresses, so every answer is kept."""
+
+    def __init__(self, workgroup: Workgroup, lds_bytes: int) -> None:
+        self._workgroup, self._lds_bytes = workgroup, lds_bytes
+        self._accesses: dict[Hashable, Access] = {}
+        self._patterns: dict[Hashable, Pattern] = {}
+        self._overlaps: dict[Hashable, Overlap | None] = {}
+
+    def access(self, site: Site, operands: tuple[Value, ...]) -> Access:
+        if (key := (site, operands)) not in self._accesses:
+            self._accesses[key] = self._new_access(site, operands)
+        return self._accesses[key]
+
+    def overlap(
+        self, first: Access, second: Access, pairs: Sequence[tuple[int, int]], witness: Witness
+    ) -> Overlap | None:
+        """A byte that both touch, when a pair's first wave makes `first` and its second wave makes `second`."""
+        inputs = first.inputs | second.inputs
+        key = (first, second, pairs, *(witness.left([number]) for number in inputs))
+        if key not in self._overlaps:
+            self._overlaps[key] = self._judge(first, second, pairs, witness.cases(inputs) if inputs else [{}])
+        return self._overlaps[key]
+
+    def _new_access(self, site: Site, operands: tuple[Value, ...]) -> Access:
+        inputs = frozenset().union(*(each.inputs for each in operands if isinstance(each, Term)))
+        address, size, *mask = operands
+        extremes = [dict.fromkeys(inputs, sample) for sample in EXTREMES] if inputs else [{}]
+        if len(sizes := {self._workgroup.in_case(size, case) for case in extremes}) > 1:
+            # The descriptor comes from memory. Whatever it says, a copy that matters touches its first byte.
+            sure = self.access(site, (address, 1))
+            return attrs.evolve(sure, high=math.inf, vagueness="the size of the tensor copy is not known")
+        if isinstance(size, Term):
+            return self.access(site, (address, *sizes, *mask))
+        if isinstance(address, Term):
+            if not address.is_data or len({self._pattern(operands, case) for case in extremes}) == 1:
+                return Access(site, operands, inputs, -math.inf, math.inf)
+            reach = [self._pattern((address, size), case) for case in extremes]
+            low, high = min(each.start for each in reach), max(each.end for each in reach) + max(site.offsets)
+            bounds = (low + min(site.offsets), high) if all(each.of_all for each in reach) else (-math.inf, math.inf)
+            return Access(site, (0, 0), frozenset(), *bounds, "an address depends on data")
+        whole = self._pattern((address, size) if inputs else operands, {})
+        return Access(site, operands, inputs, whole.start + min(site.offsets), whole.end + max(site.offsets))
+
+    def _judge(
+        self, first: Access, second: Access, pairs: Sequence[tuple[int, int]], cases: Sequence[Case]
+    ) -> Overlap | None:
+        found = []
+        for case in cases:
+            ours, theirs = self._pattern(first.operands, case), self._pattern(second.operands, case)
+            if ours.of_all and theirs.of_all:
+                found.append(_common(first.site, ours, second.site, theirs, pairs))
+        if hit := next(filter(None, found), None):
+            return hit if all(found) else attrs.evolve(hit, doubt="they meet only for some values of the arguments")
+        vagueness = first.vagueness or second.vagueness
+        return Overlap(*pairs[0], None, vagueness) if vagueness and pairs else None
+
+    def _pattern(self, operands: Sequence[Value], case: Case) -> Pattern:
+        known = tuple([self._workgroup.in_case(each, case) for each in operands])
+        if known not in self._patterns:
+            starts = [self._starts(wave, *known) for wave in range(self._workgroup.waves)]
+            key = (known[1], *starts)
+            if key not in self._patterns:
+                self._patterns[key] = self._new_pattern(starts, known[1])
+            self._patterns[known] = self._patterns[key]
+        return self._patterns[known]
+
+    def _starts(self, wave: int, address: Known, _: Known, *mask: Known) -> frozenset[int]:
+        """A lane that is out of range touches nothing: code generators mask copies that way."""
+        lanes = self._workgroup.lanes_of(address, wave)
+        if mask:
+            on = sum(self._workgroup.of_wave(half, wave) << 32 * index for index, half in enumerate(mask))
+            if on.bit_count() < len(lanes):
+                lanes = [each for lane, each in enumerate(lanes) if on >> lane & 1]
+        if max(lanes, default=0) < self._lds_bytes:
+            return frozenset(lanes)
+        return frozenset(each for each in map(signed, lanes) if -OFFSET_REACH < each < self._lds_bytes)
+
+    def _new_pattern(self, starts: Sequence[frozenset[int]], size: Known) -> Pattern:
+        start = min(map(min, filter(None, starts)), default=0)
+        of_waves, of_all = [], 0
+        for wave, places in enumerate(starts):
+            ones = (1 << min(self._workgroup.of_wave(size, wave), self._lds_bytes)) - 1
+            bits, first = 0, min(places, default=start)
+            for place in places:
+                bits |= ones << place - first
+            of_waves.append(bits << first - start)
+            of_all |= of_waves[-1]
+        return Pattern(start, tuple(of_waves), of_all)
+
+
+def _common(
+    site: Site, ours: Pattern, other: Site, theirs: Pattern, pairs: Sequence[tuple[int, int]]
+) -> Overlap | None:
+    for start in (ours.start + offset for offset in site.offsets):
+        for distance in (theirs.start + offset - start for offset in other.offsets):
+            if _both(ours.of_all, theirs.of_all, distance):
+                for wave, other_wave in pairs:
+                    if common := _both(ours.of_waves[wave], theirs.of_waves[other_wave], distance):
+                        return Overlap(wave, other_wave, start + max(distance, 0) + lowest_bit(common))
+    return None
+
+
+def _both(ours: int, theirs: int, distance: int) -> int:
+    """The common bits, counted from the later start, when `theirs` starts `distance` after `ours`."""
+    return ours >> distance & theirs if distance > 0 else ours & theirs >> -distance

@@ -1,0 +1,196 @@
+"""A function, cut down to its LDS accesses, waits and barriers, and the arithmetic that addresses and branches need."""
+
+import enum
+import heapq
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import attrs
+
+from wavepass.asm import Block, Flow, Instruction, is_vector, masked_instructions
+from wavepass.ir import ControlFlow
+from wavepass_hazards.in_flight import Counting, hides_code
+from wavepass_hazards.lds.semantics import Expression, Meaning, Results, is_spill, lane_bit, spill_slots
+from wavepass_hazards.lds.sites import Site, site_of
+from wavepass_hazards.lds.values import select
+
+
+class Scope(enum.Enum):
+    """Who meets at a barrier, by its number."""
+
+    WORKGROUP = -1
+    CLUSTER = -3
+    NAMED = 1
+
+
+@attrs.frozen
+class Assign:
+    instruction: Instruction
+    results: Results
+
+
+@attrs.frozen
+class Count:
+    """It waits on a counter or adds to one, and touches no LDS."""
+
+    instruction: Instruction
+
+
+@attrs.frozen
+class Signal:
+    instruction: Instruction
+    scope: Scope
+
+
+@attrs.frozen
+class Meet:
+    """The wait at a barrier."""
+
+    scope: Scope
+
+
+@attrs.frozen
+class Hidden:
+    """Code that is out of sight, which may hold any wait or barrier."""
+
+    instruction: Instruction
+
+
+Step = Assign | Count | Site | Signal | Meet | Hidden
+
+
+@attrs.define(eq=False)
+class Piece:
+    """What is left of a block."""
+
+    number: int
+    steps: list[Step] = attrs.Factory(list)
+    needs: frozenset[str] = frozenset()
+    """The registers that matter at its start."""
+    condition: Expression = 0
+    taken: "Piece | None" = None
+    """Where it goes if the condition is not 0. None ends the wave."""
+    otherwise: "Piece | None" = None
+    predecessors: "list[Piece]" = attrs.Factory(list)
+
+
+@attrs.frozen
+class Program:
+    pieces: Sequence[Piece]
+    """The entry comes first."""
+
+    @classmethod
+    def of(
+        cls, blocks: Sequence[Block], flow: ControlFlow[Block], counting: Counting, lanes: int, lds_bytes: int
+    ) -> Self:
+        slicer = _Slicer(flow, counting, lanes, lds_bytes)
+        pieces = {block: Piece(number) for number, block in enumerate(flow.order)}
+        named = {block.name: piece for block, piece in pieces.items()}
+        following = dict(zip(blocks, blocks[1:], strict=False))
+        for block, piece in pieces.items():
+            piece.predecessors = [pieces[each] for each in flow.predecessors[block] if each in pieces]
+            piece.otherwise = pieces[following[block]] if block.falls_through and block in following else None
+            if (last := block.terminator) and last.flow is not Flow.END:
+                piece.taken, piece.condition = named.get(last.target or ""), _condition(slicer.meaning(last))
+        # Last blocks first, so that most are cut once.
+        waiting = list(range(1 - len(pieces), 1))
+        is_waiting = set(waiting)
+        while waiting:
+            is_waiting.remove(number := heapq.heappop(waiting))
+            piece = pieces[block := flow.order[-number]]
+            needs = set(registers_in(piece.condition)).union(*(pieces[each].needs for each in flow.successors[block]))
+            piece.steps = list(slicer.cut(block, needs))[::-1]
+            if needs != piece.needs:
+                piece.needs = frozenset(needs)
+                for number in {-each.number for each in piece.predecessors} - is_waiting:
+                    is_waiting.add(number)
+                    heapq.heappush(waiting, number)
+        return cls(list(pieces.values()))
+
+
+def signalled_scope(instruction: Instruction) -> Scope | None:
+    opcode = instruction.opcode
+    return _scope(instruction) if opcode == "s_barrier" or opcode.startswith("s_barrier_signal") else None
+
+
+def registers_in(expression: Expression) -> Iterator[str]:
+    if isinstance(expression, str):
+        yield expression
+    elif isinstance(expression, tuple):
+        for argument in expression[1:]:
+            yield from registers_in(argument)
+
+
+class _Slicer:
+    def __init__(self, flow: ControlFlow[Block], counting: Counting, lanes: int, lds_bytes: int) -> None:
+        self._counting, self._lanes, self._lds_bytes = counting, lanes, lds_bytes
+        code = [instruction for block in flow.order for instruction in block.instructions]
+        changes_mask = any("exec_lo" in each.writes or "exec_hi" in each.writes for each in code)
+        self._masked = masked_instructions(flow) if changes_mask else set()
+        self._slots = {each: spill_slots(each) for each in code if is_spill(each)}
+        self._spilled = {slot for slots in self._slots.values() for slot in slots}
+        self._events = {each: self._events_of(each) for each in code if not each.unit.is_vector}
+        self._results: dict[Instruction, Results] = {}
+
+    def meaning(self, instruction: Instruction) -> Meaning:
+        return Meaning(instruction, self._lanes, instruction in self._masked, self._spilled)
+
+    def cut(self, block: Block, needs: set[str]) -> Iterator[Step]:
+        """Its steps, last first. `needs` goes from what matters below the block to what matters above it."""
+        for instruction in reversed(block.instructions):
+            if written := needs.intersection(instruction.writes).union(
+                needs.intersection(self._slots.get(instruction, ()))
+            ):
+                results = {name: self._result(instruction, name) for name in sorted(written)}
+                needs -= written
+                needs.update(*map(registers_in, results.values()))
+                yield Assign(instruction, results)
+            for step in reversed(self._events.get(instruction, ())):
+                if isinstance(step, Site):
+                    needs.update(*map(registers_in, step.operands))
+                yield step
+
+    def _result(self, instruction: Instruction, name: str) -> Expression:
+        meaning = self.meaning(instruction)
+        if instruction not in self._results:
+            self._results[instruction] = meaning.results()
+        result = self._results[instruction].get(name)
+        keeps_lanes = result is not None and meaning.is_masked and is_vector(name) and name in instruction.writes
+        return (select, lane_bit(meaning.exec), result, name) if keeps_lanes else result
+
+    def _events_of(self, instruction: Instruction) -> list[Step]:
+        if hides_code(instruction):
+            return [Hidden(instruction)]
+        if scope := signalled_scope(instruction):
+            return [Signal(instruction, scope), *([Meet(scope)] if instruction.opcode == "s_barrier" else [])]
+        if instruction.opcode == "s_barrier_wait":
+            return [Meet(_scope(instruction))]
+        if instruction.unit.is_memory:
+            return [site_of(self.meaning(instruction), self._lds_bytes) or Count(instruction)]
+        return (
+            [Count(instruction)]
+            if instruction.opcode.startswith("s_wait") and instruction.opcode != "s_wait_alu"
+            else []
+        )
+
+
+def _scope(instruction: Instruction) -> Scope:
+    if not instruction.operands:
+        return Scope.WORKGROUP
+    number = instruction.operands[0].value
+    return next(
+        (scope for scope in Scope if number is not None and (number - scope.value) % (1 << 16) == 0), Scope.NAMED
+    )
+
+
+def _condition(branch: Meaning) -> Expression:
+    if branch.instruction.flow is Flow.JUMP:
+        return 1
+    test = branch.instruction.opcode.removeprefix("s_cbranch_")
+    if test in ("scc0", "scc1"):
+        return (operator.eq, "scc", int(test[-1]))
+    if test not in ("vccz", "vccnz", "execz", "execnz"):
+        return None
+    mask = branch.vcc if test[0] == "v" else branch.exec if branch.is_masked else (1,)
+    return (operator.ne if test.endswith("nz") else operator.eq, (operator.or_, mask[0], mask[-1]), 0)

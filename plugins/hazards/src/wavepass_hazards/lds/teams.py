@@ -1,0 +1,114 @@
+"""The state of a workgroup on one path: teams of waves that have taken the same branches, and their barriers."""
+
+from collections.abc import Hashable, Iterator
+from typing import Self
+
+import attrs
+
+from wavepass.asm import Instruction
+from wavepass_hazards.in_flight import Flight, Pending
+from wavepass_hazards.lds.accesses import Access, Waves
+from wavepass_hazards.lds.program import Piece, Scope
+from wavepass_hazards.lds.samples import Witness
+from wavepass_hazards.lds.values import Value
+
+
+@attrs.frozen
+class Crossing:
+    """The accesses that some waves had in flight when they signalled a barrier. The barrier does not order those."""
+
+    barrier: Instruction
+    waves: Waves
+    pending: tuple[Pending, ...]
+
+
+Crossings = tuple[Crossing, ...]
+
+
+@attrs.define(eq=False)
+class Team:
+    waves: Waves
+    piece: Piece
+    registers: dict[str, Value]
+    flight: Flight
+    index: int = 0
+    """Of the next step."""
+    passed: int = 0
+    """How many barriers."""
+    arrival: Crossing | None = None
+    """Its signal of a workgroup barrier that other teams have yet to signal."""
+    released: dict[Scope, Crossings] = attrs.Factory(dict)
+    """The barriers that it may pass."""
+    exposed: Crossings = ()
+    """What was in flight at the barrier that it passed last."""
+
+    def copy(self, waves: Waves | None = None) -> Self:
+        waves = waves or self.waves
+        return attrs.evolve(
+            self,
+            waves=waves,
+            registers=self.registers.copy(),
+            flight=self.flight.copy(),
+            released=self.released.copy(),
+            arrival=self.arrival and attrs.evolve(self.arrival, waves=waves),
+        )
+
+    def accesses_in_flight(self) -> tuple[Pending, ...]:
+        return tuple(each for each in self.flight.pending() if isinstance(each.tag, Access))
+
+    def meet(self, scope: Scope) -> None:
+        """A cluster barrier does not gather the workgroup's own waves, so it clears nothing."""
+        crossings = self.released.pop(scope, ())
+        kept = [each for each in self.exposed if each not in crossings] if scope is Scope.CLUSTER else []
+        self.exposed = (*kept, *(each for each in crossings if each.pending))
+        self.passed += 1
+
+    def situation(self) -> Iterator[Hashable]:
+        """What its races depend on, apart from its registers."""
+        yield self.waves, self.piece, self.index
+        crossings = [
+            *self.exposed,
+            *filter(None, [self.arrival]),
+            *(each for some in self.released.values() for each in some),
+        ]
+        for pending in (self.accesses_in_flight(), *(each.pending for each in crossings)):
+            yield tuple((each.tag.site if each.tag.inputs else each.tag, each.count) for each in pending)
+
+
+@attrs.define(eq=False)
+class Path:
+    teams: list[Team]
+    witness: Witness = attrs.Factory(Witness)
+    doubt: str = ""
+    """Why no run need take this path."""
+    visited: int = 0
+    """A bit for each piece and first wave of a team."""
+    trips: dict[Hashable, int] = attrs.Factory(dict)
+    """How often a team has come to each piece since the path last had a choice."""
+    recent: tuple[Hashable, ...] = ()
+    """The last accesses since a join, which tell the phases of a ring of buffers apart."""
+    is_hurried: bool = False
+    """It makes for code that no other path has reached, and leaves no choices for later."""
+
+    def copy(self) -> Self:
+        return attrs.evolve(self, teams=[team.copy() for team in self.teams], trips=self.trips.copy())
+
+    def signal(self, team: Team, barrier: Instruction, scope: Scope) -> None:
+        crossing = Crossing(barrier, team.waves, team.accesses_in_flight())
+        if scope is Scope.WORKGROUP:
+            team.arrival = crossing
+            self.release()
+        else:
+            for each in self.teams:
+                others = [old for old in each.released.get(scope, ()) if old.waves != team.waves]
+                each.released[scope] = (*others, crossing)
+
+    def release(self) -> None:
+        """Complete the workgroup barrier if every wave that has not ended has signalled it."""
+        arrivals = tuple(team.arrival for team in self.teams if team.arrival)
+        if len(arrivals) < len(self.teams):
+            return
+        for team in self.teams:
+            # What another barrier let through is ordered by this one, or else is among its own crossings.
+            emptied: dict[Scope, Crossings] = dict.fromkeys(team.released, ())
+            team.arrival, team.released = None, emptied | {Scope.WORKGROUP: arrivals}
