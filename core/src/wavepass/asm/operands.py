@@ -100,7 +100,8 @@ def _results(opcode: Opcode, asks_for_result: bool, operands: int) -> int:
         return 0
     if operands == 4 and opcode.name in _CARRY_BEFORE_GFX9:
         return 2
-    return opcode.results if asks_for_result or opcode.unit is not Unit.STORE else 0
+    is_atomic = "_atomic" in opcode.name and opcode.unit is not Unit.LDS
+    return opcode.results if asks_for_result or not is_atomic else 0
 
 
 def _parse(text: str, symbols: Symbols) -> tuple[Operand, ...]:
