@@ -11,6 +11,9 @@ from wavepass_hazards.lds.sites import OFFSET_REACH, Site
 from wavepass_hazards.lds.values import Case, Known, Term, Value, Workgroup
 
 Waves = tuple[int, ...]
+Pairs = tuple[tuple[int, int], ...]
+
+_UNKNOWN_SIZE = "the size of the tensor copy is not known"
 
 
 @attrs.frozen(eq=False)
@@ -31,11 +34,18 @@ class Access:
     site: Site
     operands: tuple[Value, ...]
     inputs: frozenset[int]
-    low: float
-    high: float
+    whole: Pattern | None
+    """All that it may touch, whatever the inputs, before the site's offsets are added."""
+    low: float = -math.inf
+    high: float = math.inf
     """It touches nothing outside these."""
     vagueness: str = ""
-    """Why it may touch anything between them."""
+    """Why it may touch anything between them, beyond what its operands say."""
+
+    @property
+    def likeness(self) -> Hashable:
+        """The same for the trips of a loop that touch the same bytes under different masks."""
+        return self.site, self.whole
 
 
 @attrs.frozen
@@ -51,6 +61,7 @@ class Footprints:
 
     def __init__(self, workgroup: Workgroup, lds_bytes: int) -> None:
         self._workgroup, self._lds_bytes = workgroup, lds_bytes
+        self._everyone = tuple((wave, wave) for wave in range(workgroup.waves))
         self._accesses: dict[Hashable, Access] = {}
         self._patterns: dict[Hashable, Pattern] = {}
         self._overlaps: dict[Hashable, Overlap | None] = {}
@@ -60,60 +71,75 @@ class Footprints:
             self._accesses[key] = self._new_access(site, operands)
         return self._accesses[key]
 
-    def overlap(
-        self, first: Access, second: Access, pairs: Sequence[tuple[int, int]], witness: Witness
-    ) -> Overlap | None:
+    def overlap(self, first: Access, second: Access, pairs: Pairs, witness: Witness) -> Overlap | None:
         """A byte that both touch, when a pair's first wave makes `first` and its second wave makes `second`."""
         inputs = first.inputs | second.inputs
-        key = (first, second, pairs, *(witness.left([number]) for number in inputs))
-        if key not in self._overlaps:
-            self._overlaps[key] = self._judge(first, second, pairs, witness.cases(inputs) if inputs else [{}])
-        return self._overlaps[key]
+        if first.whole and second.whole:
+            if (key := (first.likeness, second.likeness, pairs)) not in self._overlaps:
+                self._overlaps[key] = _common(first.site, first.whole, second.site, second.whole, pairs)
+            if not (inputs and self._overlaps[key]):
+                return self._overlaps[key]
+        situation = (first, second, pairs, *(witness.left([number]) for number in inputs))
+        if situation not in self._overlaps:
+            self._overlaps[situation] = self._judge(first, second, pairs, witness.cases(inputs))
+        return self._overlaps[situation]
 
     def _new_access(self, site: Site, operands: tuple[Value, ...]) -> Access:
         inputs = frozenset().union(*(each.inputs for each in operands if isinstance(each, Term)))
         address, size, *mask = operands
-        extremes = [dict.fromkeys(inputs, sample) for sample in EXTREMES] if inputs else [{}]
-        if len(sizes := {self._workgroup.in_case(size, case) for case in extremes}) > 1:
-            # The descriptor comes from memory. Whatever it says, a copy that matters touches its first byte.
-            sure = self.access(site, (address, 1))
-            return attrs.evolve(sure, high=math.inf, vagueness="the size of the tensor copy is not known")
+        if not inputs:
+            return _bounded(site, operands, inputs, self._pattern(operands, {}))
+        extremes = [dict.fromkeys(inputs, sample) for sample in EXTREMES]
         if isinstance(size, Term):
-            return self.access(site, (address, *sizes, *mask))
-        if isinstance(address, Term):
-            if not address.is_data or len({self._pattern(operands, case) for case in extremes}) == 1:
-                return Access(site, operands, inputs, -math.inf, math.inf)
-            reach = [self._pattern((address, size), case) for case in extremes]
-            low, high = min(each.start for each in reach), max(each.end for each in reach) + max(site.offsets)
-            bounds = (low + min(site.offsets), high) if all(each.of_all for each in reach) else (-math.inf, math.inf)
-            return Access(site, (0, 0), frozenset(), *bounds, "an address depends on data")
-        whole = self._pattern((address, size) if inputs else operands, {})
-        return Access(site, operands, inputs, whole.start + min(site.offsets), whole.end + max(site.offsets))
+            if len(sizes := {self._workgroup.in_case(size, case) for case in extremes}) == 1:
+                return self.access(site, (address, *sizes, *mask))
+            return attrs.evolve(self.access(site, (address, 1)), whole=None, high=math.inf, vagueness=_UNKNOWN_SIZE)
+        if choices := self._workgroup.choices(address):
+            return _bounded(site, operands, inputs, self._union(choices, size, ()))
+        assert isinstance(address, Term)
+        if not address.is_data or len({self._pattern(operands, case) for case in extremes}) == 1:
+            return Access(site, operands, inputs, None)
+        reach = [self._pattern((address, size), case) for case in extremes]
+        vague = Access(site, (0, 0), frozenset(), None, vagueness="an address depends on data")
+        if not all(each.of_all for each in reach):
+            return vague
+        low, high = min(each.start for each in reach), max(each.end for each in reach)
+        return attrs.evolve(vague, low=low + min(site.offsets), high=high + max(site.offsets))
 
-    def _judge(
-        self, first: Access, second: Access, pairs: Sequence[tuple[int, int]], cases: Sequence[Case]
-    ) -> Overlap | None:
+    def _judge(self, first: Access, second: Access, pairs: Pairs, cases: Sequence[Case]) -> Overlap | None:
         found = []
         for case in cases:
             ours, theirs = self._pattern(first.operands, case), self._pattern(second.operands, case)
             if ours.of_all and theirs.of_all:
                 found.append(_common(first.site, ours, second.site, theirs, pairs))
         if hit := next(filter(None, found), None):
-            return hit if all(found) else attrs.evolve(hit, doubt="they meet only for some values of the arguments")
+            return hit if all(found) else attrs.evolve(hit, doubt="they meet only for some values of the inputs")
         vagueness = first.vagueness or second.vagueness
-        return Overlap(*pairs[0], None, vagueness) if vagueness and pairs else None
+        if not (vagueness and pairs):
+            return None
+        # An instruction that touches the first byte of a tile, in whichever wave, is after that tile.
+        if vagueness is _UNKNOWN_SIZE and pairs != self._everyone:
+            hit = self._judge(first, second, self._everyone, cases)
+            vagueness = hit.doubt if hit else vagueness
+        return Overlap(*pairs[0], None, vagueness)
 
     def _pattern(self, operands: Sequence[Value], case: Case) -> Pattern:
-        known = tuple([self._workgroup.in_case(each, case) for each in operands])
-        if known not in self._patterns:
-            starts = [self._starts(wave, *known) for wave in range(self._workgroup.waves)]
-            key = (known[1], *starts)
-            if key not in self._patterns:
-                self._patterns[key] = self._new_pattern(starts, known[1])
-            self._patterns[known] = self._patterns[key]
-        return self._patterns[known]
+        address, size, *mask = [self._workgroup.in_case(each, case) for each in operands]
+        return self._union(frozenset({address}), size, tuple(mask))
 
-    def _starts(self, wave: int, address: Known, _: Known, *mask: Known) -> frozenset[int]:
+    def _union(self, addresses: frozenset[Known], size: Known, mask: tuple[Known, ...]) -> Pattern:
+        """Patterns of the same bytes are one object."""
+        if (key := (addresses, size, mask)) not in self._patterns:
+            starts = tuple(
+                frozenset().union(*(self._starts(wave, address, mask) for address in addresses))
+                for wave in range(self._workgroup.waves)
+            )
+            if (size, starts) not in self._patterns:
+                self._patterns[size, starts] = self._new_pattern(starts, size)
+            self._patterns[key] = self._patterns[size, starts]
+        return self._patterns[key]
+
+    def _starts(self, wave: int, address: Known, mask: Sequence[Known]) -> frozenset[int]:
         """A lane that is out of range touches nothing: code generators mask copies that way."""
         lanes = self._workgroup.lanes_of(address, wave)
         if mask:
@@ -137,9 +163,11 @@ class Footprints:
         return Pattern(start, tuple(of_waves), of_all)
 
 
-def _common(
-    site: Site, ours: Pattern, other: Site, theirs: Pattern, pairs: Sequence[tuple[int, int]]
-) -> Overlap | None:
+def _bounded(site: Site, operands: tuple[Value, ...], inputs: frozenset[int], whole: Pattern) -> Access:
+    return Access(site, operands, inputs, whole, whole.start + min(site.offsets), whole.end + max(site.offsets))
+
+
+def _common(site: Site, ours: Pattern, other: Site, theirs: Pattern, pairs: Pairs) -> Overlap | None:
     for start in (ours.start + offset for offset in site.offsets):
         for distance in (theirs.start + offset - start for offset in other.offsets):
             if _both(ours.of_all, theirs.of_all, distance):

@@ -88,7 +88,7 @@ class Machine:
         takes_from_lds = site.is_copy and site.kind is Kind.READ
         self.races.examine(path, team, access, team.accesses_in_flight() if takes_from_lds else copies)
         team.flight.step(site.instruction, access)
-        path.recent = (*path.recent[-_RECENT:], site if access.inputs else access)
+        path.recent = (*path.recent[-_RECENT:], access.likeness)
 
     def _assign(self, team: Team, step: Assign) -> None:
         values = {name: self._evaluate(team, each, (step.instruction, name)) for name, each in step.results.items()}

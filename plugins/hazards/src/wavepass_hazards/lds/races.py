@@ -8,12 +8,12 @@ import attrs
 from wavepass.asm import Instruction
 from wavepass_hazards.findings import Clash, name
 from wavepass_hazards.in_flight import Counting, Pending
-from wavepass_hazards.lds.accesses import Access, Footprints, Overlap, Waves
+from wavepass_hazards.lds.accesses import Access, Footprints, Overlap, Pairs, Waves
 from wavepass_hazards.lds.sites import Kind
 from wavepass_hazards.lds.teams import Path, Team
 
 
-@attrs.frozen
+@attrs.define
 class _Race:
     first: Pending
     second: Access
@@ -24,6 +24,13 @@ class _Race:
     """The barrier comes too early. If the wave still has a copy in flight when it uses the data, that use does."""
     count: int
     """Of the wait that ends it and all the others with its cause."""
+    all_first: set[Instruction] = attrs.Factory(set)
+
+    @property
+    def is_lesser(self) -> bool:
+        """It is with the wave's own copy, or between two copies to the same place."""
+        sites = (self.first.tag.site, self.second.site)
+        return self.barrier is None or all(site.is_copy and site.kind is Kind.WRITE for site in sites)
 
 
 class Races:
@@ -45,20 +52,19 @@ class Races:
                 self._note(team.piece, _Race(first, access, overlap, None, False, first.count))
 
     def clashes(self) -> list[Clash]:
-        """The wait before a barrier also ends the waves' races with their own copies."""
-        races = sorted(self._found.values(), key=lambda race: (bool(race.overlap.doubt), race.barrier is None))
-        across: set[Hashable] = set()
+        """One for each missing wait. The wait that ends a race of other waves with a copy ends its lesser races too."""
+        explained: set[Hashable] = set()
         clashes = []
-        for race in races:
-            cause = (race.barrier, race.first.queue.counter)
-            if (cause if race.barrier else race.second.site) not in across:
+        for race in sorted(self._found.values(), key=lambda race: (bool(race.overlap.doubt), race.is_lesser)):
+            copy, wait = race.first.instruction, (race.barrier, race.first.queue.counter)
+            if not (race.is_lesser and copy in explained) and wait not in explained:
                 clashes.append(self._clash(race))
-            if race.barrier:
-                across |= {cause, race.second.site}
+            if not race.is_lesser:
+                explained |= {wait, *race.all_first}
         return clashes
 
     def _conflicts(
-        self, pending: Iterable[Pending], access: Access, pairs: tuple[tuple[int, int], ...], path: Path
+        self, pending: Iterable[Pending], access: Access, pairs: Pairs, path: Path
     ) -> Iterator[tuple[Pending, Overlap]]:
         low, high, site = access.low, access.high, access.site
         for each in pending:
@@ -71,11 +77,13 @@ class Races:
 
     def _note(self, place: Hashable, race: _Race) -> None:
         """Keep one race for each missing wait: the first that is found, with the count that ends them all."""
-        key = (place, race.first.queue.counter, race.overlap.doubt)
-        earlier = self._found.setdefault(key, race)
-        if race.count < earlier.count:
-            is_same_use = race.second.site is earlier.second.site
-            self._found[key] = race if is_same_use else attrs.evolve(earlier, count=race.count)
+        key = (place, race.first.queue.counter, race.overlap.doubt, race.is_lesser)
+        kept = self._found.setdefault(key, race)
+        kept.all_first.add(race.first.instruction)
+        if race.count < kept.count:
+            kept.count = race.count
+            if race.second.site is kept.second.site:
+                kept.first, kept.overlap = race.first, race.overlap
 
     def _clash(self, race: _Race) -> Clash:
         first, second, overlap = race.first.instruction, race.second.site.instruction, race.overlap
@@ -99,10 +107,10 @@ class Races:
 
 
 @cache
-def _other_waves(first: Waves, second: Waves) -> tuple[tuple[int, int], ...]:
+def _other_waves(first: Waves, second: Waves) -> Pairs:
     return tuple(sorted(((wave, other) for wave in first for other in second if wave != other), key=max))
 
 
 @cache
-def _same_waves(waves: Waves) -> tuple[tuple[int, int], ...]:
+def _same_waves(waves: Waves) -> Pairs:
     return tuple((wave, wave) for wave in waves)

@@ -6,6 +6,7 @@ is real as long as some are left, and they are its witness: no solver is needed,
 
 import random
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import attrs
 
@@ -18,7 +19,7 @@ EXTREMES = range(len(_EXTREMES))
 """The first samples are the same for every input, and between them turn each bit on and off."""
 _USUAL = (*range(2, 16), *_TILES, *(size + 1 for size in _TILES[:12]), *(1 << bits for bits in range(14, 31, 2)))
 _MOST_COMPARED = 24
-_USUAL_CASES = 3
+_CASES = len(EXTREMES) + 3
 
 
 class Samples:
@@ -56,11 +57,15 @@ class Witness:
 
     def cases(self, inputs: Iterable[int]) -> list[dict[int, int]]:
         """A few choices of a sample for each input, all of which lead here."""
-        cases: list[dict[int, int]] = [{} for _ in range(len(EXTREMES) + _USUAL_CASES)]
+        cases: list[dict[int, int]] = [{} for _ in range(_CASES)]
         for number in inputs:
-            left = self.left([number])
-            numbers = [place for place in range(SAMPLES) if left >> place & 1]
-            for place, case in enumerate(cases):
-                is_extreme = place in EXTREMES and left >> place & 1
-                case[number] = place if is_extreme else numbers[place * len(numbers) // len(cases)]
+            for case, sample in zip(cases, _spread_over(self.left([number])), strict=True):
+                case[number] = sample
         return cases
+
+
+@lru_cache(maxsize=1024)
+def _spread_over(left: int) -> list[int]:
+    numbers = [place for place in range(SAMPLES) if left >> place & 1]
+    even = [numbers[place * len(numbers) // _CASES] for place in range(_CASES)]
+    return [place if place in EXTREMES and left >> place & 1 else each for place, each in enumerate(even)]

@@ -72,7 +72,7 @@ class Team:
             *(each for some in self.released.values() for each in some),
         ]
         for pending in (self.accesses_in_flight(), *(each.pending for each in crossings)):
-            yield tuple((each.tag.site if each.tag.inputs else each.tag, each.count) for each in pending)
+            yield tuple((each.tag.likeness, each.count) for each in pending)
 
 
 @attrs.define(eq=False)

@@ -6,7 +6,7 @@ A value is an `int` if it is the same everywhere, a `Spread` if it is known but 
 
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from itertools import chain, repeat
+from itertools import chain, product, repeat
 
 import attrs
 
@@ -15,6 +15,7 @@ from wavepass_hazards.lds.samples import SAMPLES, Samples
 WORD = 0xFFFF_FFFF
 _MAX_DEPTH = 120
 """A deeper term is taken as unknown, which keeps evaluation within Python's stack."""
+_MOST_CHOICES = 8
 
 Function = Callable[..., int]
 
@@ -72,6 +73,7 @@ class Workgroup:
         self._results: dict[Hashable, Value] = {}
         self._in_case: dict[Hashable, Known] = {}
         self._sampled: dict[tuple[Term, int], Sequence[int]] = {}
+        self._choices: dict[Term, frozenset[Known] | None] = {}
         self._set: dict[tuple[Term, int], int] = {}
 
     def spread(self, items: Iterable[int]) -> Known:
@@ -120,6 +122,21 @@ class Workgroup:
                 result = self._samples.of(number)[case[number]]
             known = self._in_case[key] = result
         return known
+
+    def choices(self, value: Value) -> frozenset[Known] | None:
+        """A few known values, one of which it equals in each lane whatever the inputs. None if there are none such."""
+        if not isinstance(value, Term):
+            return frozenset({value})
+        if value not in self._choices:
+            is_select = value.function is select
+            parts = [self.choices(each) for each in value.arguments[is_select:]]
+            known = [part for part in parts if part]
+            found: Iterable[Value] = ()
+            if len(known) == len(parts) > 0 and value.function not in _ACROSS_LANES:
+                found = chain(*known) if is_select else (self.apply(value.function, each) for each in product(*known))
+            choices = frozenset(each for each in found if not isinstance(each, Term))
+            self._choices[value] = choices if 0 < len(choices) <= _MOST_CHOICES else None
+        return self._choices[value]
 
     def sampled(self, value: Value, wave: int) -> Sequence[int]:
         """Its value under each sample of the inputs. The wave's first lane stands for all of them."""
