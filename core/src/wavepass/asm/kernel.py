@@ -28,6 +28,10 @@ class Kernel:
     lds_bytes: int | None = None
     """What it declares. Triton declares none, and asks for its LDS at launch."""
     wave_size: int | None = None
+    descriptor: Mapping[str, int | None] = attrs.field(factory=dict, eq=False, repr=False)
+    """The value of each of its `.amdhsa_*` directives, by the directive's whole name."""
+    metadata: Mapping[str, str] = attrs.field(factory=dict, eq=False, repr=False)
+    """The text of each key of its metadata, such as `.args`."""
 
 
 def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, metadata: Fields | None) -> Kernel:
@@ -53,6 +57,8 @@ def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, meta
         cluster_dims=numbers(".cluster_dims") or ((int(cluster[1]), int(cluster[2]), 1) if cluster else None),
         lds_bytes=number(".group_segment_fixed_size", "group_segment_fixed_size"),
         wave_size=next(iter(numbers(".wavefront_size")), None),
+        descriptor=descriptor or {},
+        metadata=metadata or {},
     )
 
 
