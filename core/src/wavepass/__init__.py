@@ -7,8 +7,8 @@ print(module)
 
 from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
 from wavepass.events import Channel, Event, Reason, logger_into
-from wavepass.extensions import Command, Constraint, Context, Format, Pass, option
-from wavepass.files import load, parse, write
+from wavepass.extensions import BinaryFormat, Command, Constraint, Context, Format, Pass, option
+from wavepass.files import encode, load, parse, write
 from wavepass.hookspecs import hookimpl
 from wavepass.ir.nodes import ReadOptions
 from wavepass.jobs import Result, Settings, run_file, run_files
@@ -17,6 +17,7 @@ from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage, check, run
 
 __all__ = [
+    "BinaryFormat",
     "Channel",
     "Command",
     "Constraint",
@@ -39,6 +40,7 @@ __all__ = [
     "WavepassError",
     "check",
     "describe",
+    "encode",
     "hookimpl",
     "load",
     "logger_into",

@@ -1,5 +1,6 @@
 """What can go wrong, and the exit status each kind earns."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import attrs
@@ -21,10 +22,16 @@ class Diagnostic:
     notes: tuple[tuple[int, str], ...] = ()
     constraint: str = ""
 
-    def render(self, file: str) -> str:
+    def render(self, file: str, source: Sequence[str] = ()) -> str:
+        """With `source`, the file's lines, each line that it names is quoted."""
+
+        def entry(line: int, text: str) -> str:
+            quotation = f"\n    {' '.join(source[line - 1].split())}" if 0 < line <= len(source) else ""
+            return f"{location(file, line)}: {text}{quotation}"
+
         tag = f" [{self.constraint}]" if self.constraint else ""
-        lines = [f"{location(file, self.line)}: {self.severity}: {self.message}{tag}"]
-        return "\n".join(lines + [f"{location(file, line)}: note: {text}" for line, text in self.notes])
+        lines = [entry(self.line, f"{self.severity}: {self.message}{tag}")]
+        return "\n".join(lines + [entry(line, f"note: {text}") for line, text in self.notes])
 
 
 def location(file: str, line: int) -> str:

@@ -77,6 +77,8 @@ class Constraint:
     check: Callable[[Any, Context], Iterable[Diagnostic]]
     counted: bool = True
     """Whether a pass is blamed for more of a fault that the function had. False suits one that unrolling may copy."""
+    strict: bool = False
+    """Whether a pass is blamed for adding a warning too."""
 
 
 @attrs.frozen(eq=False)
@@ -100,6 +102,21 @@ class Format:
         module = self.read_with(text, options) if self.read_with else self.read(text)
         module.options = options
         return module
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class BinaryFormat(Format):
+    """A kind of file that is read by turning it into text. Its modules, passes and checks are that text's."""
+
+    holds: str
+    """The name of the text's format."""
+    magic: tuple[bytes, ...]
+    """What such a file may start with."""
+    unpack: Callable[[bytes], str]
+    pack: Callable[[str, bytes], bytes]
+    """Gets the changed text and the file that it came from. Both functions raise `InputError`."""
+    read: Any = attrs.field(default=None, init=False)
+    verify: Any = attrs.field(default=None, init=False)
 
 
 @attrs.frozen(eq=False)

@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 
 from wavepass.errors import InputError, UsageError, WavepassError
-from wavepass.extensions import Format
+from wavepass.extensions import BinaryFormat, Format
 from wavepass.ir.nodes import Module, ReadOptions, normalise
 from wavepass.plugins import Registry, listing
 
@@ -23,7 +23,7 @@ _CODEC = ("utf-8", "surrogateescape")
 _INVISIBLE = r"[\x1b\xa0\u2000-\u200d\u202f\u3000\ufeff]"
 _BINARY_FILES = {
     (b"BC\xc0\xde", b"\xde\xc0\x17\x0b"): "this is LLVM bitcode; turn it into text with llvm-dis",
-    (b"\x7fELF",): "this is an ELF code object; give its assembly, or disassemble it with llvm-objdump",
+    (b"\x7fELF",): "this is an ELF code object; install the plugin wavepass-toolchain to read it",
     (b"\xff\xfe", b"\xfe\xff"): "this file is UTF-16; save it as UTF-8",
 }
 
@@ -62,6 +62,12 @@ def shown_name(path: str | os.PathLike[str]) -> str:
 def decode(data: bytes, path: str, format: str | None, registry: Registry, options: ReadOptions | None) -> Module[Any]:
     """The module in `data`, which was read from `path`."""
     file = shown_name(path)
+    if binary := _binary_format(data, format or format_of(path, registry), registry):
+        with registry.blame("formats", binary.name, file):
+            text = binary.unpack(data)
+        module = parse(text, binary.holds, file=file, registry=registry, options=options)
+        module.binary = binary.name, data
+        return module
     for magic, cause in _BINARY_FILES.items():
         if data.startswith(magic):
             raise InputError(cause, file=file)
@@ -71,6 +77,27 @@ def decode(data: bytes, path: str, format: str | None, registry: Registry, optio
             suffixes = listing(suffix for known in registry.formats.values() for suffix in known.suffixes)
             raise UsageError(f"the suffix is none of {suffixes}; give --format {'|'.join(registry.formats)}", file=file)
     return parse(data.decode(*_CODEC), format, file=file, registry=registry, options=options)
+
+
+def encode(module: Module[Any], *, registry: Registry | None = None) -> bytes:
+    """The module as the kind of file that it was read from, binary or text. With no change, it is that file."""
+    if module.binary is None:
+        return str(module).encode(*_CODEC)
+    name, data = module.binary
+    if (text := module.render()) == module.source:
+        return data
+    registry = registry or Registry.discover()
+    if not isinstance(binary := registry.formats.get(name), BinaryFormat):
+        raise UsageError(f"no plugin writes the format '{name}'", file=module.file)
+    with registry.blame("formats", name, module.file):
+        return binary.pack(text, data)
+
+
+def _binary_format(data: bytes, named: str | None, registry: Registry) -> BinaryFormat | None:
+    """The content comes before the name: a binary file is never text, whatever it is called."""
+    known = [each for each in registry.formats.values() if isinstance(each, BinaryFormat)]
+    matches = [each for each in known if data.startswith(each.magic)] or [each for each in known if each.name == named]
+    return matches[0] if matches else None
 
 
 def parse(
@@ -174,6 +201,8 @@ def _choose_format(text: str, name: str | None, registry: Registry, file: str) -
 
     if name is not None and name not in registry.formats:
         raise UsageError(f"unknown format '{name}'; known: {listing(registry.formats)}")
+    if isinstance(registry.formats.get(name or ""), BinaryFormat):
+        raise UsageError(f"the format '{name}' is binary; read it with wavepass.load", file=file)
     if name is not None and is_shown(registry.formats[name]):
         return registry.formats[name]
     shown = next(filter(is_shown, registry.formats.values()), None)

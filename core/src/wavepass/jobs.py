@@ -12,7 +12,7 @@ import attrs
 
 from wavepass.errors import InputError, PluginError, WavepassError
 from wavepass.events import Event, logger_into, plain
-from wavepass.files import decode, read_bytes
+from wavepass.files import decode, encode, read_bytes
 from wavepass.ir.nodes import ReadOptions
 from wavepass.pipeline import parse_pipeline
 from wavepass.plugins import Registry
@@ -40,6 +40,8 @@ class Settings:
     """Whether to keep the text before and after each pass."""
     mixed: bool = False
     """Give a file only the passes of its format, and do not mind if it lacks `only_functions`."""
+    pack: bool = False
+    """Whether to make `Result.binary`."""
 
 
 @attrs.define
@@ -55,6 +57,8 @@ class Result:
     stages: list[Stage] = attrs.Factory(list)
     included: tuple[Path, ...] | None = None
     """`Module.included`; None if the file could not be read."""
+    binary: bytes | None = None
+    """The output of a binary file, in that file's format."""
 
     def fail(self, error: WavepassError) -> Self:
         self.text, self.error, self.exit_status = None, explain(error), error.exit_status
@@ -152,6 +156,8 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
             runner.run(module, passes)
         if settings.drop_comments:
             module.drop_comments()
+        if settings.pack and module.binary:
+            result.binary = encode(module, registry=registry)
         result.text = str(module)
     except WavepassError as error:
         result.fail(error)

@@ -157,13 +157,13 @@ class Runner:
             ]
 
     def _faults(self, module: Module[Any]) -> list[Diagnostic]:
-        """The verifier warns of what LLVM lets pass, but no pass may add such a thing."""
-        return [each for each in self.check(module) if each.severity == "error" or each.constraint == _VERIFIER]
+        strict = {_VERIFIER, *(name for name, known in self.registry.constraints.items() if known.strict)}
+        return [each for each in self.check(module) if each.severity == "error" or each.constraint in strict]
 
     def _read(self, text: str, like: Module[Any]) -> Module[Any]:
         with self.registry.blame("formats", like.format, like.file):
             module = self.registry.formats[like.format].module_of(text, like.options)
-        module.file, module.source = like.file, like.source
+        module.file, module.source, module.binary = like.file, like.source, like.binary
         return module
 
     def _selected(self, module: Module[Any]) -> list[Function[Any]]:

@@ -3,6 +3,7 @@
 from wavepass.asm.cycles import Estimate, Trip, estimate, hot_loop, occupancy, vgprs_of
 from wavepass.asm.edit import Point, insert
 from wavepass.asm.effects import dependences, effects_of, is_vector
+from wavepass.asm.encodings import Encoding, encoding_of
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.liveness import Liveness
 from wavepass.asm.lowering import lower, lower_path, waits_of
@@ -16,6 +17,7 @@ from wavepass.targets import Flow
 
 __all__ = [
     "Block",
+    "Encoding",
     "Estimate",
     "Flow",
     "Function",
@@ -31,6 +33,7 @@ __all__ = [
     "can_remove",
     "dependences",
     "effects_of",
+    "encoding_of",
     "estimate",
     "hot_loop",
     "insert",

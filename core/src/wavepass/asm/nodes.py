@@ -6,6 +6,7 @@ from typing import ClassVar
 import attrs
 
 from wavepass import ir
+from wavepass.asm.encodings import Encoding
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.operands import Accesses, Operand, accesses, decode
 from wavepass.asm.symbols import Symbols
@@ -29,6 +30,8 @@ class Instruction(ir.Instruction):
     """Nothing may be inserted above it: it is inside a macro, a clause, a long branch or an `s_delay_alu`'s reach."""
     target: str | None = None
     """The name of the block it goes to, for a short or a long branch; None if that is not known."""
+    encodings: tuple[Encoding, ...] = ()
+    """For a `.long`, the class of each instruction in its words, if they are whole."""
     _operands: tuple[Operand, ...] | None = attrs.field(default=None, init=False)
     _accesses: Accesses | None = attrs.field(default=None, init=False)
 

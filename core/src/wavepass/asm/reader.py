@@ -8,6 +8,7 @@ from wavepass.asm.branches import Linker
 from wavepass.asm.kernel import describe_kernel
 from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.scanner import Item, Label, Scanner
+from wavepass.asm.undecoded import fold_undecoded
 from wavepass.ir.nodes import ReadOptions
 from wavepass.targets import Flow
 
@@ -17,7 +18,9 @@ _INNER_LABEL = r"label_(?!ASM_Start)|L\d+$|\.L"
 
 
 def read(text: str, options: ReadOptions | None = None) -> Module:
-    scanner = Scanner.for_file(text, options or ReadOptions()).scan(text)
+    options = options or ReadOptions()
+    scanner = Scanner.for_file(text, options).scan(text)
+    scanner.items = fold_undecoded(scanner.items, options.cpu or scanner.cpu)
     linker = Linker(scanner.items).link()
     for branch in linker.branches:
         if branch.target and branch.target not in linker.labels:

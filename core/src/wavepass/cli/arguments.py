@@ -56,7 +56,7 @@ class PipelineParser(Parser):
         add("--time-passes", "-time-passes", action="store_true", help="print how long each pass took")
         add("--print-after-all", "-print-after-all", action="store_true", help="print the module after each pass")
         add("--no-verify", "-disable-verify", action="store_true", help="skip the checks after each pass")
-        add("-S", action="store_true", help="drop comments from LLVM IR, as opt does")
+        add("-S", action="store_true", help="drop comments from LLVM IR; print a binary file as text")
         self.add_read_options()
 
     def parse_pipeline_args(self, argv: Sequence[str]) -> tuple[argparse.Namespace, Settings]:

@@ -39,6 +39,8 @@ def _check(file: str, format: str | None, options: ReadOptions, runner: Runner, 
     except WavepassError as error:
         print(explain(error), file=sys.stderr)
         return error.exit_status
+    # A binary file has no lines to look up, so they are shown.
+    lines = module.source.split("\n") if module.binary else []
     for finding in findings:
-        print(finding.render(module.file), file=sys.stderr)
+        print(finding.render(module.file, lines), file=sys.stderr)
     return int(any(finding.severity == "error" for finding in findings))

@@ -1,12 +1,16 @@
 """`wavepass opt`."""
 
 import os
+import sys
 from collections.abc import Sequence
+
+import attrs
 
 from wavepass.cli.arguments import PipelineParser
 from wavepass.cli.batch import Batch
 from wavepass.cli.inputs import place_outputs
-from wavepass.files import write, writing
+from wavepass.extensions import BinaryFormat
+from wavepass.files import format_of, is_stream, write, writing
 from wavepass.jobs import Result
 from wavepass.plugins import Registry
 
@@ -18,12 +22,21 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     output = os.devnull if batch.args.disable_output else batch.args.output
     destinations = place_outputs(batch.inputs, output, batch.settings.mixed)
     batch.will_write(destinations)
+    batch.settings = attrs.evolve(batch.settings, pack=not _wants_text(output, batch.args.S, registry))
     for folder in {os.path.dirname(path) for path in destinations.values() if path != output}:
         with writing(folder):
             os.makedirs(folder, exist_ok=True)
 
     def deliver(result: Result) -> None:
         if result.text is not None:
-            write(result.text, destinations[result.file])
+            write(result.binary or result.text, destinations[result.file])
 
     return batch.run(deliver)
+
+
+def _wants_text(output: str, is_asked: bool, registry: Registry) -> bool:
+    """Whether a binary input is written as the text that passes see."""
+    if is_stream(output):
+        return is_asked or (output == "-" and sys.stdout.isatty())
+    format = None if os.path.isdir(output) else format_of(output, registry)
+    return format is not None and not isinstance(registry.formats[format], BinaryFormat)

@@ -99,6 +99,8 @@ class Module(Generic[FunctionT]):
     """What it was read with, and is read again with after each pass."""
     included: tuple[Path, ...] = attrs.field(default=(), kw_only=True)
     """The other files that its reader opened. No command writes to them."""
+    binary: tuple[str, bytes] | None = attrs.field(default=None, kw_only=True)
+    """If `source` was unpacked from a binary file, that file's format and content."""
 
     @property
     def functions(self) -> Iterator[FunctionT]:

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import wavepass
+from wavepass_toolchain import code_objects
 
 if TYPE_CHECKING:
     from wavepass_toolchain.hook import KernelWarning, enable, per_kernel
@@ -26,6 +27,11 @@ def _compile(argv: Sequence[str], registry: wavepass.Registry) -> int:
     from wavepass_toolchain.command import main
 
     return main(argv, registry)
+
+
+@wavepass.hookimpl
+def wavepass_formats() -> Iterable[wavepass.Format]:
+    yield code_objects.FORMAT
 
 
 @wavepass.hookimpl

@@ -1,0 +1,32 @@
+"""Code objects as a format: read by turning them into assembly, and written by assembling and linking that.
+
+    writer > printer > references > listing > elf | tools
+
+Every `wavepass` command imports this file, so the work is imported on first use.
+"""
+
+import wavepass
+
+
+def _unpack(data: bytes) -> str:
+    from wavepass_toolchain.code_objects.printer import assembly_of
+
+    return assembly_of(data).text
+
+
+def _pack(text: str, original: bytes) -> bytes:
+    from wavepass_toolchain.code_objects.writer import rebuild
+
+    return rebuild(text, original)
+
+
+BUNDLES = (b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
+FORMAT = wavepass.BinaryFormat(
+    name="hsaco",
+    title="an AMDGPU code object",
+    suffixes=(".hsaco", ".co"),
+    holds="asm",
+    magic=(b"\x7fELF", *BUNDLES),
+    unpack=_unpack,
+    pack=_pack,
+)

@@ -1,0 +1,54 @@
+"""Names for addresses: the file's own symbols where it has them, and new local labels elsewhere."""
+
+import re
+from collections import defaultdict
+
+from wavepass_toolchain.code_objects.elf import CodeObject, Section, Symbol
+
+_PLAIN = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)
+_DATA_KINDS = ("PROGBITS", "NOBITS", "INIT_ARRAY", "FINI_ARRAY")
+# The linker makes these afresh, and the rest describes code that is about to move.
+_NOT_CARRIED = re.compile(r"\.(got|relro_padding|comment|eh_frame(_hdr)?|z?debug_\w+)")
+
+
+def is_carried(section: Section) -> bool:
+    """Whether the assembly holds the section's content."""
+    has_content = bool(section.size) or "a" in section.flags
+    return section.kind in _DATA_KINDS and has_content and not _NOT_CARRIED.fullmatch(section.name)
+
+
+def quoted(name: str) -> str:
+    return name if _PLAIN.fullmatch(name) else f'"{name}"'
+
+
+class Names:
+    def __init__(self, code: CodeObject) -> None:
+        self.of_symbol: dict[Symbol, str] = {}
+        """Objects that were linked together may each have had a local symbol of one name."""
+        self.symbols: dict[Section, dict[int, list[Symbol]]] = defaultdict(dict)
+        self.labels: dict[Section, dict[int, list[str]]] = defaultdict(dict)
+        self._taken: set[str] = set()
+        for symbol in sorted(code.symbols, key=lambda each: (each.binding == "LOCAL", each.kind != "FUNC")):
+            if symbol.section is None or is_carried(symbol.section):
+                self.of_symbol[symbol] = self._fresh(symbol.name)
+                if symbol.section:
+                    self.symbols[symbol.section].setdefault(symbol.address, []).append(symbol)
+
+    def at(self, section: Section, address: int) -> str:
+        """A name that the assembler and the linker can take a distance to."""
+        symbols = [each for each in self.symbols[section].get(address, ()) if not each.is_preemptible]
+        return self.of_symbol[symbols[0]] if symbols else self.label(section, address)
+
+    def label(self, section: Section, address: int, prefix: str = ".L_") -> str:
+        labels = self.labels[section].setdefault(address, [])
+        if not (found := [label for label in labels if label.startswith(prefix)]):
+            found = [self._fresh(f"{prefix}{address:x}")]
+            labels += found
+        return found[0]
+
+    def _fresh(self, name: str) -> str:
+        candidate, number = name, len(self._taken)
+        while candidate in self._taken:
+            candidate, number = f"{name}.{number}", number + 1
+        self._taken.add(candidate)
+        return quoted(candidate)
