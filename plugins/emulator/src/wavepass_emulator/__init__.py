@@ -1,1 +1,36 @@
-"""Run AMDGCN assembly on NumPy arrays, without a GPU."""
+"""Runs AMDGCN assembly on NumPy arrays, without a GPU: `wavepass run`, or from Python
+
+wavepass_emulator.launch("gemm.s", grid=(1, 1, 1), args=[a, b, c, 128], lds_bytes=69600)
+"""
+
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import wavepass
+from wavepass_emulator.errors import ExecutionError
+
+if TYPE_CHECKING:
+    from wavepass_emulator.launching import launch
+    from wavepass_emulator.testing import assert_same_bits
+
+__all__ = ["ExecutionError", "assert_same_bits", "launch"]
+_HOMES = {"launch": "launching", "assert_same_bits": "testing"}
+
+
+def __getattr__(name: str) -> Any:
+    # Every `wavepass` command imports this package, and only one of them needs NumPy.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def _run(argv: Sequence[str], registry: wavepass.Registry) -> int:
+    from wavepass_emulator.command import main
+
+    return main(argv, registry)
+
+
+@wavepass.hookimpl
+def wavepass_commands() -> Iterable[wavepass.Command]:
+    yield wavepass.Command("run", "run a kernel on NumPy arrays, without a GPU", _run)

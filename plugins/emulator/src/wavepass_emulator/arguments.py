@@ -1,0 +1,128 @@
+"""Laying out a kernel's arguments in memory, as the runtime does."""
+
+import math
+import numbers
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wavepass import UsageError
+from wavepass_emulator.kernel import Kernel
+from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE, Memory
+from wavepass_emulator.machine.workgroup import Triple
+
+_POINTER = "global_buffer"
+# Compilers widen scalar loads, which the runtime allows for by rounding the segment up.
+_SEGMENT_GRANULE = 64
+
+
+@attrs.frozen
+class Shape:
+    grid: Triple
+    """In workgroups."""
+    threads: Triple
+    cluster: Triple
+    dynamic_lds_bytes: int
+    lds_bytes: int
+
+
+@attrs.frozen
+class _Slot:
+    offset: int
+    size: int
+    kind: str
+
+
+def lay_out(kernel: Kernel, shape: Shape, args: Sequence[Any]) -> tuple[Memory, bytes]:
+    """Device memory, and the argument segment that points into it."""
+    file = kernel.module.file
+    slots = list(_declared(kernel)) or list(_natural(args))
+    explicit = [slot for slot in slots if not slot.kind.startswith("hidden_")]
+    if len(args) > len(explicit) or any(slot.kind != _POINTER for slot in explicit[len(args) :]):
+        kinds = ", ".join("array" if slot.kind == _POINTER else f"{slot.size} bytes" for slot in explicit)
+        raise UsageError(f"{kernel.function.name} takes ({kinds}), but {len(args)} arguments were given", file=file)
+    arrays = {f"argument {index}": arg for index, arg in enumerate(args) if isinstance(arg, np.ndarray)}
+    for name, array in arrays.items():
+        if array.dtype.hasobject or not array.dtype.isnative or min(array.strides, default=0) < 0:
+            raise UsageError(f"{name} must hold plain little-endian numbers, at rising addresses", file=file)
+    memory = Memory(arrays)
+    size = max([1, kernel.field("kernarg_size"), *(slot.offset + slot.size for slot in slots)])
+    segment = bytearray(-(-size // _SEGMENT_GRANULE) * _SEGMENT_GRANULE)
+    for index, (slot, arg) in enumerate(zip(explicit, args, strict=False)):
+        name = f"argument {index}"
+        if (data := _encode(slot, arg, memory.addresses.get(name))) is None:
+            wanted = "an array" if slot.kind == _POINTER else f"a value of {slot.size} bytes"
+            given = "an array" if name in arrays else repr(arg)[:40]
+            raise UsageError(f"{name} of {kernel.function.name} must be {wanted}, not {given}", file=file)
+        segment[slot.offset : slot.offset + slot.size] = data
+    hidden = _hidden(shape)
+    for slot in slots:
+        if slot.kind in hidden:
+            segment[slot.offset : slot.offset + slot.size] = hidden[slot.kind].to_bytes(slot.size, "little")
+    return memory, bytes(segment)
+
+
+def dispatch_packet(kernel: Kernel, shape: Shape, segment: int) -> bytes:
+    """HSA's, which OpenCL and HIP kernels read their sizes from."""
+    items = (groups * threads % 2**32 for groups, threads in zip(shape.grid, shape.threads, strict=True))
+    sizes = kernel.scratch_bytes, shape.lds_bytes
+    return struct.pack("<2xH3H2x3I2I8xQ16x", _dimensions(shape), *shape.threads, *items, *sizes, segment)
+
+
+def _declared(kernel: Kernel) -> Iterator[_Slot]:
+    text = kernel.function.kernel.metadata.get(".args", "")
+    for entry in re.split(r"(?:^|\s)-\s|\{", text):
+        keys = dict(re.findall(r"\.(offset|size|value_kind):\s*['\"]?(\w+)", entry))
+        if keys:
+            try:
+                yield _Slot(int(keys["offset"], 0), int(keys["size"], 0), keys["value_kind"])
+            except (KeyError, ValueError):
+                raise kernel.refusal("an argument in the metadata lacks its .offset, .size or .value_kind") from None
+
+
+def _natural(args: Sequence[Any]) -> Iterator[_Slot]:
+    """C's layout, for metadata that lists no arguments. A Python number takes four bytes."""
+    offset = 0
+    for arg in args:
+        is_pointer = arg is None or isinstance(arg, np.ndarray)
+        size = 8 if is_pointer else len(arg) if isinstance(arg, bytes) else getattr(arg, "itemsize", 4)
+        offset += -offset % math.gcd(size, 8)
+        yield _Slot(offset, size, _POINTER if is_pointer else "by_value")
+        offset += size
+
+
+def _encode(slot: _Slot, arg: Any, address: int | None) -> bytes | None:
+    """None if it does not fit the slot."""
+    if address is not None:
+        data = address.to_bytes(8, "little")
+    elif slot.kind == _POINTER:
+        data = bytes(slot.size) if arg is None or (isinstance(arg, int) and arg == 0) else b""
+    elif isinstance(arg, numbers.Integral):
+        bits, value = 8 * slot.size, int(arg)
+        data = (value % 2**bits).to_bytes(slot.size, "little") if -(2**bits) <= 2 * value < 2 ** (bits + 1) else b""
+    elif isinstance(arg, float) and slot.size in (2, 4, 8):
+        data = np.array(arg, f"<f{slot.size}").tobytes()
+    else:
+        data = arg.tobytes() if isinstance(arg, np.generic) else arg if isinstance(arg, bytes) else b""
+    return data if len(data) == slot.size else None
+
+
+def _hidden(shape: Shape) -> dict[str, int]:
+    """Hidden arguments other than these are 0."""
+    clusters = (groups // size for groups, size in zip(shape.grid, shape.cluster, strict=True))
+    return {
+        **{f"hidden_block_count_{axis}": count for axis, count in zip("xyz", clusters, strict=True)},
+        **{f"hidden_group_size_{axis}": size for axis, size in zip("xyz", shape.threads, strict=True)},
+        "hidden_grid_dims": _dimensions(shape),
+        "hidden_dynamic_lds_size": shape.dynamic_lds_bytes,
+        "hidden_private_base": PRIVATE_APERTURE >> 32,
+        "hidden_shared_base": SHARED_APERTURE >> 32,
+    }
+
+
+def _dimensions(shape: Shape) -> int:
+    return max(axis + 1 for axis in range(3) if not axis or shape.grid[axis] * shape.threads[axis] > 1)

@@ -1,0 +1,15 @@
+"""How a run fails."""
+
+import wavepass
+
+
+class ExecutionError(wavepass.WavepassError):
+    """A kernel did what hardware would not forgive, or what the emulator cannot do. Its text is one line."""
+
+
+class Fault(Exception):
+    """The cause alone. The dispatcher adds the file, the line and the wave."""
+
+
+class Unsupported(Fault):
+    """An instruction, or a form of one, that has no semantics here."""

@@ -1,0 +1,68 @@
+"""The operations of atomics, in any address space. Lanes take their turns in order."""
+
+import re
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from wavepass_emulator.errors import Unsupported
+from wavepass_emulator.instructions.lanewise import Function
+from wavepass_emulator.machine.numbers import TYPES, Array, Type, elements
+
+_OPERATIONS: dict[str, Function] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "rsub": lambda old, data: data - old,
+    "min": np.fmin,
+    "max": np.fmax,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
+    "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
+    "cond_sub": lambda old, data: np.where(old >= data, old - data, old),
+    "sub_clamp": lambda old, data: np.where(old >= data, old - data, 0),
+    **dict.fromkeys(("swap", "wrxchg", "storexchg"), lambda old, data: data),
+}
+_OF_TWO: dict[str, Function] = {
+    **dict.fromkeys(("cmpswap", "cmpstore"), lambda old, data, expected: np.where(old == expected, data, old)),
+    "cmpst": lambda old, expected, data: np.where(old == expected, data, old),
+    "mskor": lambda old, mask, data: old & ~mask | data,
+}
+_NAME = re.compile(
+    rf"(pk_)?([su](?=m[ia]))?({'|'.join([*_OPERATIONS, *_OF_TWO])})(?:_num)?(?:_rtn)?(?:_(b?f16|[biuf]32|[biuf]64)|(_x2))?"
+)
+
+
+@attrs.frozen
+class Atomic:
+    function: Function
+    kind: Type
+    size: int
+    """In bytes."""
+    sources: int
+
+    @classmethod
+    def named(cls, suffix: str) -> "Atomic":
+        """From the end of a mnemonic, such as `smax_x2` or `add_rtn_f32`."""
+        if not (match := _NAME.fullmatch(suffix)):
+            raise Unsupported("unknown instruction")
+        packed, sign, name, kind_name, doubled = match.groups()
+        kind = TYPES[kind_name or f"{'i' if sign == 's' else 'u'}{64 if doubled else 32}"]
+        return cls((_OPERATIONS | _OF_TWO)[name], kind, 4 if packed else kind.bits // 8, 1 + (name in _OF_TWO))
+
+    def apply(
+        self, addresses: Array, data: Array, read: Callable[[Array], Array], write: Callable[[Array, Array], None]
+    ) -> Array:
+        """Return the old bytes. `read` and `write` take the numbers of some lanes, whose addresses all differ."""
+        old = np.zeros((len(addresses), self.size), np.uint8)
+        sources = np.split(elements(np.ascontiguousarray(data), self.kind), self.sources, axis=1)
+        waiting = np.arange(len(addresses))
+        while len(waiting):
+            firsts = np.unique(addresses[waiting], return_index=True)[1]
+            lanes, waiting = waiting[firsts], np.delete(waiting, firsts)
+            old[lanes] = read(lanes)
+            new = self.function(elements(old[lanes], self.kind), *(source[lanes] for source in sources))
+            write(lanes, self.kind.encode(new).view(np.uint8))
+        return old

@@ -1,0 +1,175 @@
+"""Instructions that move values between lanes."""
+
+import re
+
+import numpy as np
+
+from wavepass_emulator.errors import Fault, Unsupported
+from wavepass_emulator.instructions import operands
+from wavepass_emulator.instructions.statement import Run, Statement, bits
+from wavepass_emulator.instructions.table import semantics
+from wavepass_emulator.machine.counters import Queue
+from wavepass_emulator.machine.numbers import TYPES, Array
+from wavepass_emulator.machine.wave import FIRST_VGPR, M0, Wave
+
+
+@semantics(r"v_readfirstlane_b32")
+def _read_first_lane(statement: Statement) -> Run:
+    write, read = operands.scalar_result(statement, 0), operands.words(statement, 1)
+    return lambda wave: write(wave, int(read(wave)[wave.active.argmax()]))
+
+
+@semantics(r"v_readlane_b32")
+def _read_lane(statement: Statement) -> Run:
+    write, read, lane = (
+        operands.scalar_result(statement, 0),
+        operands.words(statement, 1),
+        operands.scalar(statement, 2),
+    )
+    return lambda wave: write(wave, int(read(wave)[lane(wave) % wave.lanes]))
+
+
+@semantics(r"v_writelane_b32")
+def _write_lane(statement: Statement) -> Run:
+    row, read, lane = statement.vgpr(0, 1, "writes"), operands.scalar(statement, 1), operands.scalar(statement, 2)
+
+    def run(wave: Wave) -> None:
+        wave.v[row, lane(wave) % wave.lanes] = read(wave)
+
+    return run
+
+
+@semantics(r"v_swap_(b16|b32)")
+def _swap(statement: Statement, name: str) -> Run:
+    reads = [operands.source(statement, index, TYPES[name]) for index in (1, 0)]
+    writes = [operands.result(statement, index, TYPES[name]) for index in (0, 1)]
+
+    def run(wave: Wave) -> None:
+        for write, values in zip(writes, [read(wave).copy() for read in reads], strict=True):
+            write(wave, values)
+
+    return run
+
+
+@semantics(r"v_permlane(16|32)_swap_b32")
+def _swap_rows(statement: Statement, distance: str) -> Run:
+    """The odd rows of the first register change places with the even rows of the second."""
+    first, second = statement.vgpr(0), statement.vgpr(1)
+    statement.word("bound_ctrl"), statement.word("fi")
+    lane = np.arange(statement.lanes)
+    partner, is_odd = lane ^ int(distance), lane & int(distance) != 0
+
+    def run(wave: Wave) -> None:
+        from_first, from_second = wave.v[first, partner], wave.v[second, partner]
+        np.copyto(wave.v[first], from_second, where=wave.active & is_odd)
+        np.copyto(wave.v[second], from_first, where=wave.active & ~is_odd)
+
+    return run
+
+
+@semantics(r"v_permlane(x?)16(_var)?_b32")
+def _permute_rows(statement: Statement, crosses: str, is_variable: str | None) -> Run:
+    row, read = statement.vgpr(0, 1, "writes"), operands.words(statement, 1)
+    selectors = [operands.words(statement, index) for index in ((2,) if is_variable else (2, 3))]
+    fetches_inactive, reads_zero = map(bool, statement.numbers("op_sel", 2)[:2])
+    lane = np.arange(statement.lanes)
+    rows, shifts = (lane ^ 16 if crosses else lane) & ~15, 0 if is_variable else lane % 8 * 4
+
+    def run(wave: Wave) -> None:
+        origins = rows + (np.where(lane & 8, selectors[-1](wave), selectors[0](wave)) >> shifts & 15)
+        is_valid = wave.active[origins] | fetches_inactive
+        np.copyto(wave.v[row], read(wave)[origins] * is_valid, where=wave.active & (is_valid | reads_zero))
+
+    return run
+
+
+@semantics(r"v_permlane_(bcast|up|down|xor)_b32")
+def _permute_groups(statement: Statement, kind: str) -> Run:
+    """Within groups whose width is the last operand. A lane whose origin is outside its group keeps its own value."""
+    write, read = operands.result_bits(statement, 0, 32), operands.words(statement, 1)
+    amount, width = operands.scalar(statement, 2), operands.scalar(statement, 3)
+    lane = np.arange(statement.lanes)
+
+    def run(wave: Wave) -> None:
+        size, n = min(max(width(wave), 1), wave.lanes), amount(wave)
+        place = lane % size
+        origin = {"bcast": place * 0 + n % size, "up": place - n, "down": place + n, "xor": place ^ n}[kind]
+        write(wave, read(wave)[np.where((origin >= 0) & (origin < size), lane - place + origin, lane)])
+
+    return run
+
+
+@semantics(r"v_movrel(s|d|sd)_b32")
+def _move_relative(statement: Statement, indexed: str) -> Run:
+    row = statement.vgpr(0, 1, "")
+    origin, read = statement.vgpr(1, 1, "") if "s" in indexed else 0, operands.words(statement, 1)
+    statement.note("reads", M0)
+
+    def run(wave: Wave) -> None:
+        source, result = origin + wave.s[M0] * ("s" in indexed), row + wave.s[M0] * ("d" in indexed)
+        if max(source, result) >= len(wave.v):
+            raise Fault(f"m0, which is {wave.s[M0]}, leads outside the {len(wave.v)} VGPRs that the descriptor gives")
+        wave.require_landed(bits(FIRST_VGPR + result, 1), "overwrites")
+        wave.require_landed(bits(FIRST_VGPR + source, "s" in indexed), "reads")
+        np.copyto(wave.v[result], wave.v[source] if "s" in indexed else read(wave), where=wave.where)
+
+    return run
+
+
+def _through_lds_unit(statement: Statement, exchange: operands.Read) -> Run:
+    """These use no LDS, but count as LDS loads."""
+    row = statement.vgpr(0, 1, "")
+
+    def run(wave: Wave) -> None:
+        np.copyto(wave.v[row], exchange(wave), where=wave.where)
+        wave.issue(Queue.LDS, bits(FIRST_VGPR + row, 1))
+
+    return run
+
+
+@semantics(r"ds_(b?)permute(_fi)?_b32")
+def _permute(statement: Statement, pulls: str, fetches_inactive: str | None) -> Run:
+    address, read, offset = operands.words(statement, 1), operands.words(statement, 2), statement.number("offset")
+
+    def exchange(wave: Wave) -> Array:
+        others, values = (address(wave).astype(np.int64) + offset) // 4 % wave.lanes, read(wave)
+        if pulls:
+            pulled: Array = (values if fetches_inactive else values * wave.active)[others]
+            return pulled
+        pushed = np.zeros_like(values)
+        pushed[others[wave.active]] = values[wave.active]
+        return pushed
+
+    return _through_lds_unit(statement, exchange)
+
+
+@semantics(r"ds_swizzle_b32")
+def _swizzle(statement: Statement) -> Run:
+    read, origins = operands.words(statement, 1), _swizzled(statement, np.arange(statement.lanes))
+    return _through_lds_unit(statement, lambda wave: (read(wave) * wave.active)[origins])
+
+
+def _swizzled(statement: Statement, lane: Array) -> Array:
+    """The lane that each lane reads."""
+    if not (macro := re.fullmatch(r"swizzle\((\w+),(.*)\)", statement.word("offset") or "")):
+        code = statement.number("offset")
+        if code >= 0xC000:
+            raise Unsupported("the rotating and FFT swizzles are not emulated")
+        if code & 0x8000:
+            return lane & ~3 | code >> 2 * (lane & 3) & 3
+        return (lane & (32 | code & 31) | code >> 5 & 31) ^ code >> 10 & 31
+    if macro[1] == "BITMASK_PERM":
+        places = macro[2].strip(' "')[::-1]
+        kept, ones, inverted = (sum(1 << n for n, c in enumerate(places) if c in marks) for marks in ("pi", "1", "i"))
+        return (lane & (32 | kept) | ones) ^ inverted
+    numbers = [statement.evaluate(part) for part in macro[2].split(",")]
+    match macro[1], numbers:
+        case "QUAD_PERM", [_, _, _, _]:
+            return lane & ~3 | np.array(numbers)[lane & 3] & 3
+        case "SWAP", [size]:
+            return lane ^ size & 31
+        case "REVERSE", [size]:
+            return lane ^ size - 1 & 31
+        case "BROADCAST", [size, origin]:
+            return lane & ~(size - 1) | origin & 31
+    raise Unsupported(f"the swizzle {macro[1]} is not emulated")

@@ -1,0 +1,118 @@
+"""The form of a table entry for an instruction in which each lane works alone.
+
+    define("v_add_T", "T <- T T", np.add, T="f16 f32")
+
+gives names, the types of the results and sources, and a NumPy function. `mask` is a bit for each lane in SGPRs, and a
+source `old` is the result register's old value. Floats arrive as f64.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wavepass_emulator.instructions import operands
+from wavepass_emulator.instructions.statement import Run, Statement
+from wavepass_emulator.instructions.table import NAMED
+from wavepass_emulator.machine.numbers import Array
+from wavepass_emulator.machine.wave import EXEC, WORD, Wave, mask_of
+
+Function = Callable[..., Any]
+
+
+@attrs.frozen
+class Entry:
+    results: list[str]
+    sources: list[str]
+    function: Function
+
+
+ENTRIES: dict[str, Entry] = {}
+
+
+def define(names: str, signature: str, function: Function, T: str = "-") -> None:
+    for kind in T.split():
+        results, sources = (side.split() for side in signature.replace("T", kind).split("<-"))
+        for name in names.replace("T", kind).split():
+            ENTRIES[name] = entry = Entry(results, sources, function)
+            NAMED[name] = partial(build_entry, entry=entry)
+
+
+def build_entry(statement: Statement, entry: Entry) -> Run:
+    named = [*entry.results, *(kind for kind in entry.sources if kind != "old")]
+    if "mask" in named and len(statement.operands) == len(named) - 1:
+        statement.supply_vcc(named.index("mask"))
+    reads, count = [], len(named) - len(entry.results)
+    for slot, kind in enumerate(entry.sources):
+        index = len(entry.results) + slot
+        if kind == "old":
+            reads.append(operands.source(statement, 0, statement.type(entry.results[0]), slot))
+        elif kind == "mask":
+            reads.append(operands.mask(statement, index))
+        else:
+            reads.append(operands.source(statement, index, statement.type(kind), slot))
+    writes = [
+        operands.mask_result(statement, index)
+        if kind == "mask"
+        else operands.result(statement, index, statement.type(kind), count)
+        for index, kind in enumerate(entry.results)
+    ]
+    function = saturating(statement, entry)
+    if len(writes) == 1:
+        write = writes[0]
+        return lambda wave: write(wave, function(*[read(wave) for read in reads]))
+
+    def run(wave: Wave) -> None:
+        for write, values in zip(writes, function(*[read(wave) for read in reads]), strict=True):
+            write(wave, values)
+
+    return run
+
+
+def saturating(statement: Statement, entry: Entry) -> Function:
+    """The entry's function. With `clamp`, integers are worked out exactly and held to their range."""
+    kind = entry.results[0]
+    if len(entry.results) > 1 or kind[0] not in "iu" or not statement.flag("clamp"):
+        return entry.function
+    limits = np.iinfo(statement.type(kind).dtype)
+    return lambda *values: np.clip(entry.function(*(each.astype(object) for each in values)), limits.min, limits.max)
+
+
+def compare(name: str, sources: str, function: Function, T: str) -> None:
+    """Define `v_cmp_NAME_T`, and the `v_cmpx` that writes EXEC too."""
+    define(f"v_cmp_{name}_T", f"mask <- {sources}", function, T)
+    for kind in T.split():
+        NAMED[f"v_cmpx_{name}_{kind}"] = partial(_compare_into_exec, entry=ENTRIES[f"v_cmp_{name}_{kind}"])
+
+
+def _compare_into_exec(statement: Statement, entry: Entry) -> Run:
+    # The chips of 64 lanes write a mask as well, which is VCC if the text names none.
+    if statement.lanes == 64 and len(statement.operands) == 2:
+        statement.supply_vcc(0)
+    first = int(len(statement.operands) == 3)
+    reads = [operands.source(statement, first + n, statement.type(kind), n) for n, kind in enumerate(entry.sources)]
+    write = operands.mask_result(statement, 0) if first else lambda wave, lanes: None
+
+    def run(wave: Wave) -> None:
+        lanes = entry.function(*[read(wave) for read in reads])
+        mask = mask_of(lanes) & wave.exec
+        write(wave, lanes)
+        wave.s[EXEC : EXEC + 2] = mask & WORD, mask >> 32
+
+    return run
+
+
+def same(values: Array) -> Array:
+    return values
+
+
+ORDERS: dict[str, Function] = {
+    "lt": operator.lt,
+    "eq": operator.eq,
+    "le": operator.le,
+    "gt": operator.gt,
+    "ge": operator.ge,
+}

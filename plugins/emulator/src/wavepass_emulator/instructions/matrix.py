@@ -1,0 +1,200 @@
+"""MFMA and WMMA: D = A x B + C, with each matrix spread over the lanes of a wave.
+
+A lane holds part of one row of A or one column of B. Products are summed in f64 and rounded once.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import attrs
+import numpy as np
+
+from wavepass_emulator.errors import Unsupported
+from wavepass_emulator.instructions import operands
+from wavepass_emulator.instructions.statement import Run, Statement
+from wavepass_emulator.instructions.table import semantics
+from wavepass_emulator.machine.numbers import TYPES, Array, Type, elements
+from wavepass_emulator.machine.wave import Wave
+
+_MIXED_FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
+_FORMAT_NUMBERS = {f"MATRIX_FMT_{name.upper()}": number for number, name in enumerate(_MIXED_FORMATS)}
+_SCALE_FORMATS = {"MATRIX_SCALE_FMT_E8": 0, "MATRIX_SCALE_FMT_E4M3": 1}
+_SCALE_ROWS = {"MATRIX_SCALE_ROW0": 0, "MATRIX_SCALE_ROW1": 1}
+_XF32_BITS = 0xFFFFE000
+# For each `blgp`, the lane of B that a lane uses.
+_B_LANES: tuple[Callable[[Array], Array], ...] = (
+    lambda lane: lane,
+    lambda lane: lane % 32,
+    lambda lane: lane % 32 + 32,
+    lambda lane: (lane + 16) % 64,
+    *(lambda lane, row=row: lane % 16 + 16 * row for row in range(4)),  # type: ignore[misc]
+)
+
+
+@attrs.frozen
+class _Shape:
+    """Of square results."""
+
+    lanes: int
+    size: int
+    depth: int
+    blocks: int = 1
+
+    @property
+    def groups(self) -> int:
+        """How many lanes share a row."""
+        return self.lanes // (self.size * self.blocks)
+
+
+@cache
+def _input_places(shape: _Shape, bits: int) -> Array:
+    """For each block, row and k, its place among the elements of all lanes. The lanes of a row take turns along K."""
+    block, row, k = np.ogrid[: shape.blocks, : shape.size, : shape.depth]
+    count = shape.depth // shape.groups
+    run = min(count, 32 if bits < 8 else 128 // bits)
+    lane = (k // run % shape.groups * shape.blocks + block) * shape.size + row
+    places: Array = lane * count + k // (run * shape.groups) * run + k % run
+    return places
+
+
+@cache
+def _result_places(shape: _Shape, bits: int) -> Array:
+    """For each lane and each of its elements, the place in the results."""
+    lane, element = np.ogrid[: shape.lanes, : shape.blocks * shape.size**2 // shape.lanes]
+    run = 8 if shape.lanes == 32 else 1 if bits == 64 else 4
+    groups = shape.lanes // shape.size
+    row = (element // run * groups + lane // shape.size) * run + element % run
+    places: Array = row * shape.size + lane % shape.size
+    return places
+
+
+def _input(statement: Statement, index: int, shape: _Shape, name: str, lanes: Array | None = None) -> operands.Read:
+    """A, or B transposed. With `lanes`, each lane takes its elements from the lane named there."""
+    kind = statement.type("f32" if name == "xf32" else name)
+    count, places = shape.depth // shape.groups, _input_places(shape, kind.bits)
+    if lanes is not None:
+        places = lanes[places // count] * count + places % count
+    read = operands.data(statement, index, count * kind.bits // 32)
+    if name == "xf32":
+        return lambda wave: kind.values(read(wave).view(np.uint32) & _XF32_BITS).take(places)
+    return lambda wave: elements(read(wave), kind).take(places).astype(np.float64, copy=False)
+
+
+def _scaled(read: operands.Read, scales: operands.Read) -> operands.Read:
+    """`scales` gives a row of factors for each row of the matrix, each for an equal share of K."""
+
+    def scaled(wave: Wave) -> Array:
+        values, factors = read(wave), scales(wave)
+        return (values.reshape(*factors.shape, -1) * factors[..., None]).reshape(values.shape)
+
+    return scaled
+
+
+def _changed(read: operands.Read, is_negated: int, is_absolute: int = 0) -> operands.Read:
+    if not (is_negated or is_absolute):
+        return read
+    return lambda wave: (np.abs(read(wave)) if is_absolute else read(wave)) * (-1 if is_negated else 1)
+
+
+def _addend(statement: Statement, shape: _Shape, kind: Type) -> operands.Read:
+    if statement.operand(3).is_vector:
+        read = operands.data(statement, 3, _result_places(shape, kind.bits).shape[1] * kind.bits // 32)
+        return lambda wave: elements(read(wave), kind)
+    everywhere = operands.source(statement, 3, kind)
+    return lambda wave: everywhere(wave)[:, None]
+
+
+def _multiply(
+    statement: Statement, shape: _Shape, kind: Type, a: operands.Read, b: operands.Read, c: operands.Read
+) -> Run:
+    """Every lane takes part, whatever EXEC is."""
+    places = _result_places(shape, kind.bits)
+    count = places.shape[1] * kind.bits // 32
+    row = statement.vgpr(0, count, "writes")
+    saturates = not kind.is_float and statement.flag("clamp")
+
+    def run(wave: Wave) -> None:
+        total = (a(wave) @ b(wave).transpose(0, 2, 1)).take(places) + c(wave)
+        if not kind.is_float:
+            total = (total.clip(-(2**31), 2**31 - 1) if saturates else total).astype(np.int64)
+        wave.v[row : row + count] = kind.encode(total).view(np.uint32).T
+
+    return run
+
+
+def _require_lanes(statement: Statement, lanes: int) -> None:
+    if statement.lanes != lanes:
+        raise Unsupported(f"unknown instruction on {statement.kernel.target.name}")
+
+
+@semantics(
+    r"v_mfma_(scale_)?([fi]32|f64)_(\d+)x\3x(\d+)(?:_(\d+)b)?_?(f8f6f4|x?f32|f64|b?f16|i8|[bf][fp]8)(?:_(\w\w8)|_1k)?"
+)
+def _mfma(
+    statement: Statement, scaled: str, result: str, size: str, depth: str, blocks: str, first: str, second: str
+) -> Run:
+    _require_lanes(statement, 64)
+    shape, kind, lane = _Shape(64, int(size), int(depth), int(blocks or 1)), TYPES[result], np.arange(64)
+    if not shape.groups or shape.depth % shape.groups or shape.size**2 * shape.blocks < 256:
+        raise Unsupported("this shape is not emulated")
+    cbsz, blgp = statement.number("cbsz") % 8, statement.number("blgp") % 8
+    if first == "f8f6f4":
+        a, b = (_input(statement, index, shape, _mixed_format(code)) for index, code in ((1, cbsz), (2, blgp)))
+    else:
+        span = max(1, 64 >> cbsz)
+        a = _input(statement, 1, shape, first, (lane % span + span * statement.number("abid")) % 64 if cbsz else None)
+        b = _input(statement, 2, shape, second or first, _B_LANES[blgp](lane) if blgp else None)
+    if scaled:
+        a, b = (_scaled(read, _mfma_scales(statement, slot, shape)) for slot, read in enumerate((a, b)))
+    a, b, c = map(_changed, (a, b, _addend(statement, shape, kind)), statement.numbers("neg", 3))
+    return _multiply(statement, shape, kind, a, b, c)
+
+
+def _mixed_format(number: int) -> str:
+    if number >= len(_MIXED_FORMATS):
+        raise Unsupported(f"there is no matrix format {number}")
+    return _MIXED_FORMATS[number]
+
+
+def _mfma_scales(statement: Statement, slot: int, shape: _Shape) -> operands.Read:
+    """Each lane has one, in the byte that `op_sel` and `op_sel_hi` name."""
+    read = operands.words(statement, 4 + slot)
+    shift = 8 * statement.numbers("op_sel", 3)[slot] + 16 * statement.numbers("op_sel_hi", 3)[slot]
+    # Of a float constant, the exponent is the scale.
+    shift = 23 if "." in statement.operand(4 + slot).text and not statement.operand(4 + slot).registers else shift
+    return lambda wave: TYPES["e8m0"].values((read(wave) >> shift).astype(np.uint8)).reshape(-1, shape.size).T
+
+
+@semantics(
+    r"v_wmma_(scale_|scale16_)?(b?f16|[fi]32|f64)(f32)?_16x16x(\d+)_(f8f6f4|f32|f64|b?f16|iu8|\w\w8)(?:_(\w\w8))?"
+)
+def _wmma(statement: Statement, scaled: str, result: str, addend: str, depth: str, first: str, second: str) -> Run:
+    _require_lanes(statement, 32)
+    shape, negations = _Shape(32, 16, int(depth)), statement.numbers("neg_lo", 3)
+    names = [first, second or first]
+    if first == "f8f6f4":
+        names = [_MIXED_FORMATS[statement.choice(f"matrix_{each}_fmt", _FORMAT_NUMBERS)] for each in "ab"]
+    elif first == "iu8":
+        names, negations = ["i8" if is_signed else "u8" for is_signed in negations[:2]], [0, 0, 0]
+    absolutes = statement.numbers("neg_hi", 3)
+    if "16" in first and absolutes[:2] != negations[:2]:
+        raise Unsupported("negating half of an input is not emulated")
+    a, b = (_changed(_input(statement, 1 + slot, shape, name), negations[slot]) for slot, name in enumerate(names))
+    if scaled:
+        a, b = (_scaled(read, _wmma_scales(statement, slot, "16" in scaled)) for slot, read in enumerate((a, b)))
+    c = _changed(_addend(statement, shape, TYPES[addend or result]), negations[2], absolutes[2])
+    return _multiply(statement, shape, TYPES[result], a, b, c)
+
+
+def _wmma_scales(statement: Statement, slot: int, is_fine: bool) -> operands.Read:
+    """One half of the wave holds them: a byte for each 32 along K, or for each 16."""
+    key, count = f"matrix_{'ab'[slot]}_scale", 8 if is_fine else 4
+    first = 16 * statement.choice(key, _SCALE_ROWS)
+    kind = TYPES[("e8m0", "fp8")[statement.choice(f"{key}_fmt", _SCALE_FORMATS)]]
+    operand, read = statement.operand(4 + slot), operands.words(statement, 4 + slot, TYPES[f"b{8 * count}"])
+    if operand.is_vector:
+        return lambda wave: elements(read(wave)[first : first + 16, None].copy().view(np.uint8), kind)
+    # A scalar is one scale for the whole matrix, and the constant 0 is none.
+    if operand.value == 0:
+        return lambda wave: np.ones((16, 1))
+    return lambda wave: kind.values(read(wave)[:16, None].astype(np.uint8))

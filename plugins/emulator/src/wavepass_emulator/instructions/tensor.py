@@ -1,0 +1,104 @@
+"""The tensor data mover, which copies a tile of up to five dimensions as a descriptor in SGPRs says."""
+
+import math
+
+import numpy as np
+
+from wavepass_emulator.errors import Fault, Unsupported
+from wavepass_emulator.instructions.copies import require_cluster
+from wavepass_emulator.instructions.statement import Run, Statement, bits
+from wavepass_emulator.instructions.table import semantics
+from wavepass_emulator.machine.counters import Queue
+from wavepass_emulator.machine.numbers import Array
+from wavepass_emulator.machine.wave import Wave
+
+_GROUP_WORDS = (4, 8, 4, 4)
+# Each field's first bit and width, in the four groups laid end to end.
+_FIELDS = {
+    "count": (0, 2),
+    "has_wide_indices": (30, 1),
+    "gathers": (31, 1),
+    "lds_address": (32, 32),
+    "address": (64, 57),
+    "workgroups": (128, 16),
+    "log2_size": (144, 2),
+    "arrives": (146, 1),
+    "iterates": (147, 1),
+    "pads": (148, 1),
+    "pad_interval": (150, 3),
+    "pad_amount": (153, 7),
+}
+_EXTENTS = ((176, 32), (208, 32), (384, 32), (416, 32), (560, 32))
+_TILE = ((240, 16), (256, 16), (272, 16), (496, 16), (592, 16))
+_STRIDES = ((288, 48), (336, 48), (448, 48), (512, 48))
+_INDICES = 384
+
+
+class _Descriptor:
+    def __init__(self, words: list[int]) -> None:
+        self.bits = sum(word << 32 * number for number, word in enumerate(words))
+
+    def __getitem__(self, name: str) -> int:
+        return self.field(*_FIELDS[name])
+
+    def field(self, first: int, width: int) -> int:
+        return self.bits >> first & bits(0, width)
+
+    def tile(self) -> list[int]:
+        """Its size in elements, innermost first. A size of 0 is a dimension that it does not have."""
+        first, *others = (self.field(*place) for place in _TILE[: 2 if self["gathers"] else None])
+        return [first, others[0]] if self["gathers"] else [first, *(size or 1 for size in others)]
+
+    def rows(self) -> tuple[Array, Array]:
+        """The offset of each row in elements, and whether the row lies inside the tensor."""
+        offsets, is_inside = np.zeros(1, np.int64), np.ones(1, bool)
+        for axis, size in enumerate(self.tile()[1:], 1):
+            indices = np.arange(size)
+            if self["gathers"]:
+                width = 16 << self["has_wide_indices"]
+                indices = np.array([self.field(_INDICES + width * row, width) for row in range(size)], np.int64)
+            extent = self.field(*_EXTENTS[axis]) if self.field(*_TILE[axis]) else 1
+            offsets = np.add.outer(indices * self.field(*_STRIDES[axis - 1]), offsets).ravel()
+            is_inside = np.logical_and.outer(indices < extent, is_inside).ravel()
+        return offsets, is_inside
+
+
+@semantics(r"tensor_(?:(load)_to|store_from)_lds")
+def _copy(statement: Statement, loads: str | None) -> Run:
+    given = range(2 if len(statement.operands) <= 2 else 4)
+    firsts = {n: statement.sgpr(n, _GROUP_WORDS[n]) for n in given if not statement.operand(n).is_off}
+
+    def run(wave: Wave) -> None:
+        groups = (wave.s[firsts[n] :][:size] if n in firsts else [0] * size for n, size in enumerate(_GROUP_WORDS))
+        descriptor = _Descriptor([word for group in groups for word in group])
+        if descriptor["count"] and all(descriptor.tile()):
+            _move(wave, descriptor, bool(loads))
+        wave.issue(Queue.TENSOR)
+
+    return run
+
+
+def _move(wave: Wave, descriptor: _Descriptor, loads: bool) -> None:
+    """What lies outside the tensor reads as 0, and is not written."""
+    memory, lds, size = wave.group.memory, wave.group.lds, 1 << descriptor["log2_size"]
+    if descriptor["arrives"] or descriptor["iterates"]:
+        raise Unsupported("a tensor descriptor that iterates or arrives at an LDS barrier is not emulated")
+    tile = descriptor.tile()
+    if (total := size * math.prod(tile)) > len(lds.data):
+        raise Fault(f"copies a tile of {total} bytes, outside the {len(lds.data)} of the LDS")
+    offsets, is_inside = descriptor.rows()
+    row_bytes, kept_bytes = size * tile[0], size * min(tile[0], descriptor.field(*_EXTENTS[0]))
+    is_inside &= kept_bytes > 0
+    addresses = descriptor["address"] + size * offsets[is_inside]
+    if not loads:
+        starts = descriptor["lds_address"] + row_bytes * np.flatnonzero(is_inside)
+        memory.write(addresses, lds.read(wave, starts, max(kept_bytes, 1), Queue.TENSOR))
+        return
+    require_cluster(wave, descriptor["workgroups"])
+    data = np.zeros((len(offsets), row_bytes), np.uint8)
+    if len(addresses):
+        data[is_inside, :kept_bytes] = memory.read(addresses, kept_bytes)
+    interval, padding = 8 << descriptor["pad_interval"], 4 * (descriptor["pad_amount"] + 1) * descriptor["pads"]
+    starts = np.arange(0, total, piece := math.gcd(interval, row_bytes))
+    starts += descriptor["lds_address"] + starts // interval * padding
+    lds.write(wave, starts, data.reshape(-1, piece), Queue.TENSOR)

@@ -1,0 +1,96 @@
+"""`launch`."""
+
+import math
+import numbers
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import wavepass
+from wavepass import UsageError
+from wavepass_emulator.arguments import Shape
+from wavepass_emulator.dispatcher import Dispatcher, Progress
+from wavepass_emulator.kernel import Kernel, is_triton, module_of
+from wavepass_emulator.machine.workgroup import Triple
+from wavepass_emulator.program import Program
+from wavepass_emulator.startup import Startup
+
+Dims = int | Sequence[int]
+MAX_STEPS, PROGRESS_SECONDS = 1_000_000, 5.0
+_LARGEST_CLUSTER = 16
+
+
+def launch(
+    path_or_module: Any,
+    grid: Dims = (1, 1, 1),
+    args: Sequence[Any] = (),
+    lds_bytes: int = 0,
+    threads: Dims | None = None,
+    *,
+    cluster: Dims | None = None,
+    kernel: str | None = None,
+    seed: int = 0,
+    max_steps: int = MAX_STEPS,
+    progress: float | None = PROGRESS_SECONDS,
+    registry: wavepass.Registry | None = None,
+) -> None:
+    """Run a kernel on `grid` workgroups. The arrays among `args` are device memory, and change in place.
+
+    The kernel is a path, an assembly module or a compiled Triton kernel. `lds_bytes` adds to the LDS that it declares.
+    `threads` and `cluster` default to its metadata, and `kernel` names one of several. `seed` chooses how waves
+    interleave, `max_steps` limits each wave, and `progress` is the seconds between lines on standard error.
+    """
+    registry = registry or wavepass.Registry.discover()
+    chosen = Kernel.of(module_of(path_or_module, registry), kernel, registry)
+    if is_triton(path_or_module):
+        grid, lds_bytes, cluster = as_triton_launches(path_or_module, grid, lds_bytes, cluster)
+    shape = _shape(chosen, grid, threads, cluster, lds_bytes)
+    report = Progress(chosen.module.file, math.prod(shape.grid), progress)
+    dispatcher = Dispatcher(Program(chosen), random.Random(seed), max_steps, report)
+    with np.errstate(all="ignore"):
+        for waves in Startup(chosen, shape, list(args)).clusters():
+            dispatcher.run(waves)
+            report.finished += math.prod(shape.cluster)
+
+
+def as_triton_launches(compiled: Any, grid: Dims, lds_bytes: int, cluster: Dims | None) -> tuple[Triple, int, Dims]:
+    """Triton's grid counts programs, each of which is a cluster, and its assembly leaves out the LDS."""
+    (x, y, z), workgroups = _triple("the grid", grid), compiled.metadata.num_ctas
+    return (x * workgroups, y, z), lds_bytes or compiled.metadata.shared, cluster or workgroups
+
+
+def _shape(kernel: Kernel, grid: Dims, threads: Dims | None, cluster: Dims | None, lds_bytes: int) -> Shape:
+    declared, target, file = kernel.function.kernel, kernel.target, kernel.module.file
+    if threads is None and (threads := declared.workgroup_dims or declared.workgroup_size) is None:
+        raise UsageError("the metadata gives no workgroup size; give the number of threads", file=file)
+    if not isinstance(lds_bytes, numbers.Integral) or lds_bytes < 0:
+        raise UsageError(f"the LDS size must be a number of bytes, not {lds_bytes!r}")
+    shape = Shape(
+        _triple("the grid", grid),
+        _triple("the workgroup size", threads),
+        _triple("the cluster size", (declared.cluster_dims or 1) if cluster is None else cluster),
+        int(lds_bytes),
+        int(lds_bytes) + kernel.field("group_segment_fixed_size"),
+    )
+    limits = {
+        "threads in a workgroup": (math.prod(shape.threads), target.max_threads),
+        "bytes of LDS": (shape.lds_bytes, target.lds_bytes),
+        "vector registers": (kernel.vgprs, target.addressable_vgprs + target.addressable_agprs),
+        "workgroups in a cluster": (math.prod(shape.cluster), _LARGEST_CLUSTER if kernel.chip.has_ids_in_ttmp else 1),
+    }
+    for what, (wanted, most) in limits.items():
+        if wanted > most:
+            raise UsageError(f"{wanted} {what} are more than {target.name}'s {most}", file=file)
+    if any(groups % size for groups, size in zip(shape.grid, shape.cluster, strict=True)):
+        raise UsageError(f"a grid of {shape.grid} workgroups is not whole clusters of {shape.cluster}", file=file)
+    return shape
+
+
+def _triple(what: str, dims: Any) -> Triple:
+    sizes = list(dims) if np.iterable(dims) else [dims]
+    if not (1 <= len(sizes) <= 3 and all(isinstance(size, numbers.Integral) and int(size) > 0 for size in sizes)):
+        raise UsageError(f"{what} must be one to three positive integers, not {dims!r}")
+    x, y, z = map(int, [*sizes, 1, 1][:3])
+    return x, y, z

@@ -1,0 +1,75 @@
+"""A wave's memory accesses in flight. None finishes before a wait demands it."""
+
+import enum
+from collections import deque
+from typing import NamedTuple
+
+from wavepass.targets import Counter, Counters, Unit
+
+# No wait can name a larger count, so older accesses only take up room.
+_MOST_IN_FLIGHT = 64
+
+
+class Queue(enum.IntEnum):
+    """The accesses of a queue finish in order, except for scalar loads. The first five may touch the LDS."""
+
+    LDS = 0
+    LOAD = 1
+    ASYNC_LOAD = 2
+    ASYNC_STORE = 3
+    TENSOR = 4
+    STORE = 5
+    SCALAR = 6
+
+
+_UNITS = (Unit.LDS, Unit.LOAD, Unit.ASYNC, Unit.ASYNC, Unit.TENSOR, Unit.STORE, Unit.SCALAR_MEMORY)
+
+
+class Access(NamedTuple):
+    registers: int
+    """Those that it will write, as a set of bits."""
+    lanes: int
+    line: int
+
+
+def queues_of(counter: Counter, counters: Counters) -> list[Queue]:
+    return [queue for queue, unit in zip(Queue, _UNITS, strict=True) if counters.of(unit) is counter]
+
+
+class InFlight:
+    def __init__(self, counters: Counters) -> None:
+        self.queues: list[deque[Access]] = [deque() for _ in Queue]
+        self.issued = [0] * len(Queue)
+        self.finished = [0] * len(Queue)
+        self.registers = 0
+        """Those that some access has yet to write."""
+        shares_counter = counters.of(Unit.STORE) is counters.of(Unit.LOAD)
+        self.stores = Queue.LOAD if shares_counter else Queue.STORE
+
+    def issue(self, queue: Queue, access: Access) -> None:
+        accesses = self.queues[queue]
+        if len(accesses) == _MOST_IN_FLIGHT:
+            # Only a wait that ends the second can end the first, so they become one.
+            first, second = accesses.popleft(), accesses.popleft()
+            line = first.line if first.registers else second.line
+            accesses.appendleft(Access(first.registers | second.registers, first.lanes | second.lanes, line))
+        accesses.append(access)
+        self.issued[queue] += 1
+        self.registers |= access.registers
+
+    def wait(self, queue: Queue, count: int) -> None:
+        accesses = self.queues[queue]
+        if len(accesses) <= count or (count and queue is Queue.SCALAR):
+            return
+        while len(accesses) > count:
+            accesses.popleft()
+        self.finished[queue] = self.issued[queue] - count
+        self.registers = 0
+        for accesses in self.queues:
+            for access in accesses:
+                self.registers |= access.registers
+
+    def writing(self, registers: int, lanes: int, but: Queue | None = None) -> Access | None:
+        """An access that has yet to write one of these registers, in one of these lanes."""
+        accesses = (access for queue in Queue if queue is not but for access in self.queues[queue])
+        return next((access for access in accesses if access.registers & registers and access.lanes & lanes), None)

@@ -1,0 +1,114 @@
+"""Global memory, which is the caller's arrays, and each wave's scratch."""
+
+import ctypes
+from collections.abc import Mapping
+from functools import cache
+
+import attrs
+import numpy as np
+
+from wavepass_emulator.errors import Fault
+from wavepass_emulator.machine.numbers import POISON, Array
+
+# Regions lie so far apart that no 32-bit index leads from one into another.
+_REGION_BITS, _FIRST_REGION = 38, 16
+CODE = 1 << _REGION_BITS
+PRIVATE_APERTURE, SHARED_APERTURE = 1 << 58, 1 << 59
+"""Where flat addresses reach scratch and the LDS."""
+
+
+@cache
+def _counting(size: int) -> Array:
+    return np.arange(size)
+
+
+def spans(addresses: Array, size: int) -> Array:
+    """The address of every byte, in a row for each of `addresses`."""
+    every: Array = addresses[:, None] + _counting(size)
+    return every
+
+
+def poisoned(size: int) -> Array:
+    return np.full(-(-size // 4), POISON, np.uint32).view(np.uint8)[:size]
+
+
+@attrs.frozen
+class _Region:
+    name: str
+    data: Array
+    is_writable: bool
+
+
+class Memory:
+    """Arrays that overlap on the host overlap here too."""
+
+    def __init__(self, arrays: Mapping[str, Array]) -> None:
+        self.addresses: dict[str, int] = {}
+        self._regions: dict[int, _Region] = {}
+        self._arrays = arrays  # keeps alive what the regions point into
+        groups: list[tuple[int, int, list[str]]] = []
+        for start, end, name in sorted((*_extent(array), name) for name, array in arrays.items()):
+            first, last, names = groups.pop() if groups and start < groups[-1][1] else (start, end, [])
+            groups.append((first, max(last, end), [*names, name]))
+        order = list(arrays)
+        for start, end, names in sorted(groups, key=lambda group: min(map(order.index, group[2]))):
+            data = np.frombuffer((ctypes.c_char * (end - start)).from_address(start), np.uint8)
+            base = self.add(" and ".join(names), data, all(arrays[name].flags.writeable for name in names))
+            self.addresses |= {name: base + _extent(arrays[name])[0] - start for name in names}
+
+    def add(self, name: str, data: Array, is_writable: bool = False) -> int:
+        number = _FIRST_REGION + len(self._regions)
+        self._regions[number] = _Region(name, data, is_writable)
+        return number << _REGION_BITS
+
+    def read(self, addresses: Array, size: int) -> Array:
+        if (found := self._locate(addresses, size, "reads")) is not None:
+            return found[0].data.take(found[1])
+        return np.array([self.read(one, size)[0] for one in addresses[:, None]], np.uint8).reshape(-1, size)
+
+    def write(self, addresses: Array, data: Array) -> None:
+        if (found := self._locate(addresses, data.shape[1], "writes")) is None:
+            for address, row in zip(addresses[:, None], data[:, None], strict=True):
+                self.write(address, row)
+        elif found[0].is_writable:
+            found[0].data[found[1]] = data
+        else:
+            raise Fault(f"writes to {found[0].name}, which is read-only")
+
+    def _locate(self, addresses: Array, size: int, verb: str) -> tuple[_Region, Array] | None:
+        """The region and the offset of every byte; None unless the addresses are all near one region."""
+        if not len(addresses):
+            return None
+        low, high = int(addresses.min()), int(addresses.max())
+        number, last = ((address + (1 << _REGION_BITS - 1)) >> _REGION_BITS for address in (low, high))
+        if number != last:
+            return None
+        if (region := self._regions.get(number)) is None:
+            raise Fault(f"{verb} address {low % 2**64:#x}, which is outside every array")
+        base = number << _REGION_BITS
+        if low < base or high + size > base + len(region.data):
+            offset = (low if low < base else high) - base
+            raise Fault(f"{verb} {size} bytes at offset {offset}, outside the {len(region.data)} of {region.name}")
+        return region, spans(addresses - base, size)
+
+
+def _extent(array: Array) -> tuple[int, int]:
+    last = sum((length - 1) * stride for length, stride in zip(array.shape, array.strides, strict=True))
+    return array.ctypes.data, array.ctypes.data + (last + array.itemsize if array.size else 0)
+
+
+class Scratch:
+    def __init__(self, lanes: int, size: int) -> None:
+        self.size = size
+        self._data = poisoned(lanes * size)
+
+    def read(self, lanes: Array, offsets: Array, size: int) -> Array:
+        return self._data.take(self._locate(lanes, offsets, size, "reads"))
+
+    def write(self, lanes: Array, offsets: Array, data: Array) -> None:
+        self._data[self._locate(lanes, offsets, data.shape[1], "writes")] = data
+
+    def _locate(self, lanes: Array, offsets: Array, size: int, verb: str) -> Array:
+        if len(outside := offsets[(offsets < 0) | (offsets + size > self.size)]):
+            raise Fault(f"{verb} {size} bytes at offset {outside[0]}, outside the {self.size} of a lane's scratch")
+        return spans(lanes * self.size + offsets, size)
