@@ -47,6 +47,7 @@ def run_wave(program, wave, waves, arguments, firsts=0):
     code, labels = program
     registers = {f"s{number}": 0xBAD0 + number for number in range(106)}
     registers |= {"scc": 0, "vcc_lo": 0, "exec_lo": MASK, "ttmp8": 0x8100ABCD | wave << 25, "v0": 32 * wave}
+    registers |= {"ttmp6": 0, "ttmp7": 0, "ttmp9": 0}
     barriers, seen, place, far = [], [], 0, None
 
     def read(text):

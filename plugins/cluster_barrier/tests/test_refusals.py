@@ -101,10 +101,11 @@ def test_small_tangled_kernels_are_settled_quickly():
         assert {event["cause"] for event in insert(source).steps("declined")} == {"workgroup-barrier"}
         # With every workgroup barrier whole, what is left to follow is a trip count for each wave.
         paired = source.replace(f"{SYNC[1]}\n", "").replace(SYNC[0], "\n".join(SYNC))
+        assert [event["rule"] for event in insert(paired).steps("handshake")] == [1]
         for seed in range(2):
             chance = random.Random(seed)
             changes = ["s_add_u32 s5, s5, s6", "s_xor_b32 s10, s10, s4", "s_mov_b32 s4, s7", LOAD]
             lines = [chance.choice(changes) if x == WMMA and chance.random() < 0.2 else x for x in paired.split("\n")]
             outcome = insert("\n".join(lines))
             assert doubts(outcome.text) == []
-            assert outcome.changed or outcome.steps("declined")
+            assert outcome.changed

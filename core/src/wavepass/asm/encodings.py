@@ -79,7 +79,7 @@ _GFX12 = _Formats(
     constants={
         **{("VOP2", opcode): 1 for opcode in (0x2C, 0x2D, 0x37, 0x38)},
         **{("VOP2", opcode): 2 for opcode in (0x23, 0x24)},
-        **{key: 1 for key in (("SOP2", 0x45), ("SOP2", 0x46), ("SOPK", 0x13), ("VOPD", 1), ("VOPD", 2))},
+        **dict.fromkeys((("SOP2", 69), ("SOP2", 70), ("SOPK", 19), ("VOPD", 1), ("VOPD", 2)), 1),
     },
     scale_prefixes=(0xCC35, 0xCC3A),
     carries=range(0x20, 0x23),

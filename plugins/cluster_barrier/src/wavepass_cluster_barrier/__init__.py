@@ -6,6 +6,7 @@ from typing import Any, Literal
 import attrs
 
 from wavepass import Constraint, Context, Diagnostic, Pass, hookimpl, option
+from wavepass_cluster_barrier.reasons import REASONS
 
 __all__ = ["ClusterBarrier"]
 
@@ -17,6 +18,7 @@ class ClusterBarrier(Pass):
     name = "cluster-barrier"
     format = "asm"
     channels = ("InsertClusterBarrierPass", "SchedulingKnobHeuristics")
+    reason_codes = REASONS
 
     reduce_per_loop: int = option(
         -1, "0: a handshake at every trigger; above 0: one a loop and each 2000 cycles; below 0: decide"

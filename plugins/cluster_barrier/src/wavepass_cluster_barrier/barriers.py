@@ -54,9 +54,16 @@ def indexes_registers(instruction: Instruction) -> bool:
     return instruction.opcode in _RELATIVE_MOVES
 
 
+def is_vector_data(instruction: Instruction) -> bool:
+    """Undecoded words whose encoding class holds no barrier, branch or scalar write."""
+    return bool(getattr(instruction, "encodings", ())) and all(
+        each.scalar_writes == () for each in instruction.encodings
+    )
+
+
 def is_unknown(instruction: Instruction) -> bool:
     """An undefined macro or an undecoded word, which may be a barrier or a branch."""
-    return instruction.is_opaque and not indexes_registers(instruction)
+    return instruction.is_opaque and not (indexes_registers(instruction) or is_vector_data(instruction))
 
 
 def first_unknown(function: Function) -> Instruction | None:

@@ -53,7 +53,13 @@ def insert_handshakes(options: ClusterBarrier, function: Function, context: Cont
             log("declined", **attrs.asdict(refusal))
     handshakes = sorted((each for each in plan if isinstance(each, Handshake)), key=lambda h: layout.position(h.wait))
     for handshake in _insert_provable(layout, context.module, handshakes, log):
-        cycles = {"signal_cycle": handshake.signal_cycle, "wait_cycle": handshake.wait_cycle}
+        in_loop = {
+            "signal_cycle": handshake.signal_cycle,
+            "wait_cycle": handshake.wait_cycle,
+            "trip_cycles": handshake.trip_cycles,
+            "entry_lines": [point.line for point in handshake.carry.entries],
+            "exit_lines": [way.point.line for way in handshake.carry.exits],
+        }
         log(
             "handshake",
             rule=handshake.rule,
@@ -61,7 +67,7 @@ def insert_handshakes(options: ClusterBarrier, function: Function, context: Cont
             line=handshake.line,
             signal_line=handshake.signal.line,
             wait_line=handshake.wait.line,
-            **(cycles if handshake.wait_cycle is not None else {}),
+            **(in_loop if handshake.wait_cycle is not None else {}),
         )
 
 
@@ -98,13 +104,22 @@ def _plan_kernel(options: ClusterBarrier, layout: Layout, context: Context, log:
     plan = [*landmarks.opening(layout), *landmarks.tail(layout)]
     waits = {each.wait for each in plan if isinstance(each, Handshake)}
     rule = LoopRule(
-        layout=layout, timing=timing, reduces=bool(reduce.value), lead=lead.value, other_waits=waits, log=log
+        layout=layout,
+        timing=timing,
+        reduces=bool(reduce.value),
+        lead=lead.value,
+        is_lead_given=lead.source == "user",
+        other_waits=waits,
+        log=log,
     )
     return [*plan, *rule.plan()]
 
 
 def _insert_provable(layout: Layout, module: Module, handshakes: list[Handshake], log: Channel) -> list[Handshake]:
-    """Each failure costs the handshake that it points to, with the others of its loop. Returns those that went in."""
+    """Each failure costs the handshake that it points to, with the others of its loop. Returns those that went in.
+
+    A failure that points to a signal in the trip before only brings such signals back into their own trips.
+    """
     writer, prover = Writer(layout, module), Prover(module, layout.workgroup)
     for attempt in range(1, MAX_ATTEMPTS + 1):
         if not handshakes:
@@ -113,6 +128,10 @@ def _insert_provable(layout: Layout, module: Module, handshakes: list[Handshake]
         failure = _insert_with_either_gate(layout, prover, writer, synced)
         if failure is None:
             return synced
+        suspects = [failure.blamed] if failure.blamed else handshakes
+        if attempt < MAX_ATTEMPTS and any(each.within_trip for each in suspects):
+            handshakes = [each.within_trip or each for each in handshakes]
+            continue
         # With nothing to point to, the opening handshake is the only one whose halves can be far apart.
         group = (failure.blamed.rule, failure.blamed.loop) if failure.blamed else (1, None)
         dropped = {each for each in handshakes if (each.rule, each.loop) == group}

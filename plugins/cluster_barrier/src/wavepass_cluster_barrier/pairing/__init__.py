@@ -1,8 +1,8 @@
 """`ClusterBarrierPairing`: are a kernel's cluster signals and waits paired on every path, in every wave?
 
 The answer is one of three. Proven: no path has a fault. Broken: there are inputs that lead to one, along the path
-that is reported. Otherwise it cannot be proved, and the reason is given. It assumes that the workgroups of a cluster
-run the same number of phases, and that waves which read one address read one value.
+that is reported. Otherwise it cannot be proved, and the reason is given. It assumes that waves which read one
+address read one value.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,10 +29,13 @@ from wavepass_cluster_barrier.pairing.protocol import FAULTS, members
 from wavepass_cluster_barrier.pairing.states import Trail
 from wavepass_cluster_barrier.pairing.terms import Terms
 from wavepass_cluster_barrier.pairing.witness import Judge
+from wavepass_cluster_barrier.pairing.workgroups import find_parting
 
 _VARIANTS = 8
 _SHARES_OF_A_REFINEMENT = 4
 """It seldom helps, so it gets one share of the work that is left."""
+_SHARES_OF_AN_ATTEMPT = 8
+"""Each gets at least one share of a rough run's limit, however much the earlier ones spent."""
 _BEYOND_PRECISION = {"opaque-instruction", "call", "unknown-target", "too-many-paths"}
 _MAX_WITNESSES = 64
 _MAX_NOTES = 32
@@ -70,8 +73,10 @@ class Prover:
     def objection(self, function: Function) -> Objection | None:
         """None is a proof."""
         program = Program(function, self._module, self._workgroup)
-        allowed, before = work_limit(program, _VARIANTS), self._spent
-        rough = self._explore(program, 1, min(allowed - self._spent, work_limit(program, 1)))
+        if parting := find_parting(program):
+            return Objection("workgroup-dependent", (parting.wait,))
+        allowed, most, before = work_limit(program, _VARIANTS), work_limit(program, 1), self._spent
+        rough = self._explore(program, 1, max(min(allowed - before, most), most // _SHARES_OF_AN_ATTEMPT))
         share = (allowed - self._spent) // _SHARES_OF_A_REFINEMENT
         # Each variant takes about as long as the rough run did.
         if rough is None or rough.cause in _BEYOND_PRECISION or (self._spent - before) * _VARIANTS > share:
@@ -97,7 +102,7 @@ def _survey(program: Program, variants: int) -> Survey:
 
 def _refined(rough: Survey) -> Survey:
     """Merging paths eagerly nearly always suffices. Where it does not, keeping several apart may."""
-    if not rough.suspects and rough.doubts.keys() <= _BEYOND_PRECISION:
+    if "too-many-paths" in rough.doubts or (not rough.suspects and rough.doubts.keys() <= _BEYOND_PRECISION):
         return rough
     fine = _survey(rough.interpreter.program, _VARIANTS)
     return min(rough, fine, key=lambda each: ("too-many-paths" in each.doubts, bool(each.suspects), len(each.doubts)))
@@ -115,10 +120,14 @@ def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
     if is_callee(function):
         yield _unproven("not-a-kernel", DOUBTS["not-a-kernel"], first)
         return
-    found = _survey(Program(function, context.module, Workgroup.of(function, context.target)), variants=1)
+    program = Program(function, context.module, Workgroup.of(function, context.target))
+    found = _survey(program, variants=1)
     if (found.suspects or "too-many-paths" in found.doubts) and (fault := _find_fault(found)):
         yield fault
         return
+    if parting := find_parting(program):
+        warning = _unproven("workgroup-dependent", DOUBTS["workgroup-dependent"], parting.wait)
+        yield attrs.evolve(warning, notes=((parting.branch.line, "the workgroups may part at this branch"),))
     found = _refined(found)
     if found.doubts:
         yield from (_unproven(code, DOUBTS[code], instruction) for code, instruction in found.doubts.items())

@@ -9,20 +9,29 @@ drops surplus paths instead of merging them.
 import heapq
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import attrs
 
 from wavepass.asm import Instruction
 from wavepass_cluster_barrier.barriers import Barrier
+from wavepass_cluster_barrier.pairing.endings import Endings
 from wavepass_cluster_barrier.pairing.interpreter import Interpreter
 from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import Fault, Protocol
-from wavepass_cluster_barrier.pairing.states import ENDED, State, Trail, initial_state, join, widen
+from wavepass_cluster_barrier.pairing.states import ENDED, Pace, State, Trail, initial_state, join, widen
+from wavepass_cluster_barrier.pairing.turns import next_turn
 
 _BASE_BUDGET, _BUDGET_PER_STEP = 20_000, 80
 
-_Key = tuple[int, tuple[int, ...], Protocol]
-"""The step to run next, where all the waves are, and the state of the barriers."""
+
+class _Key(NamedTuple):
+    """What paths must share in order to merge."""
+
+    places: tuple[int, ...]
+    protocol: Protocol
+    counted: int
+    has_looped: bool
 
 
 @attrs.frozen
@@ -58,16 +67,14 @@ class Explorer:
     def suspects(self) -> Iterator[Suspect]:
         interpreter, steps = self.interpreter, self.interpreter.program.steps
         start = initial_state(interpreter.program, interpreter.terms)
-        running = [start]
+        running, endings = [start], Endings(interpreter.program)
         while (running or self._queue) and not (self.stops_at_doubt and interpreter.doubts):
             if not running:
                 running = self._resume(heapq.heappop(self._queue)[2])[::-1]
-                for state in running:
-                    state.is_repeating = True
                 continue
             state = running.pop()
-            has_waited, state.is_repeating = state.is_repeating, False
-            place, waves = interpreter.next_group(state)
+            turn = next_turn(interpreter, state)
+            place, waves = turn.place, turn.waves
             if place == ENDED:
                 continue
             step = steps[place]
@@ -77,8 +84,9 @@ class Explorer:
                 return
             if not waves and step.barrier is not Barrier.CLUSTER_WAIT:
                 interpreter.doubts.setdefault("workgroup-barrier", step.instruction)
-            elif waves and step.is_join and not has_waited:
-                self._park(state, place)
+            elif turn.merges:
+                if not endings.is_safe(state):
+                    self._park(state, place)
             else:
                 try:
                     following = interpreter.run(state, place, waves)
@@ -92,7 +100,8 @@ class Explorer:
         """Hold a state until every path that can reach it without a back edge has."""
         self._forget_dead(state)
         state.variables, state.joins = set(), 0
-        key = (place, tuple(state.places), state.protocol.copy())
+        key = _Key(tuple(state.places), state.protocol.copy(), state.pace.counted, state.pace.has_looped)
+        state.pace = Pace(key.counted)
         if key not in self._waiting:
             self._arrivals += 1
             heapq.heappush(self._queue, (place, self._arrivals, key))
@@ -104,7 +113,7 @@ class Explorer:
 
     def _resume(self, key: _Key) -> list[State]:
         states = self._waiting.pop(key)
-        if not self.interpreter.program.steps[key[0]].is_loop_head:
+        if not key.has_looped:
             return states
         if not self.merges:
             return [state for state in states if self._is_worth_another_trip(key, state)]

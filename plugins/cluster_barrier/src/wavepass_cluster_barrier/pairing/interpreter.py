@@ -1,7 +1,7 @@
 """Running a workgroup on symbolic values, one step at a time.
 
-Waves at the same step run together, the lowest step first, and a wave at a barrier waits for the others as the
-hardware would make it. The other workgroups are taken to do the same, so a phase is complete once this one signals.
+Waves at the same step run together, and a wave at a barrier waits for the others as the hardware would make it.
+The other workgroups are taken to do the same, so a phase is complete once this one signals.
 """
 
 from collections import defaultdict
@@ -29,6 +29,7 @@ DOUBTS = {
     "skipped-wait": "a wave waits here that did not wait for an earlier signal",
     "workgroup-barrier": "workgroup signals and waits do not pair up here",
     "not-a-kernel": "the function is not a kernel, so the state of the barrier on entry is not known",
+    "workgroup-dependent": "how often this wait runs depends on the workgroup's place in its cluster",
     "too-many-paths": "the kernel has too many paths to follow",
 }
 
@@ -44,22 +45,12 @@ class Interpreter:
     elections: set[Step] = attrs.Factory(set)
     """The branches at which waves parted."""
 
-    def next_group(self, state: State) -> tuple[int, int]:
-        """The step to run and the waves that run it; with no waves, one at which some are stuck."""
-        places, protocol = state.places, state.protocol
-        stuck = ENDED
-        for place in sorted(set(places) - {ENDED}):
-            is_together = places.count(place) == len(places)
-            waves = protocol.alive if is_together else sum(1 << w for w, at in enumerate(places) if at == place)
-            barrier = self.program.steps[place].barrier
-            if barrier is Barrier.CLUSTER_WAIT:
-                waves &= protocol.owing
-            elif barrier is Barrier.WORKGROUP_WAIT:
-                waves &= ~protocol.arrived
-            if waves:
-                return place, waves
-            stuck = place if stuck == ENDED or barrier is Barrier.CLUSTER_WAIT else stuck
-        return stuck, 0
+    def must_choose(self, state: State, place: int, waves: int) -> bool:
+        """Whether the step is a branch that may go either way."""
+        step = self.program.steps[place]
+        return step.kind is Kind.BRANCH and not all(
+            isinstance(test, int) for test in self._tests(state, step, waves).values()
+        )
 
     def run(self, state: State, place: int, waves: int) -> list[State]:
         """The states that follow; `state` is changed into one of them. Raises `Fault`."""
@@ -67,6 +58,7 @@ class Interpreter:
         if not waves:
             lags = any(state.places[wave] == place for wave in members(state.protocol.lagging))
             raise Fault("no-workgroup-barrier" if lags else "wait-without-signal")
+        state.pace.counted &= ~waves
         if step.kind is Kind.BRANCH:
             return self._branch(state, step, waves)
         if step.kind is Kind.BARRIER and (forks := self._barrier(state, step, waves)):
@@ -129,7 +121,7 @@ class Interpreter:
                 forks = {wave: state.fork() for wave in members(protocol.alive)}
                 for wave, fork in forks.items():
                     fork.protocol.first, fork.protocol.has_elected = 1 << wave, True
-                    fork.is_repeating = True
+                    fork.pace.counted |= waves
                 return list(forks.values())
             _write(state, "scc", {wave: protocol.first >> wave & 1 for wave in members(waves)})
 
@@ -153,8 +145,7 @@ class Interpreter:
 
     def _branch(self, state: State, step: Step, waves: int) -> list[State]:
         register, when_nonzero = CONDITIONS.get(step.instruction.opcode, ("", True))
-        row = _row(state, register)
-        tests = {value: self._is_nonzero(value, state) for value in dict.fromkeys(row[w] for w in members(waves))}
+        row, tests = _row(state, register), self._tests(state, step, waves)
         self.phases[step].add(state.protocol.is_open)
         undecided = [test for test in tests.values() if not isinstance(test, int)]
         if not undecided:
@@ -175,7 +166,7 @@ class Interpreter:
             if len(unknown) > 1:
                 self._doubt("divergent-branch", step, state)
             _write(state, register, dict.fromkeys(unknown, self.terms.unknown(is_opaque=True)))
-            state.is_repeating = True
+            state.pace.counted |= waves
             return [state]
         return [self._assume(state.fork(), step, waves, condition, holds) for holds in (False, True)]
 
@@ -185,11 +176,17 @@ class Interpreter:
         state.learn(condition.subject, wanted)
         is_taken = holds == CONDITIONS.get(step.instruction.opcode, ("", True))[1]
         state.trail = Trail(state.trail, step, waves, state.protocol.is_open, condition.subject, wanted, is_taken)
-        state.last_choice, state.is_repeating = state.trail, True
+        state.last_choice = state.trail
+        state.pace.counted |= waves
         return state
 
-    def _is_nonzero(self, content: Content, state: State) -> Value:
-        return decide(self.terms.test(None if isinstance(content, tuple) else content, NONZERO), state.facts)
+    def _tests(self, state: State, step: Step, waves: int) -> dict[Content, Value]:
+        """For each content of the register that a branch tests, the condition that it is not zero."""
+        row = _row(state, step.inputs[0] if step.inputs else "")
+        return {
+            content: decide(self.terms.test(None if isinstance(content, tuple) else content, NONZERO), state.facts)
+            for content in dict.fromkeys(row[wave] for wave in members(waves))
+        }
 
 
 def _row(state: State, name: str) -> Row:

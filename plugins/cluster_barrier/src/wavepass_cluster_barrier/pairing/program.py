@@ -1,8 +1,8 @@
-"""A function cut down to what bears on its barriers: they, the branches above them, and what those depend on."""
+"""A function cut down to what bears on its barriers: they, the branches that decide them, and what those depend on."""
 
 import enum
+from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 
 import attrs
 
@@ -20,6 +20,8 @@ CONDITIONS = {
     "s_cbranch_execnz": ("exec_lo", True),
 }
 """The register that each branch tests, and whether it is taken when that is not zero."""
+_MOST_ROUNDS = 6
+"""Of finding branches that matter because others do. After so many all are kept, so that the time stays linear."""
 
 
 class Kind(enum.Enum):
@@ -77,7 +79,18 @@ class Program:
         self._live: dict[Block, frozenset[str]] = dict.fromkeys(function.blocks, frozenset())
         self._detours: dict[Block, Detour | None] = {}
         self._last = next(block.instructions[-1] for block in reversed(function.blocks) if block.instructions)
-        self._lay_out(self._slice())
+        self._post_dominators = Dominators(self._flow.reversed())
+        self._deciding: set[Block] = set()
+        self._lay_out(self._slice_branches())
+
+    def leads_to(self, earlier: int, later: int) -> bool:
+        """Whether every path from one step to an end passes the block of another."""
+        return self._post_dominators.dominates(self.steps[later].block, self.steps[earlier].block)
+
+    def meeting(self, branching: Block) -> int | None:
+        """The step at which the sides of a branch meet again."""
+        end = self._post_dominators.immediate(branching)
+        return None if end is None else self._starts[end]
 
     def detour(self, branching: Block) -> Detour | None:
         if branching not in self._detours:
@@ -97,10 +110,6 @@ class Program:
                 writes.update(*(self.accesses.outputs(each, self._live[end]) for each in block.instructions))
                 pending += self._flow.successors[block]
         return Detour(self._starts[end], frozenset(writes))
-
-    @cached_property
-    def _post_dominators(self) -> Dominators[Block]:
-        return Dominators(self._flow.reversed())
 
     def _targets(self, block: Block) -> list[Block | None]:
         last = block.terminator
@@ -124,6 +133,26 @@ class Program:
                     pending.append(predecessor)
         return reached
 
+    def _slice_branches(self) -> dict[Block, list[Step]]:
+        """A branch matters if it decides whether a step that matters runs. Any other goes to where its sides meet."""
+        ending = set(self._post_dominators.flow.order)
+        parting = {
+            block
+            for block in self._relevant
+            if self._post_dominators.immediate(block) is None
+            or None in self._targets(block)
+            or not ending.issuperset(self._flow.successors[block])
+        }
+        needed = (self._eventful | parting) & ending
+        for _ in range(_MOST_ROUNDS):
+            self._deciding = parting | self._post_dominators.iterated_frontier(needed)
+            sliced = self._slice()
+            needed |= {block for block in ending & sliced.keys() if any(step.outputs for step in sliced[block])}
+            if self._post_dominators.iterated_frontier(needed) <= self._deciding:
+                return sliced
+        self._deciding = set(self._relevant)
+        return self._slice()
+
     def _slice(self) -> dict[Block, list[Step]]:
         sliced: dict[Block, list[Step]] = {}
         order = [block for block in reversed(self._flow.order) if block in self._relevant]
@@ -141,12 +170,12 @@ class Program:
 
     def _slice_block(self, block: Block, live: set[str]) -> list[Step]:
         steps, last = [], block.terminator
-        if not (last and last.flow is Flow.BRANCH):
+        if not (last and last.flow is Flow.BRANCH and block in self._deciding):
             kind = Kind.END if last and last.flow is Flow.END else Kind.PASS
             steps.append(Step(kind, block, last or self._last, live=frozenset(live)))
         for instruction in reversed(block.instructions):
             barrier, outputs = barrier_of(instruction), self.accesses.outputs(instruction, live)
-            if instruction.flow is Flow.BRANCH:
+            if instruction.flow is Flow.BRANCH and block in self._deciding:
                 step = Step(Kind.BRANCH, block, instruction, CONDITIONS.get(instruction.opcode, ())[:1])
             elif barrier:
                 inputs = instruction.reads if outputs or barrier is Barrier.INDIRECT else ()
@@ -181,17 +210,28 @@ class Program:
                 step.successors = (len(self.steps),)
                 step.is_join = bool(step.barrier and step.outputs)  # an election multiplies paths: merge them first
             exits.append(steps[-1])
-            steps[0].is_join |= len(self._flow.predecessors[block]) > 1
         for step in exits:
-            step.successors = tuple(self._entry(step, target) for target in self._targets(step.block))
+            is_skipped = len(self._targets(step.block)) > 1 and step.block not in self._deciding
+            targets = [self._post_dominators.immediate(step.block)] if is_skipped else self._targets(step.block)
+            step.successors = tuple(self._entry(step, target) for target in targets)
+        self._mark_joins()
 
     def _entry(self, source: Step, target: Block | None) -> int:
-        if target is None:
-            last = source.block.terminator
-            is_lost = last and last.target not in self._named and not (last.target and self.function.is_section)
-            self.steps.append(Step(Kind.LOST if is_lost else Kind.LEAVE, source.block, source.instruction))
-            return len(self.steps) - 1
-        start = self._starts[target]
-        if start <= self._starts[source.block]:
-            self.steps[start].is_join = self.steps[start].is_loop_head = True
-        return start
+        if target is not None:
+            return self._starts[target]
+        last = source.block.terminator
+        is_lost = last and last.target not in self._named and not (last.target and self.function.is_section)
+        self.steps.append(Step(Kind.LOST if is_lost else Kind.LEAVE, source.block, source.instruction))
+        return len(self.steps) - 1
+
+    def _mark_joins(self) -> None:
+        entries, pending = Counter([0]), [0]
+        while pending:
+            place = pending.pop()
+            for successor in set(self.steps[place].successors):
+                entries[successor] += 1
+                step = self.steps[successor]
+                step.is_loop_head |= successor <= place
+                step.is_join |= step.is_loop_head or entries[successor] > 1
+                if entries[successor] == 1:
+                    pending.append(successor)

@@ -17,6 +17,7 @@ from wavepass_cluster_barrier.barriers import (
     instructions_of,
     is_callee,
     is_unknown,
+    is_vector_data,
 )
 from wavepass_cluster_barrier.pairing.vector import is_tracked, is_vgpr
 
@@ -54,6 +55,8 @@ class RegisterAccesses:
     def outputs(self, instruction: Instruction, live: Collection[str]) -> tuple[str, ...]:
         """Those of `live` that it changes."""
         written = instruction.writes
+        if is_vector_data(instruction):
+            return tuple(sorted(filter(is_vgpr, live)))
         if indexes_registers(instruction):
             bank = instruction.opcode[0]
             return tuple(sorted(name for name in live if name in written or (name[0] == bank and name[1].isdigit())))

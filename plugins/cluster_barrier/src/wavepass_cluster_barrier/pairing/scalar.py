@@ -15,6 +15,9 @@ _PRODUCTS = {"s_mul_i32": "mul", "s_mul_hi_u32": "mul_hi"}
 _OWN_TO_EACH_WAVE = re.compile(r"s_(getreg|get_|mem|sendmsg|barrier|alloc|scratch|\w*atomic)")
 # LLVM reads the cluster's size from this register to work out the workgroup's id.
 _SHARED_REGISTER = re.compile(r"hwreg\(\s*(HW_REG_(WAVE_)?IB_STS2|28)\b")
+_BIT_FIELD = re.compile(r",\s*(\d+)\s*,\s*(\d+)\s*\)")
+_FLAT_PLACE = range(21, 25)
+"""Its bits that number the workgroups of a cluster."""
 _COHERENT = re.compile(r"\b(glc|dlc|scope:SCOPE_(DEV|SYS))")
 
 
@@ -59,14 +62,26 @@ def execute_scalar(terms: Terms, instruction: Instruction, registers: Mapping[st
         return {"scc": compare(terms, found[2], found[3] == "i", a, b)}
     if len(operands) >= 2 and (written := _modelled(terms, opcode, words, registers)):
         results, hidden = written
-        if opcode == "s_or_b32" and operands[0].text == operands[1].text == "exec_lo" and results[0] is None:
-            results = [MASK]  # a compiler's masked region ends so, with its lanes back on
+        if results[0] is None and restores_lanes(instruction):
+            results = [MASK]
         return dict(zip(operands[0].registers, results, strict=False)) | hidden
     constants = ",".join(
         operand.text if operand.value is None else str(operand.value) for operand in operands if not operand.registers
     )
     sources = [registers[name] for name in instruction.reads]
     return {name: terms.function(f"{opcode} {n} {constants}", *sources) for n, name in enumerate(instruction.writes)}
+
+
+def restores_lanes(instruction: Instruction) -> bool:
+    """A compiler's masked region ends so, with its lanes back on."""
+    return instruction.opcode == "s_or_b32" and [each.text for each in instruction.operands[:2]] == ["exec_lo"] * 2
+
+
+def reads_place_in_cluster(instruction: Instruction) -> bool:
+    if instruction.opcode != "s_getreg_b32" or not _SHARED_REGISTER.search(instruction.arguments):
+        return False
+    field = _BIT_FIELD.search(instruction.arguments)
+    return not field or any(0 <= bit - int(field[1]) < int(field[2]) for bit in _FLAT_PLACE)
 
 
 def _is_read(operand: Operand, registers: Mapping[str, Value]) -> bool:

@@ -34,6 +34,19 @@ class Trail:
     is_taken: bool = False
 
 
+@attrs.define
+class Pace:
+    """How far the waves have come since their path last had its turn to merge."""
+
+    counted: int = 0
+    """The waves whose arrival at their next step has been noted."""
+    ahead: int = 0
+    """Those that have come to a join, and wait for the others to."""
+    missed: int = 0
+    """How often some have had to go on without the others."""
+    has_looped: bool = False
+
+
 @attrs.define(eq=False)
 class State:
     places: list[int]
@@ -46,15 +59,15 @@ class State:
     last_handshake: Instruction | None = None
     is_guess: bool = False
     """The path went past something that is not understood, so a fault on it may not be real."""
-    is_repeating: bool = False
-    """It has had its turn to merge at its next step."""
+    pace: Pace = attrs.Factory(Pace)
     variables: set[Term] = attrs.Factory(set)
     """The unknowns that joins into this very state made. Only they may stand for other values."""
     joins: int = 0
 
     def fork(self) -> Self:
         copies = (self.places.copy(), self.protocol.copy(), self.registers.copy(), self.facts.copy())
-        return type(self)(*copies, self.trail, self.last_choice, self.last_handshake, self.is_guess)
+        history = (self.trail, self.last_choice, self.last_handshake)
+        return type(self)(*copies, *history, self.is_guess, attrs.evolve(self.pace))
 
     def learn(self, term: Term, ranges: Ranges) -> None:
         """The newest fact is kept exactly. Older ones give way, so that a state stays small."""
@@ -63,6 +76,18 @@ class State:
         self.facts[term] = intersection(known, ranges)
         if len(self.facts) > _MAX_FACTS:
             del self.facts[next(iter(self.facts))]
+        (low, high), *others = self.facts[term]
+        if term.operation == "unknown" and low == high and not others:
+            self._substitute(term, low)
+
+    def _substitute(self, term: Term, number: int) -> None:
+        """What is computed from it is then known too, such as the next value of a counter that wraps."""
+
+        def pinned(content: Content) -> Content:
+            base, offset = split(content) if isinstance(content, Term) else (None, 0)
+            return number + offset & MASK if base is term else content
+
+        self.registers = {name: tuple(map(pinned, row)) for name, row in self.registers.items()}
 
 
 def initial_state(program: Program, terms: Terms) -> State:

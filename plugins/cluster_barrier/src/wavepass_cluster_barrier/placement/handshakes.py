@@ -14,13 +14,16 @@ from typing import Literal
 
 import attrs
 
-from wavepass.asm import Module, Point
+from wavepass.asm import Block, Module, Point
 from wavepass.targets import Unit
 from wavepass_cluster_barrier.barriers import instructions_of
 from wavepass_cluster_barrier.placement.layout import Layout
 
 SKIP_LABEL = "label_skipCBPreSignal_"
+_EXIT_LABEL = "label_skipCBWait_"
 _COMMENT_COLUMN = 50
+_OPPOSITES = (("scc0", "scc1"), ("vccz", "vccnz"), ("execz", "execnz"))
+OPPOSITE_BRANCHES = {f"s_cbranch_{a}": f"s_cbranch_{b}" for pair in _OPPOSITES for a, b in (pair, pair[::-1])}
 
 Rule = Literal[1, 3, 4, "section"]
 """1 is the opening signal with the wait of rule 2."""
@@ -29,6 +32,22 @@ Line = tuple[str, str]
 
 
 @attrs.frozen
+class Exit:
+    point: Point
+    target: Block
+    if_taken: str | None = None
+    """The opcode of the branch below, where the wait is only for the way that it takes."""
+
+
+@attrs.frozen
+class Carry:
+    """Where the first trip's signal goes, and the waits for the last trip's."""
+
+    entries: tuple[Point, ...] = ()
+    exits: tuple[Exit, ...] = ()
+
+
+@attrs.frozen(cache_hash=True)
 class Handshake:
     rule: Rule
     line: int
@@ -37,11 +56,17 @@ class Handshake:
     wait: Point
     loop: str | None = None
     signal_cycle: int | None = None
+    """Below 0 in the trip before."""
     wait_cycle: int | None = None
+    trip_cycles: int | None = None
+    carry: Carry = Carry()
+    within_trip: "Handshake | None" = None
+    """What a carried handshake falls back on."""
     hides_branch: bool = False
     """The gate's branch goes one instruction below its compare."""
     syncs_before_signal: bool = False
     syncs_after_wait: bool = False
+    synced_entries: frozenset[Point] = frozenset()
 
 
 @attrs.frozen
@@ -74,6 +99,19 @@ class Writer:
         below = Point(point.block, point.index + handshake.hides_branch)
         for place, lines in ((point, compare), (below, branch), (handshake.wait, wait)):
             yield place, _spell(lines, place)
+        yield from self._edge_code(handshake, trusts_wave_index)
+
+    def _edge_code(self, handshake: Handshake, trusts_wave_index: bool) -> Iterator[tuple[Point, str]]:
+        for point in handshake.carry.entries:
+            sync = _workgroup_barrier("sync workgroup before cluster signal") * (point in handshake.synced_entries)
+            compare, branch = self._gate(point, False, trusts_wave_index)
+            yield point, _spell([*sync, *compare, *branch], point)
+        for way in handshake.carry.exits:
+            lines = [("s_barrier_wait -3", "drain loop-carried cluster signal")]
+            if way.if_taken:
+                stay = self._label(_EXIT_LABEL, way.point)
+                lines = [(f"{OPPOSITE_BRANCHES[way.if_taken]} {stay}", "staying in the loop"), *lines, (f"{stay}:", "")]
+            yield way.point, _spell(lines, way.point)
 
     def _gate(self, point: Point, is_section: bool, trusts_wave_index: bool) -> tuple[list[Line], list[Line]]:
         asks = "wave 0?" if is_section else "Check for waveID 0"
@@ -101,6 +139,8 @@ class Writer:
         """SGPRs that the kernel owns and only the scalar ALU touches: others may be dead with an access in flight."""
         shared, owned = set[str](), set[str]()
         for instruction in instructions_of(self._layout.function):
+            if getattr(instruction, "encodings", ()):  # it may read any
+                return []
             (owned if instruction.unit is Unit.SALU else shared).update(instruction.reads, instruction.writes)
         declared = self._layout.function.kernel.sgprs or 0
         numbers = range(self._layout.workgroup.target.addressable_sgprs)

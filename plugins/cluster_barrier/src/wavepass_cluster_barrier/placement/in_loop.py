@@ -4,9 +4,12 @@ A tensor load's trigger is the nearest workgroup signal above it in straight-lin
 the trigger and the cluster signal some way above that, so the work between them hides the wait:
 
     gate; work; cluster wait; counter waits; workgroup signal; workgroup wait; tensor load
+
+Where the top of the trip leaves too little work above its first wait, that signal goes into the trip before.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property
 
 import attrs
 
@@ -16,11 +19,14 @@ from wavepass.ir import Loop
 from wavepass.machine import Wave
 from wavepass.targets import Timing
 from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of, is_drain, is_tensor_load
+from wavepass_cluster_barrier.placement.edges import carry_of
 from wavepass_cluster_barrier.placement.handshakes import SKIP_LABEL, Handshake, Refusal
 from wavepass_cluster_barrier.placement.layout import Layout, above_drains, at, ends_segment
 
 _CYCLES_BETWEEN_HANDSHAKES = 2000
 _LONGEST_CLIMB_CYCLES = 900
+_LEAST_GAIN_CYCLES = 32
+"""Less lead than this does not pay for a gate before the loop and a wait after it."""
 
 Clock = dict[Instruction, int]
 """The cycle at which each instruction of a loop's trip could issue."""
@@ -46,9 +52,16 @@ class LoopRule:
     timing: Timing
     reduces: bool
     lead: int
+    is_lead_given: bool
+    """If it is not, a signal in the trip before gets at least half a trip."""
     other_waits: Collection[Point]
     """Those that the other rules will add."""
     log: Channel
+
+    @cached_property
+    def _triggers(self) -> set[Point]:
+        blocks = self.layout.function.blocks
+        return {Point(block, index) for block in blocks for index in triggers_of(block).values() if index is not None}
 
     def plan(self) -> Iterator[Handshake | Refusal]:
         for loop in self.layout.loops:
@@ -57,18 +70,16 @@ class LoopRule:
                 yield from self._plan_loop(loop, own)
 
     def _plan_loop(self, loop: Loop[Block], blocks: list[Block]) -> Iterator[Handshake | Refusal]:
-        name, clock = self.layout.name(loop), self._clock(loop)
+        name, (clock, trip) = self.layout.name(loop), self._clock(loop)
         baseline = None
         for block in blocks:
             loads = triggers_of(block)
-            triggers = set(loads.values())
             for index, instruction in enumerate(block.instructions):
                 if barrier_of(instruction) is Barrier.CLUSTER_WAIT:
                     baseline = clock[instruction]
                 elif index in loads and loads[index] is None:
                     yield Refusal(3, instruction.line, "no-trigger", name)
-                elif index in triggers:
-                    trigger = Point(block, index)
+                elif (trigger := Point(block, index)) in self._triggers:
                     wait = above_drains(trigger)
                     cycle = clock[at(wait or trigger)]
                     distance = None if baseline is None else cycle - baseline
@@ -76,9 +87,10 @@ class LoopRule:
                         decision = "existing"
                     elif self.reduces and distance is not None and distance < _CYCLES_BETWEEN_HANDSHAKES:
                         decision = "shared"
-                    elif wait and (signal := self._place_signal(wait, triggers, clock)):
+                    elif wait and (signal := self._signal_above(wait, clock)):
+                        handshake = Handshake(3, instruction.line, signal, wait, name, clock[at(signal)], cycle, trip)
+                        yield (baseline is None and self._carried(loop, handshake, clock, trip)) or handshake
                         decision, baseline = "kept", cycle
-                        yield Handshake(3, instruction.line, signal, wait, name, clock[at(signal)], cycle)
                     else:
                         yield Refusal(3, instruction.line, "scc-live" if wait else "inside-macro-or-clause", name)
                         continue
@@ -86,8 +98,8 @@ class LoopRule:
                         "trigger", line=instruction.line, loop=name, cycle=cycle, distance=distance, decision=decision
                     )
 
-    def _clock(self, loop: Loop[Block]) -> Clock:
-        """Memory is taken to be in time. Handshakes take no time, so that a second run measures what the first did."""
+    def _clock(self, loop: Loop[Block]) -> tuple[Clock, int]:
+        """And the trip's length. Memory is in time, and handshakes are free, so that a second run measures alike."""
         timing = attrs.evolve(self.timing, lds=1, scalar_memory=1, global_memory=1)
         wave, clock = Wave(timing), {}
         for block in self.layout.body(loop):
@@ -96,38 +108,59 @@ class LoopRule:
                 clock[instruction] = wave.now
                 if index < gate and not barrier_of(instruction):
                     wave.issue(lower(instruction, timing))
-        return clock
+        return clock, wave.now
 
-    def _place_signal(self, wait: Point, triggers: Collection[int | None], clock: Clock) -> Point | None:
+    def _signal_above(self, wait: Point, clock: Clock) -> Point | None:
+        above = (Point(wait.block, index) for index in reversed(range(wait.index)))
+        return self._with_lead([wait, *self._climb(above)], self.lead, lambda point: clock[at(wait)] - clock[at(point)])
+
+    def _carried(self, loop: Loop[Block], local: Handshake, clock: Clock, trip: int) -> Handshake | None:
+        """A loop's first handshake with its signal in the trip before, if it needs that for its lead."""
+        layout, wait, body = self.layout, local.wait, self.layout.body(loop)
+
+        def runs_every_trip(block: Block) -> bool:
+            dominates = all(layout.dominators.dominates(block, latch) for latch in loop.latches)
+            return dominates and layout.loops.innermost(block) is loop
+
+        def lead_at(point: Point) -> int:
+            return trip - clock[at(point)] + clock[at(wait)]
+
+        if clock[at(wait)] >= self.lead or body[0] is not loop.header or not runs_every_trip(wait.block):
+            return None
+        below = (Point(block, index) for block in body[::-1] for index in reversed(range(len(block.instructions))))
+        spine = set(filter(runs_every_trip, body))
+        lead = self.lead if self.is_lead_given else max(self.lead, -(-trip // 2))
+        signal = self._with_lead([point for point in self._climb(below) if point.block in spine], lead, lead_at)
+        own_lead = clock[at(wait)] - clock[at(local.signal)]
+        if signal is None or lead_at(signal) - own_lead < min(_LEAST_GAIN_CYCLES, lead):
+            return None
+        carry = carry_of(layout, loop, signal, wait, lead)
+        cycle = clock[at(signal)] - trip
+        return carry and attrs.evolve(local, signal=signal, signal_cycle=cycle, carry=carry, within_trip=local)
+
+    def _with_lead(self, rising: list[Point], lead: int, lead_at: Callable[[Point], int]) -> Point | None:
         """The lowest point with the lead where SCC is dead; failing that, the highest below it."""
-        block, floor = wait.block, self._floor(wait, triggers)
+        wanted = next((rank for rank, point in enumerate(rising) if lead_at(point) >= lead), len(rising) - 1)
+        higher = (point for point in rising[wanted + 1 :] if lead_at(point) <= _LONGEST_CLIMB_CYCLES)
+        choices = [*rising[wanted : wanted + 1], *higher, *reversed(rising[:wanted])]
+        return next(filter(self.layout.takes_gate, choices), None)
 
-        def lead_at(index: int) -> int:
-            return clock[at(wait)] - clock[block.instructions[index]]
-
-        wanted = wait.index
-        while wanted > floor and lead_at(wanted) < self.lead:
-            wanted -= 1
-        highest = wanted
-        while highest > floor and lead_at(highest - 1) <= _LONGEST_CLIMB_CYCLES:
-            highest -= 1
-        return self.layout.first_for_gate(block, [*range(wanted, highest - 1, -1), *range(wanted + 1, wait.index + 1)])
-
-    def _floor(self, wait: Point, triggers: Collection[int | None]) -> int:
-        """The signal stays in its segment, and below the workgroup barrier that closes the previous phase."""
-        instructions = wait.block.instructions
+    def _climb(self, rising: Iterable[Point]) -> list[Point]:
+        """A signal passes no call, and stays below the workgroup barrier that closes the previous phase."""
+        passed: list[Point] = []
         nearest_wait = closed = None
-        for index in reversed(range(wait.index)):
-            barrier = barrier_of(instructions[index])
+        for point in rising:
+            barrier = barrier_of(at(point))
             if barrier is Barrier.WORKGROUP_WAIT:
-                nearest_wait = index
+                nearest_wait = len(passed)
             elif barrier is Barrier.WORKGROUP_SIGNAL:
                 closed = nearest_wait
-            if ends_segment(instructions[index]):
-                return index + 1
-            if barrier in CLUSTER or index in triggers or Point(wait.block, index) in self.other_waits:
-                return (index if closed is None else closed) + 1
-        return 0
+            if ends_segment(at(point)):
+                break
+            if barrier in CLUSTER or point in self._triggers or point in self.other_waits:
+                return passed[:closed]
+            passed.append(point)
+        return passed
 
 
 def _is_waited(anchor: Point) -> bool:

@@ -136,6 +136,6 @@ def _run_together(layout: Layout, above: Point, below: Point) -> bool:
         return True
     return (
         layout.loops.innermost(above.block) is layout.loops.innermost(below.block)
-        and Dominators(layout.flow).dominates(above.block, below.block)
+        and layout.dominators.dominates(above.block, below.block)
         and Dominators(layout.flow.reversed()).dominates(below.block, above.block)
     )

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from wavepass.asm import Block, Flow, Function, Instruction, Liveness, Point
-from wavepass.ir import ControlFlow, Loop, Loops
-from wavepass_cluster_barrier.barriers import Workgroup, barrier_of, is_drain, is_tensor_load
+from wavepass.ir import ControlFlow, Dominators, Loop, Loops
+from wavepass_cluster_barrier.barriers import Workgroup, barrier_of, is_drain, is_tensor_load, is_vector_data
 
 _TAIL_BANNER = re.compile(r"/\*[^\n]{0,80}Tail Loop|^[ \t]*(?://|;)\W*Tail Loop", re.MULTILINE)
 
 
 def ends_segment(instruction: Instruction) -> bool:
     """Within a block, nothing is moved across these."""
-    return instruction.flow is Flow.CALL or instruction.is_opaque
+    return instruction.flow is Flow.CALL or (instruction.is_opaque and not is_vector_data(instruction))
 
 
 def at(point: Point) -> Instruction:
@@ -24,7 +24,8 @@ class Layout:
     def __init__(self, function: Function, workgroup: Workgroup) -> None:
         self.function, self.workgroup = function, workgroup
         self.flow = ControlFlow.of(function)
-        self.loops = Loops(self.flow)
+        self.dominators = Dominators(self.flow)
+        self.loops = Loops(self.flow, self.dominators)
         self.rank = {block: rank for rank, block in enumerate(function.blocks)}
 
     @cached_property

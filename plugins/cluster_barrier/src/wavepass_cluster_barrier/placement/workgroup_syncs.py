@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from wavepass.asm import Block
+from wavepass.asm import Block, Point
 from wavepass_cluster_barrier.barriers import CLUSTER, Barrier, barrier_of
 from wavepass_cluster_barrier.placement.handshakes import Handshake
 from wavepass_cluster_barrier.placement.layout import Layout
 
-_Marks = dict[Block, list[tuple[Barrier, Handshake | None]]]
-"""Each block's barriers in order, the planned ones included."""
+_Marks = dict[Block, list[tuple[Barrier, Handshake | None, Point]]]
+"""Each block's barriers in order, the planned ones included, with their owners and places."""
 
 
 def with_syncs(layout: Layout, handshakes: Sequence[Handshake]) -> list[Handshake]:
@@ -23,41 +23,56 @@ def with_syncs(layout: Layout, handshakes: Sequence[Handshake]) -> list[Handshak
         if handshake.rule == 1 and _unsynced_signals(layout, _marks(layout, planned), [handshake]):
             planned[index] = attrs.evolve(handshake, syncs_after_wait=True)
     exposed = _unsynced_signals(layout, _marks(layout, planned), [None, *planned])
-    return [attrs.evolve(each, syncs_before_signal=True) if each in exposed else each for each in planned]
+    return [
+        attrs.evolve(
+            each,
+            syncs_before_signal=each.syncs_before_signal or (each, each.signal) in exposed,
+            synced_entries=frozenset(point for point in each.carry.entries if (each, point) in exposed),
+        )
+        for each in planned
+    ]
 
 
 def _marks(layout: Layout, handshakes: Sequence[Handshake]) -> _Marks:
-    placed: defaultdict[Block, list[tuple[int, Barrier, Handshake | None]]] = defaultdict(list)
+    placed: _Marks = defaultdict(list)
     pair = (Barrier.WORKGROUP_SIGNAL, Barrier.WORKGROUP_WAIT)
     for each in handshakes:
         # The opening gate has its own barrier, and a path may skip both.
         gate = () if each.rule == 1 else (*pair * each.syncs_before_signal, Barrier.CLUSTER_SIGNAL)
         wait = (Barrier.CLUSTER_WAIT, *pair * each.syncs_after_wait)
-        for point, barriers in ((each.signal, gate), (each.wait, wait)):
-            placed[point.block] += [(point.index, barrier, each) for barrier in barriers]
+        for point, barriers in (
+            (each.signal, gate),
+            (each.wait, wait),
+            *((point, (Barrier.CLUSTER_SIGNAL,)) for point in each.carry.entries),
+        ):
+            placed[point.block] += [(barrier, each, point) for barrier in barriers]
     marks: _Marks = {}
     for block in layout.function.blocks:
-        present = ((i, barrier, None) for i, each in enumerate(block.instructions) if (barrier := barrier_of(each)))
-        marks[block] = [mark[1:] for mark in sorted([*placed[block], *present], key=lambda mark: mark[0])]
+        code = enumerate(block.instructions)
+        present = ((barrier, None, Point(block, index)) for index, each in code if (barrier := barrier_of(each)))
+        marks[block] = sorted([*placed[block], *present], key=lambda mark: mark[2].index)
     return marks
 
 
-def _unsynced_signals(layout: Layout, marks: _Marks, sources: Iterable[Handshake | None]) -> set[Handshake | None]:
+def _unsynced_signals(
+    layout: Layout, marks: _Marks, sources: Iterable[Handshake | None]
+) -> set[tuple[Handshake | None, Point]]:
     """The signals that the waits of `sources` reach with no workgroup barrier between. None is existing code."""
-    owners, exposed = set(sources), set[Handshake | None]()
+    owners, exposed = set(sources), set[tuple[Handshake | None, Point]]()
     pending = [
         (block, index + 1, False)
         for block, barriers in marks.items()
-        for index, (barrier, owner) in enumerate(barriers)
+        for index, (barrier, owner, _) in enumerate(barriers)
         if barrier is Barrier.CLUSTER_WAIT and owner in owners
     ]
+    pending += [(way.target, 0, False) for each in owners if each for way in each.carry.exits]
     seen = set(pending)
     while pending:
         block, start, has_signalled = pending.pop()
         for index in range(start, len(marks[block])):
-            barrier, owner = marks[block][index]
+            barrier, owner, point = marks[block][index]
             if barrier is Barrier.CLUSTER_SIGNAL:
-                exposed.add(owner)
+                exposed.add((owner, point))
             if barrier in CLUSTER or (barrier is Barrier.WORKGROUP_WAIT and has_signalled):
                 break
             has_signalled |= barrier is Barrier.WORKGROUP_SIGNAL
