@@ -1,0 +1,113 @@
+"""What a family's table says about its wait counters: which queues an instruction joins, and what a wait asks for."""
+
+import re
+from collections.abc import Mapping
+
+import attrs
+
+from wavepass.asm import Instruction
+from wavepass_hazards.parts import NOTHING, Part, results
+from wavepass_hazards.signatures import signature_of
+
+_NAMED_COUNT = re.compile(r"(?:depctr_)?(\w+?)(?:_sat)?\s*\(((?:[^()]|\([^()]*\))*)\)")
+
+
+@attrs.frozen(eq=False)
+class Queue:
+    """Instructions of one kind on one counter. Queues that share a counter finish in any order among themselves."""
+
+    counter: str
+    name: str
+    members: str
+    """A pattern for their signatures. Of a counter's queues, an instruction joins the first that matches."""
+    is_ordered: bool = True
+    results_of: Part = results
+    """The registers that a member may yet write."""
+    sources_of: Part = NOTHING
+    """Those that it may yet read."""
+    capacity: int = 63
+    """The counter's largest value, at which the wave stalls."""
+    binds: str = ""
+    """A pattern for the instructions that must wait. The hardware keeps the others in order."""
+    overwritten_in_order: bool = False
+    """A later member may have the same result register."""
+    drained_by: str = r"(?!)"
+    """A pattern for the instructions that wait for all of it."""
+    is_extra: bool = False
+    """Its members join it as well as their first queue on the counter."""
+    counts_twice: str = r"(?!)"
+    mode: str = ""
+    """The `Mode` without which the hardware does the waiting."""
+    ends_with_access: bool = False
+    """A member has left it at the latest when its memory access is complete."""
+    usual_latency: int = 0
+    """In cycles, where a missing wait that so much time hides is only a warning."""
+
+
+@attrs.frozen
+class Mode:
+    """A field of a hardware register that hands some of the waiting to the program when it is not 0."""
+
+    name: str
+    register: str
+    mask: int
+
+
+@attrs.frozen
+class Role:
+    """What instructions of one signature are to the queues."""
+
+    joins: tuple[tuple[Queue, int], ...]
+    """With how much it adds to the counter."""
+    drains: tuple[Queue, ...]
+    is_bound_by: frozenset[Queue]
+
+
+@attrs.frozen(eq=False)
+class Counting:
+    all_queues: tuple[Queue, ...]
+    fields: Mapping[str, Mapping[str, int]]
+    """For each wait instruction, the bits that each counter has in its immediate."""
+    modes: tuple[Mode, ...] = ()
+    _roles: dict[str, Role] = attrs.field(factory=dict, init=False)
+
+    def role(self, instruction: Instruction) -> Role:
+        signature = signature_of(instruction)
+        if signature not in self._roles:
+            members = [queue for queue in self.all_queues if re.match(queue.members, signature)]
+            joined = {(queue.counter, queue.is_extra): queue for queue in reversed(members)}.values()
+            self._roles[signature] = Role(
+                tuple((queue, 2 if re.match(queue.counts_twice, signature) else 1) for queue in joined),
+                tuple(queue for queue in self.all_queues if re.match(queue.drained_by, signature)),
+                frozenset(queue for queue in self.all_queues if re.match(queue.binds, signature)),
+            )
+        return self._roles[signature]
+
+    def queues(self, instruction: Instruction) -> tuple[Queue, ...]:
+        """The queues that it stays in until its memory access is complete."""
+        return tuple(queue for queue, _ in self.role(instruction).joins if not queue.mode)
+
+    def waits(self, instruction: Instruction) -> dict[str, int]:
+        """How many instructions may stay on each counter. A count that cannot be evaluated is taken for 0."""
+        if not (fields := self.fields.get(instruction.opcode)):
+            return {}
+        evaluate = instruction.symbols.evaluate
+        named = {name: count for name, count in _NAMED_COUNT.findall(instruction.arguments) if name in fields}
+        if named:
+            return {name: evaluate(count) or 0 for name, count in named.items()}
+        value = evaluate(instruction.arguments) or 0
+        return {name: _field(value, mask) for name, mask in fields.items() if value & mask != mask}
+
+    def wait_text(self, counter: str, count: int) -> str:
+        """The instruction that lets so many stay on the counter."""
+        opcode = next(opcode for opcode, fields in self.fields.items() if counter in fields)
+        mask = self.fields[opcode][counter]
+        count = min(count, max(_field(mask, mask) - 1, 0))
+        if len(self.fields[opcode]) == 1:
+            return f"{opcode} {count:#x}"
+        return f"{opcode} {'' if counter.endswith('cnt') else 'depctr_'}{counter}({count})"
+
+
+def _field(value: int, mask: int) -> int:
+    positions = [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
+    return sum((value >> bit & 1) << place for place, bit in enumerate(positions))

@@ -1,0 +1,82 @@
+"""RDNA4: a counter for each unit. The hardware looks after most results, but not in expert scheduling mode."""
+
+from collections.abc import Collection
+from functools import partial
+
+from wavepass.asm import Instruction
+from wavepass_hazards.counting import Counting, Mode, Queue
+from wavepass_hazards.parts import EXEC, NOTHING, REGARDLESS, operands, results, vector_results, vector_sources
+from wavepass_hazards.rules import Clock, Family, Rule
+from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VMEM
+
+WAITS = {
+    "s_wait_loadcnt": {"loadcnt": 0x3F},
+    "s_wait_storecnt": {"storecnt": 0x3F},
+    "s_wait_samplecnt": {"samplecnt": 0x3F},
+    "s_wait_bvhcnt": {"bvhcnt": 0x7},
+    "s_wait_dscnt": {"dscnt": 0x3F},
+    "s_wait_kmcnt": {"kmcnt": 0x1F},
+    "s_wait_loadcnt_dscnt": {"loadcnt": 0x3F00, "dscnt": 0x3F},
+    "s_wait_storecnt_dscnt": {"storecnt": 0x3F00, "dscnt": 0x3F},
+    **dict.fromkeys(
+        ("s_wait_alu", "s_waitcnt_depctr"),
+        {
+            "va_vdst": 0xF000,
+            "va_sdst": 0xE00,
+            "va_ssrc": 0x100,
+            "hold_cnt": 0x80,
+            "vm_vsrc": 0x1C,
+            "va_vcc": 2,
+            "sa_sdst": 1,
+        },
+    ),
+}
+EXPERT = Mode("expert", "SCHED_MODE", 0b11)
+
+_LOADS = r"\w+_(load|inv\b)|.*\+returns|image_get"
+_NOT_ASYNC = rf"(?!\w+async|\w+prefetch)(?={VMEM})"
+_ACCESSES = (
+    Queue("loadcnt", "flat", rf"(?=flat_)({_LOADS})", is_ordered=False),
+    Queue("loadcnt", "load", rf"(?!image_msaa){_NOT_ASYNC}({_LOADS})"),
+    Queue("storecnt", "flat", r"flat_(store|atomic)(?!.*\+returns)", is_ordered=False),
+    Queue("storecnt", "store", rf"{_NOT_ASYNC}\w+_(store|atomic|wb)(?!.*\+returns)"),
+    Queue("samplecnt", "sample", "image_(sample|gather|msaa)"),
+    Queue("bvhcnt", "ray", "image_bvh", capacity=7),
+    Queue("dscnt", "flat", "flat_(?!prefetch)", is_ordered=False),
+    Queue("dscnt", "LDS", "ds_(?!nop|param|direct|atomic_async)", overwritten_in_order=True),
+    Queue("kmcnt", "scalar memory", f"{SMEM}|s_sendmsg_rtn|s_get_barrier_state", is_ordered=False, capacity=31),
+    Queue("kmcnt", "barrier", "s_barrier_(signal_isfirst|leave)", is_ordered=False, drained_by="s_barrier_wait"),
+)
+_MEMORY = f"{VMEM}|ds_"
+
+
+def queues(matrix_core: str) -> tuple[Queue, ...]:
+    """`matrix_core` is a pattern for the instructions that have a pipe of their own."""
+    pipes = {"matrix": matrix_core, "transcendental": TRANS, "double precision": r"v_\w+_f64"}
+    readers = {"LDS": "ds_", "global": "(global|flat|scratch|cluster)_", "buffer": f"{VMEM}|tensor_"}
+    expert = partial(Queue, sources_of=vector_sources, mode=EXPERT.name)
+    writing = partial(expert, results_of=vector_results, capacity=15, binds=_MEMORY, counts_twice="v_wmma_scale")
+    reading = partial(expert, results_of=NOTHING, capacity=7, ends_with_access=True)
+    return (
+        *_ACCESSES,
+        # Sources are read in order, and nothing overtakes the plain VALU. It does overtake the longer pipes.
+        writing("va_vdst", "vector", "v_"),
+        *(writing("va_vdst", name, pipe, sources_of=NOTHING, is_extra=True) for name, pipe in pipes.items()),
+        *(reading("vm_vsrc", name, reader) for name, reader in readers.items()),
+    )
+
+
+def factors(instruction: Instruction) -> Collection[str]:
+    """A and B, and a sparse instruction's index."""
+    return (operands(1, 2, 3) if "swmmac" in instruction.opcode else operands(1, 2))(instruction)
+
+
+RULES = (
+    Rule("matrix-factor", MATRIX, results, MATRIX, factors, 1, Clock.VECTOR_SLOTS),
+    Rule("exec-to-permlane", "v_cmpx", results, "v_permlane", EXEC, 1, Clock.VECTOR_WORK),
+)
+_RELEASE = Rule(
+    "release-vgprs", "(?!s_nop)", REGARDLESS, r".*\+dealloc", REGARDLESS, 1, doubt="LLVM always puts an s_nop here"
+)
+
+RDNA4 = Family(Counting(queues("(?!)"), WAITS, (EXPERT,)), (*RULES, _RELEASE), caches_sgprs=True)

@@ -1,0 +1,193 @@
+"""What is still in flight at a point: the accesses that no wait above it has been shown to finish.
+
+A wait for a count of N finishes the members of an ordered queue that have N or more later members, whatever else
+shares the counter: were one unfinished, so would the later ones be, and the counter would be above N. Only a count of 0
+finishes a queue that has no order. Where paths meet, an access keeps the fewest later members that any path gives it.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import attrs
+
+from wavepass.asm import Flow, Function, Instruction
+from wavepass.targets import Target, opcode_of
+from wavepass_hazards.counting import Counting, Queue
+from wavepass_hazards.families import family_of
+from wavepass_hazards.paths import Paths
+
+__all__ = ["Counting", "Flight", "Pending", "Queue", "counting_of", "hides_code", "in_flight"]
+
+Entries = dict[Any, tuple[int, Instruction]]
+"""For each key, a place in the queue and the instruction there. The oldest comes first."""
+
+
+@attrs.frozen
+class Pending:
+    tag: Any
+    queue: Queue
+    count: int
+    """The largest count of a wait that finishes it."""
+    instruction: Instruction
+    is_source: bool = False
+    """Its tag is a register that it has yet to read."""
+
+
+@attrs.define
+class _Line:
+    """One queue's members, by tag and by the registers that they hold. The newest has the place `issued`."""
+
+    issued: int = 0
+    tags: Entries = attrs.Factory(dict)
+    results: Entries = attrs.Factory(dict)
+    sources: Entries = attrs.Factory(dict)
+
+    def copy(self) -> "_Line":
+        return _Line(self.issued, self.tags.copy(), self.results.copy(), self.sources.copy())
+
+    def finish(self, place: int) -> list[Hashable]:
+        """Forget the members up to a place, and give their tags."""
+        _drop(self.results, place)
+        _drop(self.sources, place)
+        return _drop(self.tags, place)
+
+
+@attrs.define
+class Flight:
+    """The state of the queues on one path, or on several that have met."""
+
+    counting: Counting
+    _lines: dict[Queue, _Line] = attrs.Factory(dict)
+
+    def step(self, instruction: Instruction, tag: Hashable = None) -> None:
+        """Run an instruction. An access is then pending under `tag`, or else under the instruction itself."""
+        self.wait(instruction)
+        for queue in self.counting.queues(instruction):
+            self.issue(instruction, queue, tag=tag)
+
+    def wait(self, instruction: Instruction) -> None:
+        """Finish what the instruction waits for."""
+        if hides_code(instruction):
+            self._lines.clear()
+        for counter, count in self.counting.waits(instruction).items():
+            self.wait_for(counter, count)
+        for queue in self.counting.role(instruction).drains:
+            self._lines.pop(queue, None)
+
+    def wait_for(self, counter: str, count: int) -> None:
+        for queue, line in self._lines.items():
+            if queue.counter == counter and (queue.is_ordered or not count):
+                finished = line.finish(line.issued - count)
+                if not queue.mode:
+                    self._release_sources(finished)
+
+    def issue(
+        self, instruction: Instruction, queue: Queue, weight: int = 1, tag: Hashable = None, *, holds: bool = False
+    ) -> None:
+        """`holds`: keep track of its registers too."""
+        line = self._lines.get(queue) or self._lines.setdefault(queue, _Line())
+        line.issued += weight
+        entry = (line.issued, instruction)
+        _append(line.tags, [instruction if tag is None else tag], entry)
+        if queue.is_ordered:
+            _drop(line.tags, line.issued - queue.capacity)
+        if holds:
+            _append(line.results, queue.results_of(instruction), entry)
+            _append(line.sources, queue.sources_of(instruction), entry)
+
+    def release(self, queue: Queue, register: str) -> None:
+        line = self._lines[queue]
+        line.results.pop(register, None)
+        line.sources.pop(register, None)
+
+    def pending(self) -> list[Pending]:
+        """Oldest first within a queue. An access that a full counter has pushed out is not among them."""
+        return [_pending(queue, line, line.tags, tag) for queue, line in self._lines.items() for tag in line.tags]
+
+    def holders(self, reads: Sequence[str], writes: Sequence[str]) -> list[Pending]:
+        """For each register and queue, the newest member that an instruction with these registers would disturb."""
+        found = []
+        for queue, line in self._lines.items():
+            for entries, registers in ((line.results, reads), (line.results, writes), (line.sources, writes)):
+                if entries and not entries.keys().isdisjoint(registers):
+                    found += [_pending(queue, line, entries, each) for each in registers if each in entries]
+        return found
+
+    def copy(self) -> Self:
+        return attrs.evolve(self, lines={queue: line.copy() for queue, line in self._lines.items()})
+
+    def merge(self, other: Self) -> bool:
+        """Take in another path, and say whether that changed anything."""
+        changed = False
+        for queue, theirs in other._lines.items():
+            ours = self._lines.setdefault(queue, _Line())
+            shift = ours.issued - theirs.issued
+            changed |= _merge(ours.tags, theirs.tags, shift, queue.is_ordered)
+            changed |= _merge(ours.results, theirs.results, shift, queue.is_ordered)
+            changed |= _merge(ours.sources, theirs.sources, shift, queue.is_ordered)
+        return changed
+
+    def _release_sources(self, finished: list[Hashable]) -> None:
+        """A complete access has read its sources, and so have those that read theirs before it."""
+        for queue, line in self._lines.items():
+            if queue.ends_with_access and (places := [line.tags[tag][0] for tag in finished if tag in line.tags]):
+                line.finish(max(places))
+
+
+def counting_of(target: Target | None) -> Counting | None:
+    family = family_of(target)
+    return family.counting if family else None
+
+
+def hides_code(instruction: Instruction) -> bool:
+    """It stands for code that is out of sight, and may hold any wait: a call, data or an unknown macro."""
+    return instruction.flow is Flow.CALL or not opcode_of(instruction.opcode).is_known
+
+
+def in_flight(
+    function: Function, counting: Counting, at: Callable[[Instruction], bool]
+) -> dict[Instruction, list[Pending]]:
+    """The accesses that may be in flight, on any path, above each instruction that `at` picks."""
+
+    def run(code: Iterable[Instruction], flight: Flight) -> Iterator[tuple[Instruction, list[Pending]]]:
+        for instruction in code:
+            if at(instruction):
+                yield instruction, flight.pending()
+            flight.step(instruction)
+
+    return dict(Paths.of(function).solve(Flight(counting), run))
+
+
+def _pending(queue: Queue, line: _Line, entries: Entries, key: Hashable) -> Pending:
+    place, instruction = entries[key]
+    return Pending(key, queue, line.issued - place if queue.is_ordered else 0, instruction, entries is line.sources)
+
+
+def _append(entries: Entries, keys: Iterable[Hashable], entry: tuple[int, Instruction]) -> None:
+    for key in keys:
+        entries.pop(key, None)
+        entries[key] = entry
+
+
+def _drop(entries: Entries, last: int) -> list[Hashable]:
+    keys = []
+    for key, (place, _) in entries.items():
+        if place > last:
+            break
+        keys.append(key)
+    for key in keys:
+        del entries[key]
+    return keys
+
+
+def _merge(ours: Entries, theirs: Entries, shift: int, is_ordered: bool) -> bool:
+    newer = {
+        key: (place + shift, instruction)
+        for key, (place, instruction) in theirs.items()
+        if key not in ours or (is_ordered and place + shift > ours[key][0])
+    }
+    if newer:
+        merged = sorted((ours | newer).items(), key=lambda item: item[1][0])
+        ours.clear()
+        ours.update(merged)
+    return bool(newer)

@@ -1,0 +1,137 @@
+"""`WaitCounts`: no instruction touches a register that one still in flight has not finished with.
+
+    ds_read_b32 v1, v0
+    ds_read_b32 v2, v0 offset:4
+    s_waitcnt lgkmcnt(1)
+    v_add_f32 v3, v1, v2        ; v2 may not have arrived
+
+Whether memory itself is read too early is for `LdsBarriers` to say.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
+
+import attrs
+
+from wavepass import Context, Diagnostic
+from wavepass.asm import Function, Instruction
+from wavepass.targets import Unit
+from wavepass_hazards.counting import Counting, Mode
+from wavepass_hazards.families import family_of
+from wavepass_hazards.findings import Clash, name, report, spell
+from wavepass_hazards.in_flight import Flight, Pending
+from wavepass_hazards.races import Races
+from wavepass_hazards.signatures import hardware_field
+
+
+@attrs.define
+class _State:
+    flight: Flight
+    modes: frozenset[str] = frozenset({""})
+    """Those that are on along some path. A queue that needs none has the mode ""."""
+
+    def copy(self) -> Self:
+        return attrs.evolve(self, flight=self.flight.copy())
+
+    def merge(self, other: Self) -> bool:
+        before, self.modes = self.modes, self.modes | other.modes
+        return self.flight.merge(other.flight) or self.modes != before
+
+
+def check(function: Function, context: Context) -> Iterable[Diagnostic]:
+    if not (family := family_of(context.target)):
+        return []
+    code = (instruction for block in function.blocks for instruction in block.instructions)
+    has_lds = function.kernel.lds_bytes != 0 or any(each.unit is Unit.LDS for each in code)
+    checker = _Checker(family.counting, has_lds, Races(function, family))
+    return report(function, lambda paths: paths.solve(_State(Flight(family.counting)), checker.run))
+
+
+@attrs.frozen
+class _Checker:
+    counting: Counting
+    has_lds: bool
+    races: Races
+
+    def run(self, code: Sequence[Instruction], state: _State) -> Iterator[Clash]:
+        flight = state.flight
+        for instruction in code:
+            flight.wait(instruction)
+            if held := flight.holders(instruction.reads, instruction.writes):
+                yield from self._clashes(instruction, held, state)
+            for queue, weight in self.counting.role(instruction).joins:
+                if queue.mode in state.modes:
+                    flight.issue(instruction, queue, weight, holds=True)
+            for mode in self.counting.modes:
+                if (is_on := _switches(instruction, mode)) is not None:
+                    state.modes = state.modes | {mode.name} if is_on else state.modes - {mode.name}
+
+    def _clashes(self, instruction: Instruction, held: Iterable[Pending], state: _State) -> Iterator[Clash]:
+        """One for each counter. The wait that it asks for is taken as given, so that a fault is reported once."""
+        role, needed = self.counting.role(instruction), dict[str, list[Pending]]()
+        for pending in held:
+            if pending.queue.mode not in state.modes:
+                continue
+            if pending.queue not in role.is_bound_by:
+                # The hardware keeps these two in order, so whoever waits for this one waits for both.
+                if pending.tag in instruction.writes or pending.queue.is_extra:
+                    state.flight.release(pending.queue, pending.tag)
+            elif self._must_wait(instruction, pending):
+                needed.setdefault(pending.queue.counter, []).append(pending)
+        for counter, awaited in needed.items():
+            worst = min(awaited, key=lambda each: (bool(self._doubt(each)), each.count))
+            registers = [each.tag for each in awaited if each.instruction is worst.instruction]
+            doubt = self._doubt(worst) or self.races.excuse(instruction, awaited, state.flight)
+            fix = f"put '{self.counting.wait_text(counter, worst.count)}' above it"
+            code, problem = _describe(instruction, worst, registers)
+            yield Clash(code, worst.instruction, instruction, problem, fix, doubt, counter, -worst.count)
+            if not self._doubt(worst):
+                state.flight.wait_for(counter, worst.count)
+
+    def _must_wait(self, instruction: Instruction, pending: Pending) -> bool:
+        register, queue = pending.tag, pending.queue
+        if pending.is_source:
+            return True
+        if _half(pending.instruction, register) + _half(instruction, register) in ("lh", "hl"):
+            return False
+        is_member = any(joined is queue for joined, _ in self.counting.role(instruction).joins)
+        return register in instruction.reads or not (is_member and queue.overwritten_in_order)
+
+    def _doubt(self, pending: Pending) -> str:
+        queue = pending.queue
+        if pending.count >= queue.capacity:
+            return f"it is safe if the wave stalls when {queue.counter} is full"
+        if queue.name == "flat" and not self.has_lds and queue.counter in ("lgkmcnt", "dscnt"):
+            return "the kernel shows no LDS that a flat address could point to"
+        return ""
+
+
+def _describe(instruction: Instruction, pending: Pending, registers: Sequence[str]) -> tuple[str, str]:
+    """The code of the fault, and its wording."""
+    start, other = f"{instruction.opcode} overwrites {spell(registers)}", name(pending.instruction)
+    if pending.is_source:
+        return "source-overwritten", f"{start}, which {other} may not have read yet"
+    order = "" if pending.queue.is_ordered else f" ({pending.queue.name} accesses finish in any order)"
+    if pending.tag not in instruction.reads:
+        return "result-overwritten", f"{start}, which {other} may still write{order}"
+    return "result-early", f"{instruction.opcode} reads {spell(registers)}, which {other} may not have written{order}"
+
+
+def _half(instruction: Instruction, register: str) -> str:
+    """`l` or `h` if it touches only that half of the register."""
+    if re.search(r"_d16(?!_format_x[yzw])", instruction.opcode) and register in instruction.writes:
+        return "" if register in instruction.reads else "h" if "d16_hi" in instruction.opcode else "l"
+    named = (operand.text for operand in instruction.operands if register in operand.registers)
+    halves = {found[1] if (found := re.search(r"\.([lh])\b", text)) else "" for text in named}
+    return halves.pop() if len(halves) == 1 else ""
+
+
+def _switches(instruction: Instruction, mode: Mode) -> bool | None:
+    """Whether it switches the mode on or off; None if it leaves it alone, or sets it to what is not known."""
+    if not instruction.opcode.startswith("s_setreg"):
+        return None
+    register, first, width = hardware_field(instruction)
+    mask = ((1 << width) - 1) << first & mode.mask
+    value = instruction.operands[-1].value if instruction.operands else None
+    return bool(value << first & mask) if register == mode.register and mask and value is not None else None
