@@ -37,6 +37,8 @@ def live_on_entry(register, *lines):
         ("v1", "v_add_f16 v1.h, v2.l, v3.l", True),
         ("v1", "ds_read_u16_d16_hi v1, v2", True),
         ("v1", "buffer_load_dword v1, s[0:3], 0 offen lds", True),
+        ("v1", "buffer_atomic_add v1, v2, s[0:3], 0 offen sc0", True),
+        ("v1", "global_atomic_add v1, v[2:3], v4, off sc0", False),
         ("v1", "MY_MACRO|v_mov_b32 v1, 0", True),
         ("v1", "s_and_saveexec_b64 s[0:1], vcc|v_mov_b32 v1, 0|s_or_b64 exec, exec, s[0:1]", True),
         ("v1", "s_and_saveexec_b64 s[0:1], vcc|s_or_b64 exec, exec, s[0:1]|v_mov_b32 v1, 0", False),

@@ -92,7 +92,8 @@ _RESULTS = (
     (r"", 0),
 )
 _READS_RESULT = (
-    r"s_(cmov|bitset|addk|mulk|fmac)|v_(\w+_)?(fmac|mac|dot\dc|dot\dacc|writelane|swap|swmmac|smfmac)|.*atomic"
+    r"s_(cmov|bitset|addk|mulk|fmac)|v_(\w+_)?(fmac|mac|dot\dc|dot\dacc|writelane|swap|swmmac|smfmac)"
+    r"|(buffer|image|s|s_buffer)_atomic"
 )
 _WRITES_PART = (
     r".*(_d16|_dpp|_sdwa)|v_(permlane|\w+_mix(lo|hi)|cvt_(scalef32_)?(sr|pk\w*_(fp|bf)\d|[bf]+16_))"
