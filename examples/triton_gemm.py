@@ -1,6 +1,6 @@
-"""A Triton GEMM with and without a wavepass pipeline. It only compiles, so it needs Triton 3.9 and no GPU.
+"""A Triton GEMM with and without a wavepass pipeline. It only compiles, so it needs Triton and no GPU.
 
-python examples/triton_gemm.py ['PIPELINE']
+python examples/triton_gemm.py ['PIPELINE' [PROCESSOR]]
 """
 
 import sys
@@ -31,26 +31,29 @@ def gemm(a_ptr, b_ptr, c_ptr, K, lda, ldb, ldc, BM: tl.constexpr, BN: tl.constex
     tl.store(c_ptr + rows[:, None] * ldc + cols[None, :], acc.to(tl.float16))
 
 
-def compile_gemm():
-    """What the launch `gemm[grid](a, b, c, ...)` compiles on a gfx1250, given aligned tensors under 2 GiB."""
+def compile_gemm(cpu="gfx950"):
+    """What the launch `gemm[grid](a, b, c, ...)` compiles on that processor, given aligned tensors under 2 GiB."""
     tile = {"BM": 128, "BN": 128, "BK": 64}
     pointers, sizes = gemm.arg_names[:3], gemm.arg_names[3:7]
     signature = dict.fromkeys(pointers, "*fp16") | dict.fromkeys(sizes, "i32") | dict.fromkeys(tile, "constexpr")
     hints = {(index,): [["tt.divisibility", 16]] for index in range(7)}
     for index in range(3):
         hints[index,].append(["tt.pointer_range", 32])
-    return triton.compile(ASTSource(gemm, signature, tile, hints), target=GPUTarget("hip", "gfx1250", 32))
+    target = GPUTarget("hip", cpu, 64 if cpu.startswith("gfx9") else 32)
+    return triton.compile(ASTSource(gemm, signature, tile, hints), target=target)
 
 
 def main():
     wavepass_toolchain.enable(sys.argv[1] if len(sys.argv) > 1 else PIPELINE)  # the one line
-    kernel = compile_gemm()
+    kernel = compile_gemm(*sys.argv[2:])
 
     verdict = kernel.metadata.wavepass
     for name in ("stock", "ours"):
         figures = verdict[name]
         pace = figures["cycles"] / figures["matrix_instructions"]
-        print(f"{name:6}{pace:6.2f} modelled cycles per WMMA, {figures['vgprs']} VGPRs")
+        print(
+            f"{name:6}{pace:6.2f} modelled cycles per matrix instruction, {figures['vgprs']} VGPRs, {figures['waves']} waves"
+        )
     print(f"kept: {verdict['kept']}; applied: {', '.join(verdict['applied']) or 'nothing'}")
     print(f"code object: {len(kernel.asm['hsaco'])} bytes")
 

@@ -1,5 +1,7 @@
 """A one-file plugin whose passes leave a mark, or do a known harm, at each level of compilation."""
 
+from typing import ClassVar
+
 import attrs
 
 import wavepass
@@ -110,6 +112,81 @@ class AddToMultiply(wavepass.Pass):
                 instruction.text = instruction.text.replace("V_ADD_F32", "V_MUL_F32")
 
 
+CANDIDATES = {
+    "ll": {
+        "nap": MarkIr.spelling.format(7),
+        "refused": "  not an instruction\n",
+        "fatal": "  call void @llvm.amdgcn.s.ttracedata.imm(i16 0)\n  call void @llvm.amdgcn.buffer.wbinvl1.sc()\n",
+    },
+    "mir": {"nap": MarkMir.spelling.format(7), "fatal": "    S_NO_SUCH_OPCODE\n"},
+}
+
+
+@attrs.frozen
+class Tune(wavepass.Pass):
+    """Logs the assembly of the input and of each candidate in `tries`, then leaves the one that `choose` names."""
+
+    name, format, channels = "tune", "ll", ("marks",)
+    reason_codes: ClassVar = {"no-idea": wavepass.Reason("It had no idea.")}
+    levels: str = "ll+mir"
+    tries: str = ""
+    choose: str = ""
+
+    def takes(self, format):
+        return format in self.levels.split("+")
+
+    def run(self, function, context):
+        level, log = context.module.format, context.channel("marks")
+        code = (each for block in function.blocks for each in block.instructions)
+        end = next(each for each in code if each.text.strip().lower().startswith(("ret void", "s_endpgm")))
+        original = end.leading
+        for name in ("", *filter(None, self.tries.split("+"))):
+            end.leading = original + CANDIDATES[level].get(name, "")
+            log("trial", level=level, name=name, asm=context.trial_build(context.module.render()))
+        end.leading = original + CANDIDATES[level].get(self.choose, "")
+        if not self.choose:
+            log("declined", reason="no-idea")
+
+
+@attrs.frozen
+class Swap(wavepass.Pass):
+    """Replaces each instruction that ends in `; becomes OTHER`. As a tuner, it asks for a trial build first."""
+
+    name, format = "swap", "ll"
+    tuner: bool = False
+
+    def run(self, function, context):
+        if self.tuner:
+            context.trial_build(context.module.render())
+        for block in function.blocks:
+            for instruction in block.instructions:
+                instruction.text = instruction.text.rpartition("; becomes")[2]
+
+
+@attrs.frozen
+class Observe(wavepass.Pass):
+    """Changes nothing, and logs its facts."""
+
+    name, format, channels = "observe", "asm", ("marks",)
+
+    def run(self, function, context):
+        context.channel("marks")("facts", **context.facts)
+
+
 @wavepass.hookimpl
 def wavepass_passes():
-    return [MarkIr, MarkMir, MarkAsm, StallIr, StallMir, StallAsm, Hog, Idle, Garble, AddToMultiply]
+    return [
+        MarkIr,
+        MarkMir,
+        MarkAsm,
+        StallIr,
+        StallMir,
+        StallAsm,
+        Hog,
+        Idle,
+        Garble,
+        AddToMultiply,
+        Tune,
+        Swap,
+        Observe,
+    ]

@@ -22,6 +22,18 @@ from wavepass_toolchain import KernelWarning, per_kernel
 
 pytestmark = pytest.mark.filterwarnings("error::wavepass_toolchain.KernelWarning")
 
+NEVER_END = """
+import wavepass
+
+def check(function, context):
+    code = (each for block in function.blocks for each in block.instructions)
+    return [wavepass.Diagnostic("it ends", each.line) for each in code if each.opcode == "s_endpgm"]
+
+@wavepass.hookimpl
+def wavepass_constraints():
+    return [wavepass.Constraint("NeverEnd", "asm", check)]
+"""
+
 
 @pytest.fixture(autouse=True)
 def fresh_triton(tmp_path):
@@ -86,7 +98,7 @@ def test_each_level_reaches_the_code_object_with_its_facts(cpu, tmp_path):
 @pytest.mark.parametrize(("compile_it", "tile"), [(compile_gemm, (32, 32, 64)), (compile_tensor_gemm, (128, 64, 64))])
 def test_the_disassembly_shows_the_schedulers_order(compile_it, tile, tmp_path):
     stock = compile_it(tile)
-    with wavepass_toolchain.enable(PIPELINE, keep=tmp_path / "kept"):
+    with wavepass_toolchain.enable(PIPELINE.replace("wmma-sched", "wmma-sched<level=mir>"), keep=tmp_path / "kept"):
         kernel = compile_it(tile)
     assert "wmma-sched" in kernel.metadata.wavepass["applied"]
     [mir] = (tmp_path / "kept").glob("*.out.mir")
@@ -366,6 +378,52 @@ def test_the_users_loop_hints_survive():
     forbidden, *others = copies("unroll-local<count=2>")
     assert forbidden == 1
     assert min(others) > 2
+
+
+def test_a_trial_in_the_hook_is_the_final_build_and_a_crash_costs_nothing(tmp_path, capfd):
+    tolerate_warnings()
+    with enable("tune<tries=fatal+nap;choose=nap>", log=tmp_path / "log"):
+        kernel = compile_kernel(new_fill(), enable_fp_fusion=False)
+    stock, crashed, chosen, verdict = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert (crashed["asm"], chosen["asm"]) == (None, kernel.asm["amdgcn"])
+    assert stock["asm"] == compile_kernel(new_fill(), enable_fp_fusion=False).asm["amdgcn"]
+    assert (verdict["step"], verdict["applied"], verdict["vgprs"]) == ("verdict", ["tune"], verdict["ours"]["vgprs"])
+    assert capfd.readouterr().err == ""
+
+
+def test_the_user_is_told_when_nothing_could_be_done():
+    with enable(PIPELINE), pytest.warns(KernelWarning, match=r"^wavepass: fill: nothing could be done.*\.$") as told:
+        verdict = compile_kernel(new_fill()).metadata.wavepass
+    assert (len(told), verdict["reason"], verdict["applied"]) == (1, "untouched", [])
+
+
+def test_an_untouched_kernel_starts_no_process(monkeypatch):
+    tolerate_warnings()
+    monkeypatch.setattr(sys, "executable", "/nonexistent")
+    with enable(PIPELINE):
+        assert compile_kernel(new_fill()).metadata.wavepass["reasons"] == []
+
+
+def test_a_pass_that_only_observes_sees_the_kernel_that_is_kept(tmp_path):
+    tolerate_warnings()
+    with enable("stall-ll,observe", fallback="auto", log=tmp_path / "log"):
+        kernel = compile_gemm()
+    seen, verdict = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert seen["lds_bytes"] == kernel.metadata.shared > 0
+    assert (verdict["kept"], verdict["applied"], verdict["cycles"]) == ("stock", [], verdict["stock_cycles"])
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "check", "is_told"),
+    [("mark-ll", "worked", True), ("observe", "worked", False), ("observe", "all", True), ("mark-ll", "none", False)],
+)
+def test_a_fault_in_the_code_that_is_returned_is_a_warning(tmp_path, pipeline, check, is_told):
+    (plugin := tmp_path / "never_end.py").write_text(NEVER_END)
+    with enable(pipeline, plugins=[PASSES, plugin], check=check), warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always", KernelWarning)
+        lines = compile_kernel(new_fill()).asm["amdgcn"].split("\n")
+    found = re.findall(r"line (\d+) of the assembly: it ends \[NeverEnd\]", str([str(each.message) for each in told]))
+    assert [lines[int(number) - 1] for number in found] == ["\ts_endpgm"] * is_told
 
 
 def test_mistakes_are_refused_at_once():

@@ -66,6 +66,7 @@ class Build:
     """The passes that choose for speed alone: those that ask for trial builds, or work on both IR and MIR."""
     generator: Generator = attrs.field(init=False)
     _inputs: dict[str, str] = attrs.field(init=False, factory=dict)
+    _idle: dict[str, int] = attrs.field(init=False, factory=dict)
     _modules: dict[str, Module[Any]] = attrs.field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
@@ -99,13 +100,22 @@ class Build:
         if turns := self.turns(level):
             module = self.read(level, text)
             del self._modules[text]
-            for index, pass_ in turns:
+            for index, pass_ in turns[self._idle.get(text, 0) :]:
                 trial_build = None if level == "asm" else partial(self._try_building, level, pass_)
                 if attrs.evolve(self.runner, trial_build=trial_build).run_pass(module, pass_, index):
                     self.changed[level].append(pass_.name)
             self.remember(text := module.render(), module)
         self._save(level, "out", text)
         return text
+
+    def is_changed_by(self, count: int, ir: str) -> bool:
+        """Try the first `count` passes on `ir`. If they leave it alone, they are not run on it a second time."""
+        module = self.read("ll", ir)
+        if any(self.runner.run_pass(module, pass_, index) for index, pass_ in self.turns("ll")[:count]):
+            del self._modules[ir]
+            return True
+        self._idle[ir] = count
+        return False
 
     def ir_without_tuners(self) -> str:
         """Run the other IR passes again, unheard."""

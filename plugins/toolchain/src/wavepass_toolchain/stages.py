@@ -80,10 +80,10 @@ class Compilation:
             return unrolling.release(stock_llir(held, dict(metadata)))
 
         build = self._start(stock_ir, metadata)
-        held_ir = self._held_ir(source, lower, stock_ir, build) if source else None
-        if self.pipeline.unrolls_as_stock and not held_ir:
-            build.runner = _with_facts(build.runner, llvm_unrolled=True)
         with self._logging():
+            held_ir = self._held_ir(source, lower, stock_ir, build) if source else None
+            if self.pipeline.unrolls_as_stock and not held_ir:
+                build.runner = _with_facts(build.runner, llvm_unrolled=True)
             ir = self._run_ir_passes(build, held_ir or stock_ir, stock_ir)
             self._verdict = self._decide(build, stock_ir, ir, metadata)
         return self._verdict.choice.kept.ir
@@ -111,9 +111,8 @@ class Compilation:
     def _compiler(self) -> TritonCompiler:
         cpu = self.options.arch
         machine = Machine(cpu, fp_fusion=self.options.enable_fp_fusion, target=self.pipeline.registry.targets.get(cpu))
-        return TritonCompiler(
-            machine, self._notes.append, "keep=DIR saves each stage", dataclasses.asdict(self.options)
-        )
+        options = dataclasses.asdict(self.options)
+        return TritonCompiler(machine, self._notes.append, "keep=DIR saves each stage", options)
 
     def _start(self, stock_ir: str, metadata: Metadata) -> Build:
         """Compile the stock kernel, and gather what the passes are told of it."""
@@ -136,10 +135,8 @@ class Compilation:
     ) -> str | None:
         """The kernel's IR with no loop unrolled, if the pipeline wants it. That costs a second lowering."""
         as_stock = self.pipeline.unrolls_as_stock
-        if as_stock and not (
-            source.may_have_lost_a_pair_of_loops(build.read("ll", stock_ir))
-            or (source.loops and self._is_changed_before_unrolling(stock_ir, build))
-        ):
+        may_hide_work = not as_stock or source.may_have_lost_a_pair_of_loops(build.read("ll", stock_ir))
+        if not (may_hide_work or (source.loops and self._is_changed_before_unrolling(stock_ir, build, is_start=True))):
             return None
         try:
             held = source.hold(self._compiler)
@@ -149,13 +146,12 @@ class Compilation:
         ir = lower(held) if held else None
         return ir if ir and (not as_stock or self._is_changed_before_unrolling(ir, build)) else None
 
-    def _is_changed_before_unrolling(self, ir: str, build: Build) -> bool:
+    def _is_changed_before_unrolling(self, ir: str, build: Build, *, is_start: bool = False) -> bool:
         """Stock Triton has made no decision on loops that, say, fusion has just made."""
-        runner, module = (
-            attrs.evolve(build.runner, logger=None),
-            wavepass.parse(ir, "ll", registry=build.runner.registry),
-        )
-        return any(runner.run_pass(module, pass_, at) for at, pass_ in enumerate(self.pipeline.before_unrolling))
+        is_changed = build.is_changed_by(len(self.pipeline.before_unrolling), ir)
+        if is_changed or not is_start:  # they will run again
+            self._events.clear()
+        return is_changed
 
     def _decide(self, build: Build, stock_ir: str, ir: str, metadata: Metadata) -> Verdict:
         contest = Contest(build, self.pipeline.fallback, stock_ir, ir, metadata.get("shared") or 0)

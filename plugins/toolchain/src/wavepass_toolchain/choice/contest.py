@@ -73,7 +73,11 @@ class Contest:
         """By kernel."""
         if candidate.asm not in self._figures:
             kernels, target = self.build.kernels(candidate.asm), self.build.compiler.machine.target
-            self._figures[candidate.asm] = {each.name: measure(each, target, self.lds_bytes) for each in kernels}
+            # Timing a whole kernel takes a tenth of its compile time: too much for one that nothing happened to.
+            is_idle = not (self.build.changers("ll", "mir", "asm") or self.build.runner.logger)
+            self._figures[candidate.asm] = {
+                each.name: measure(each, target, self.lds_bytes, loops_only=is_idle) for each in kernels
+            }
         return self._figures[candidate.asm]
 
     def _pipeline(self) -> tuple[Candidate, Losses]:

@@ -52,7 +52,8 @@ class Figures:
     """The smallest first, so the last is the hot loop."""
 
 
-def measure(function: asm.Function, target: Target | None, lds_bytes: int) -> Figures:
+def measure(function: asm.Function, target: Target | None, lds_bytes: int, *, loops_only: bool = False) -> Figures:
+    """With `loops_only`, a kernel that has no matrix loop is not timed."""
     kernel, loops = function.kernel, Loops(ControlFlow.of(function))
     accesses = _scratch_accesses(function, loops) if kernel.scratch_bytes else 0
     figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0, len(loops), accesses)
@@ -67,6 +68,8 @@ def measure(function: asm.Function, target: Target | None, lds_bytes: int) -> Fi
     timed.sort(key=lambda loop: (loop.matrix_instructions, loop.depth))
     if timed:
         cycles, matrix, bound = timed[-1].cycles, timed[-1].matrix_instructions, timed[-1].bound
+    elif loops_only:
+        return figures
     else:
         once = asm.estimate(function, timing)
         cycles, matrix, bound = once.cycles, once.matrix_instructions, once.matrix_cycles
