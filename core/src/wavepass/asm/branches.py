@@ -11,7 +11,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 from wavepass.asm.addresses import Addresses
 from wavepass.asm.nodes import Instruction
@@ -42,6 +41,7 @@ class Linker:
         self.labels: set[str] = set()
         self.label_indices: list[int] = []
         self._numbered: dict[str, list[int]] = {}
+        self._repeated: set[str] = set()
 
     def link(self) -> "Linker":
         control, pinned = [], 0
@@ -91,6 +91,10 @@ class Linker:
         if label.name.isdigit():
             self._numbered.setdefault(label.name, []).append(index)
             label.name = f"{label.name}@{index}"
+        elif label.is_disassembled and label.name in self.labels:
+            # Objects that were linked together share local names, and --symbolize-operands counts anew at each symbol.
+            self._repeated.add(label.name)
+            label.name = f"{label.name}@{index}"
         self.labels.add(label.name)
         self.label_indices.append(index)
 
@@ -103,7 +107,7 @@ class Linker:
             places = self._numbered.get(numbered[1], [])
             nearest = bisect_left(places, index) - (numbered[2] == "b")
             branch.target = f"{numbered[1]}@{places[nearest]}" if 0 <= nearest < len(places) else name
-        elif name not in self.labels and (encoded := _BRANCH_WORD.search(branch.text)):
+        elif (name not in self.labels or name in self._repeated) and (encoded := _BRANCH_WORD.search(branch.text)):
             # Of two labels at one address, disassembly may print one above the code and the other in a branch.
             self._by_distance(branch, branch, 4 + 4 * signed(int(encoded[1], 16), 16))
         elif name in self.labels or (re.fullmatch(NAME, name) and name != "."):
@@ -141,7 +145,7 @@ class Linker:
             elif item.opcode == "s_set_pc_i64" and set(item.reads) == address and address <= scratch:
                 if label:
                     item.target = label
-                elif distance is not None:
+                elif distance:  # 0 is a relocation that the linker has yet to fill in
                     self._by_distance(item, start, 4 + distance)
             elif item.flow is Flow.BRANCH and not address & scratch:
                 inner = item.arguments
@@ -159,22 +163,28 @@ class Linker:
 
     def _by_distance(self, branch: Instruction, origin: Instruction, distance: int) -> None:
         self.numeric.add(branch)
-        if address := _ADDRESS.search(origin.text):
-            place = int(address[1], 16) + distance
-            item = self._addresses.get(place)
+        if origin in self._addresses:
+            address, section = self._addresses[origin]
+            item = section.get(place := address + distance)
             if isinstance(item, Instruction):
                 branch.target = self.unlabelled.setdefault(item, f"%{place:#x}")
             elif item:
                 branch.target = item.name
 
     @cached_property
-    def _addresses(self) -> dict[int, Item]:
-        """The instruction at each address, or its label."""
-        return {
-            int(found[1], 16): above if isinstance(above, Label) else item
-            for above, item in pairwise([None, *self.items])
-            if isinstance(item, Instruction) and (found := _ADDRESS.search(item.text))
-        }
+    def _addresses(self) -> dict[Instruction, tuple[int, dict[int, Item]]]:
+        """Each instruction's address, with the instruction or label at every address of its section.
+
+        Until they are linked, sections all start at 0.
+        """
+        addresses, section = {}, dict[int, Item]()
+        for above, item in zip([None, *self.items], self.items, strict=False):
+            if isinstance(item, Label) and "Disassembly of section " in item.leading:
+                section = {}
+            elif isinstance(item, Instruction) and (found := _ADDRESS.search(item.text)):
+                addresses[item] = int(found[1], 16), section
+                section[int(found[1], 16)] = above if isinstance(above, Label) else item
+        return addresses
 
 
 def _distance(addition: Instruction) -> int | None:

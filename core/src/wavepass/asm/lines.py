@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from wavepass.asm.disassembly import runs
 from wavepass.errors import InputError
 
 _BLOCK_COMMENT = r"/\*(?s:.*?)\*/"
@@ -14,7 +15,6 @@ _OTHER = rf'((?:[^/;"\n]++|/(?![/*])|{_BLOCK_COMMENT}|{_STRING})*+)(/\*)?.*'
 _STATEMENT = re.compile(rf"[ \t]*+(?:{_PLAIN}|\#.*|{_METADATA}|{_OTHER})\n")
 _COMMENT = re.compile(_BLOCK_COMMENT)
 _BLANKS = rf"(?:\s|{_BLOCK_COMMENT})*+"
-_DISASSEMBLY_BANNER = r".*:\s+file format elf|Disassembly of section |\s*\.\.\.\s*$"
 
 
 def statements(text: str) -> Iterator[tuple[int, str, str, str]]:
@@ -23,7 +23,12 @@ def statements(text: str) -> Iterator[tuple[int, str, str, str]]:
     A block comment joins the lines it spans. A metadata block, which is not assembly, is one statement.
     """
     number = 1
-    is_disassembly = "Disassembly of section " in text
+    for run, is_assembly in runs(text):
+        yield from _statements(run, number) if is_assembly else [(number, run, "", "")]
+        number += run.count("\n")
+
+
+def _statements(text: str, number: int) -> Iterator[tuple[int, str, str, str]]:
     for found in _STATEMENT.finditer(text):
         source, mnemonic, code = found.group(0, 1, 2)
         if mnemonic:
@@ -39,8 +44,6 @@ def statements(text: str) -> Iterator[tuple[int, str, str, str]]:
             if lines == 1:
                 raise InputError(f"'.{metadata}' has no '.end_{metadata}'", line)
             code = source
-        elif is_disassembly and re.match(_DISASSEMBLY_BANNER, source):
-            code = ""
         elif "/*" in code:
             code = _COMMENT.sub(" ", code).lstrip()
             if lines > 1 and (blanks := re.match(_BLANKS, source)):

@@ -14,7 +14,7 @@ from wavepass.targets import Flow
 
 _SECTION = "section"
 _STAYS_IN_BLOCK = (Flow.NEXT, Flow.CALL)
-_INNER_LABEL = r"label_(?!ASM_Start)|L\d+$|\.L"
+_INNER_LABEL = r"label_(?!ASM_Start)|L\d+(@|$)|\.L"
 
 
 def read(text: str, options: ReadOptions | None = None) -> Module:
@@ -54,10 +54,10 @@ def _functions(scanner: Scanner, linker: Linker, targets: Collection[str]) -> li
 
 
 def _starts_function(scanner: Scanner, index: int, targets: Collection[str]) -> bool:
-    """Disassembly declares nothing: there, a function starts at a label that execution cannot otherwise reach."""
+    """Disassembly seldom declares one: there, a function starts at a label that execution cannot otherwise reach."""
     label = scanner.items[index]
     assert isinstance(label, Label)
-    if not label.is_disassembled:
+    if not label.is_disassembled or label.name in scanner.functions:
         return label.name in scanner.functions
     if label.name in targets or re.match(_INNER_LABEL, label.name):
         return False

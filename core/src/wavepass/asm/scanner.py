@@ -17,7 +17,7 @@ from wavepass.ir.nodes import ReadOptions
 from wavepass.targets import Flow, cpu_of_triple, opcode_of
 
 _NAME = r'[A-Za-z_.$][\w.$@?]*|"[^"]*"'
-_LABEL = re.compile(rf"\s*(?:({_NAME}|\d+)\s*|[0-9a-f]{{8,16}} <(.+)>):")
+_LABEL = re.compile(rf"\s*(?:({_NAME}|\d+)\s*|(?:[0-9a-f]{{8,16}} )?<(.+)>):")
 _STATEMENT = re.compile(rf"\s*({_NAME})(\s*[:=])?\s*")
 # Any other directive is data, or a macro that is defined elsewhere.
 _LEAVES_CODE_ALONE = re.compile(

@@ -1,6 +1,6 @@
 """Code objects as a format: read by turning them into assembly, and written by assembling and linking that.
 
-    writer > printer > references > listing > elf | tools
+    writer > printer > code | data | references > draft > names | listing > tools > elf
 
 Every `wavepass` command imports this file, so the work is imported on first use.
 """

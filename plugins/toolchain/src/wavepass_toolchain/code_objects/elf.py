@@ -14,6 +14,8 @@ from wavepass import InputError
 from wavepass_toolchain.code_objects import BUNDLES
 
 DESCRIPTOR_BYTES = 64
+ABSOLUTE_64, RELATIVE_64 = 3, 13
+"""The kinds of relocation that hold a whole address."""
 
 _OTHER_FILES = {
     BUNDLES: "this is an offload bundle; take the code object out with clang-offload-bundler --unbundle",
@@ -89,6 +91,10 @@ class Descriptor:
     @property
     def is_wave32(self) -> bool:
         return bool(self.data[57] & 0x04)
+
+    @property
+    def user_sgprs(self) -> int:
+        return self.data[52] >> 1 & 0x3F
 
     @property
     def preloads_arguments(self) -> bool:

@@ -5,8 +5,13 @@ from collections import defaultdict
 
 from wavepass_toolchain.code_objects.elf import CodeObject, Section, Symbol
 
+FUNCTION_END, AFTER_GET_PC, AFTER_ADD_PC = ".Lfunc_end_", ".Lpost_getpc_", ".Lpost_addpc_"
+"""Labels of the end of what is above them. The assembly reader knows these names from LLVM."""
+
+_START = ".L_"
+_TYPES = {"FUNC": "function", "OBJECT": "object"}
 _PLAIN = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)
-_DATA_KINDS = ("PROGBITS", "NOBITS", "INIT_ARRAY", "FINI_ARRAY")
+DATA_KINDS = ("PROGBITS", "NOBITS", "INIT_ARRAY", "FINI_ARRAY")
 # The linker makes these afresh, and the rest describes code that is about to move.
 _NOT_CARRIED = re.compile(r"\.(got|relro_padding|comment|eh_frame(_hdr)?|z?debug_\w+)")
 
@@ -14,7 +19,7 @@ _NOT_CARRIED = re.compile(r"\.(got|relro_padding|comment|eh_frame(_hdr)?|z?debug
 def is_carried(section: Section) -> bool:
     """Whether the assembly holds the section's content."""
     has_content = bool(section.size) or "a" in section.flags
-    return section.kind in _DATA_KINDS and has_content and not _NOT_CARRIED.fullmatch(section.name)
+    return section.kind in DATA_KINDS and has_content and not _NOT_CARRIED.fullmatch(section.name)
 
 
 def quoted(name: str) -> str:
@@ -28,6 +33,8 @@ class Names:
         self.symbols: dict[Section, dict[int, list[Symbol]]] = defaultdict(dict)
         self.labels: dict[Section, dict[int, list[str]]] = defaultdict(dict)
         self._taken: set[str] = set()
+        self._sizes: dict[Symbol, str] = {}
+        self._kernels = {each.symbol.name.removesuffix(".kd") for each in code.descriptors}
         for symbol in sorted(code.symbols, key=lambda each: (each.binding == "LOCAL", each.kind != "FUNC")):
             if symbol.section is None or is_carried(symbol.section):
                 self.of_symbol[symbol] = self._fresh(symbol.name)
@@ -39,12 +46,41 @@ class Names:
         symbols = [each for each in self.symbols[section].get(address, ()) if not each.is_preemptible]
         return self.of_symbol[symbols[0]] if symbols else self.label(section, address)
 
-    def label(self, section: Section, address: int, prefix: str = ".L_") -> str:
+    def label(self, section: Section, address: int, prefix: str = _START) -> str:
         labels = self.labels[section].setdefault(address, [])
         if not (found := [label for label in labels if label.startswith(prefix)]):
             found = [self._fresh(f"{prefix}{address:x}")]
             labels += found
         return found[0]
+
+    def mark_end(self, section: Section, function: Symbol) -> None:
+        """Let a function's size follow its code."""
+        end = self.label(section, function.address + function.size, FUNCTION_END)
+        self._sizes[function] = f"{end}-{self.of_symbol[function]}"
+
+    def definitions(self, section: Section, address: int) -> str:
+        """What ends here comes before what starts here. A descriptor defines its own symbol."""
+        labels = self.labels[section].get(address, ())
+        symbols = [each for each in self.symbols[section].get(address, ()) if not each.name.endswith(".kd")]
+        ends = [f"{label}:\n" for label in labels if not label.startswith(_START)]
+        starts = [f"{label}:\n" for label in labels if label.startswith(_START)]
+        # Of several functions at one address, the reader gives the code to the last.
+        symbols.sort(key=lambda each: (each.kind != "FUNC", each.name in self._kernels))
+        return "".join([*ends, *map(self.definition, symbols), *starts])
+
+    def definition(self, symbol: Symbol) -> str:
+        name, lines = self.of_symbol[symbol], []
+        if symbol.binding != "LOCAL" or symbol.visibility != "DEFAULT":  # the linker makes a hidden symbol local
+            lines.append(f".weak {name}" if symbol.binding == "WEAK" else f".globl {name}")
+        if symbol.visibility != "DEFAULT":
+            lines.append(f".{symbol.visibility.lower()} {name}")
+        if symbol.kind in _TYPES:
+            lines.append(f".type {name},@{_TYPES[symbol.kind]}")
+        if symbol.size:
+            lines.append(f".size {name}, {self._sizes.get(symbol, symbol.size)}")
+        if symbol.is_absolute:
+            lines.append(f".set {name}, {symbol.address:#x}")
+        return "".join(f"\t{line}\n" for line in lines) + (f"{name}:\n" if symbol.section else "")
 
     def _fresh(self, name: str) -> str:
         candidate, number = name, len(self._taken)

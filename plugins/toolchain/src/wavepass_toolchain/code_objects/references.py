@@ -11,12 +11,9 @@ code is still read, but never written again with a change.
 import re
 from collections.abc import Sequence
 
-from wavepass_toolchain.code_objects.elf import CodeObject, Section
+from wavepass_toolchain.code_objects.elf import ABSOLUTE_64, RELATIVE_64, CodeObject, Section
 from wavepass_toolchain.code_objects.listing import Line
-from wavepass_toolchain.code_objects.names import Names, is_carried, quoted
-
-ABSOLUTE_64, RELATIVE_64 = 3, 13
-"""The kinds of relocation that hold a whole address."""
+from wavepass_toolchain.code_objects.names import AFTER_ADD_PC, AFTER_GET_PC, Names, is_carried, quoted
 
 _USES_COUNTER = re.compile(r"s_(c?branch|call_|subvector_loop|[gs]et_?pc|add_pc|rfe)|\.")
 _SHORT_BRANCH = re.compile(r"s_(branch|cbranch_(?!join|g_fork)|call_|subvector_loop)")
@@ -44,7 +41,7 @@ class References:
 
     def __init__(self, code: CodeObject, listing: dict[Section, list[Line]], names: Names) -> None:
         self.rewritten: set[Line] = set()
-        self.sequences: list[Sequence[Line]] = []
+        self.sequences: dict[int, Sequence[Line | str]] = {}
         """Runs of lines whose offsets hold only while nothing comes between them."""
         self.obstacles: list[Line] = []
         self._code, self._names = code, names
@@ -79,7 +76,8 @@ class References:
             return False
         if not self._is_code(section, target := jump.end + distance):
             return False
-        here = self._names.label(section, jump.end, ".Lpost_addpc_")
+        here = self._names.label(section, jump.end, AFTER_ADD_PC)
+        self.sequences[jump.address] = [jump, f"{here}:"]
         return self._rewrite(jump, f"{self._names.at(section, target)}-{here}")
 
     def _get_pc(self, section: Section, window: list[Line]) -> bool:
@@ -92,10 +90,11 @@ class References:
         if found.re is _SUM:
             is_known = self._sum(section, steps[0].end, additions, is_used_at_once=bool(found["use"]))
         else:
+            del additions[1:]
             is_known = self._tensile_branch(section, steps[0].end, additions[0])
         if is_known:
             self._explained.update(steps)
-            self.sequences.append(window[: window.index(additions[-1]) + 1])
+            self.sequences[window[0].address] = window[: window.index(additions[-1]) + 1]
         return is_known
 
     def _tensile_branch(self, section: Section, counter: int, addition: Line) -> bool:
@@ -119,7 +118,7 @@ class References:
             if not (self._is_code(home, target) and (is_whole or is_used_at_once)):
                 return False
         if home is section and not self._is_function(home, target):
-            span = f"{self._names.at(home, target)}-{self._names.label(home, counter, '.Lpost_getpc_')}"
+            span = f"{self._names.at(home, target)}-{self._names.label(home, counter, AFTER_GET_PC)}"
             texts = [span] if len(additions) == 1 else [f"({span})&4294967295", f"({span})>>32"]
             return all(self._rewrite(line, text) for line, text in zip(additions, texts, strict=True))
         # A relocation makes a literal, so any other form would grow, and the offsets below it would be wrong.

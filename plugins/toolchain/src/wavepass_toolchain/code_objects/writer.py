@@ -7,27 +7,23 @@ descriptor's directives say less than its bytes. So all that a pass left alone g
 from collections import defaultdict
 
 from wavepass import InputError, WavepassError
+from wavepass_toolchain.code_objects.names import AFTER_ADD_PC
 from wavepass_toolchain.code_objects.printer import Assembly, assembly_of
+from wavepass_toolchain.code_objects.references import References
 from wavepass_toolchain.code_objects.tools import assemble_and_link
 
-# The system, the version and the processor, which the assembler may be too new or too old to write.
+# The system, the version and the processor in the ELF header, which the assembler may spell otherwise.
 _IDENTITY = (slice(7, 9), slice(48, 52))
 
 
 def rebuild(text: str, original: bytes) -> bytes:
     before = assembly_of(original)
-    if obstacle := next(iter(before.obstacles), None) or _broken_sequence(text, before):
+    draft = before.draft
+    if obstacle := next(iter(draft.obstacles), None) or _broken_sequence(text, before.references):
         raise InputError(f"the changed code cannot be relocated, so it is not written: {obstacle}")
-    for piece, exact in before.exact.items():
-        text = text.replace(piece, exact)
-    fixed = {str(line): f"\t{line.as_data}\n" for line in before.fixed}
-    fixed[f"\t.amdhsa_code_object_version {before.code.version}\n"] = (
-        f"\t.amdhsa_code_object_version {max(before.code.version, 4)}\n"
-    )
-    text = "".join(fixed.get(line, line) for line in text.splitlines(keepends=True))
-    is_wave32 = all(each.is_wave32 for each in before.code.descriptors)
+    flags = draft.header.flags(is_wave32=all(each.is_wave32 for each in draft.code.descriptors))
     try:
-        linked = bytearray(assemble_and_link(text, before.header.flags(is_wave32=is_wave32)))
+        linked = bytearray(assemble_and_link(_with_original_bytes(text, before), flags))
     except WavepassError as error:
         raise InputError(f"the changed code is not written: {error.message}") from None
     for field in _IDENTITY:
@@ -35,16 +31,25 @@ def rebuild(text: str, original: bytes) -> bytes:
     return bytes(linked)
 
 
-def _broken_sequence(text: str, before: Assembly) -> str | None:
+def _with_original_bytes(text: str, before: Assembly) -> str:
+    for piece, exact in before.draft.exact.items():
+        text = text.replace(piece, exact)
+    lines = (line for each in before.listing.values() for line in each if line not in before.references.rewritten)
+    words = {str(line): f"\t{line.as_data}\n" for line in lines}
+    return "".join(words.get(line, line) for line in text.splitlines(keepends=True))
+
+
+def _broken_sequence(text: str, references: References) -> str | None:
     """`insert` keeps out of a sum with the program counter, but a pass may edit in other ways."""
-    statements = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith((";", "//", ".L"))]
+    lines = filter(None, map(str.strip, text.split("\n")))
+    statements = [line for line in lines if line.startswith(AFTER_ADD_PC) or not line.startswith((";", "//", ".L"))]
     places = defaultdict[str, list[int]](list)
     for index, statement in enumerate(statements):
         places[statement].append(index)
-    for sequence in before.references.sequences:
-        lines = [str(line).strip() for line in sequence]
-        starts = places[lines[0]]
-        is_whole = all(statements[start : start + len(lines)] == lines for start in starts)
-        if not is_whole or any(len(places[line]) != len(starts) for line in lines):
-            return f"a pass changed the sum with the program counter at {sequence[0].address:#x}"
+    for address, members in references.sequences.items():
+        sequence = [str(member).strip() for member in members]
+        starts = places[sequence[0]]
+        is_whole = all(statements[start : start + len(sequence)] == sequence for start in starts)
+        if not is_whole or any(len(places[member]) > len(starts) for member in sequence):
+            return f"a pass changed the sum with the program counter at {address:#x}"
     return None
