@@ -30,7 +30,7 @@ bench: setup
 dist: $(BIN)/uv
 	$(BIN)/uv build --quiet --clear --all-packages --wheel --build-constraints constraints.txt --out-dir dist
 
-setup: .venv/developer .tools/llvm/installed
+setup: .venv/developer .tools/llvm/installed .tools/tritons
 
 .venv/installed: constraints.txt $(addsuffix /pyproject.toml,$(MEMBERS))
 	$(PYTHON) -m venv .venv
@@ -47,4 +47,8 @@ $(BIN)/uv: | .venv/installed
 
 .tools/llvm/installed: scripts/install_llvm.py | .venv/developer
 	$(BIN)/python scripts/install_llvm.py .tools/llvm
+	@touch $@
+
+.tools/tritons: scripts/install_tritons.py | .venv/developer
+	$(BIN)/python scripts/install_tritons.py .tools
 	@touch $@
