@@ -1,8 +1,8 @@
 import difflib
 import random
 
-from wavepass_report.diff import align
-from wavepass_report.listing import make_listing
+from wavepass_report.page.diff import align
+from wavepass_report.page.listing import make_listing
 
 
 def kept(old, new):
@@ -39,17 +39,25 @@ def test_insertions_into_a_large_kernel_of_repeated_lines_are_found_exactly():
 def test_a_large_shuffle_is_shown_as_moves():
     old = [f"%{index} = V_ADD" for index in range(15_000)]
     new = random.Random(0).sample(old, len(old))
-    counts = make_listing(old, new, []).counts
+    counts = make_listing(old, new, [], ()).counts
     assert counts["moved-from"] == counts["moved-to"] == len(old) - counts["same"]
 
 
-def test_events_stand_beside_their_line_even_where_nothing_changed():
+def test_every_line_is_listed_and_those_far_from_a_change_or_a_citation_are_folded():
     old = [str(number) for number in range(1, 41)]
     events = [{"line": 30}, {"line": 41}, {}]
-    listing = make_listing(old, ["new", *old[1:]], events)
-    assert [(hunk.skipped, [row.old for row in hunk.rows]) for hunk in listing.hunks] == [
-        (0, [1, None, 2, 3, 4]),
-        (22, list(range(27, 34))),
+    listing = make_listing(old, ["new", *old[1:]], events, {30})
+    assert [(hunk.is_folded, [row.old for row in hunk.rows]) for hunk in listing.hunks] == [
+        (False, [1, None, 2, 3, 4]),
+        (True, list(range(5, 27))),
+        (False, list(range(27, 34))),
+        (True, list(range(34, 41))),
     ]
-    assert [(row.text, row.events) for row in listing.hunks[1].rows if row.events] == [("30", events[:1])]
+    assert [(row.text, row.events) for row in listing.hunks[2].rows if row.events] == [("30", events[:1])]
     assert listing.unplaced == events[1:]
+
+
+def test_many_changes_that_nothing_cites_are_folded_too():
+    old = [f"register {number}" for number in range(1000)] + ["loop"] * 20
+    listing = make_listing(old, [line.replace("register", "hinted") for line in old], [], {1010})
+    assert [(hunk.is_folded, hunk.counts["added"]) for hunk in listing.hunks] == [(True, 1000), (False, 0), (True, 0)]

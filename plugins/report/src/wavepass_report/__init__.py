@@ -1,23 +1,48 @@
-"""`wavepass log` reads event logs, and `wavepass report` shows a pipeline's work on one HTML page."""
+"""Why a kernel is slow, and why it was not improved: the commands `explain`, `log` and `report`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, ClassVar
+
+import attrs
 
 import wavepass
+from wavepass import Reason
+
+__all__ = ["Explain"]
 
 
-def _log(argv: Sequence[str], registry: wavepass.Registry) -> int:
-    from wavepass_report.log import main
+@attrs.frozen
+class Explain(wavepass.Pass):
+    """Log what `wavepass explain` says of each loop, and change nothing."""
 
-    return main(argv, registry)
+    name = "explain"
+    format = "asm"
+    channels = ("explain",)
+    reason_codes: ClassVar[Mapping[str, Reason]] = {
+        "no-target": Reason("The file names no processor.", "Give --mcpu."),
+        "no-timing-model": Reason("wavepass has no timing model for this processor.", applicable=False),
+        "no-loop": Reason("The function has no loop.", applicable=False),
+    }
+
+    def run(self, function: Any, context: wavepass.Context) -> None:
+        if log := context.channel("explain"):
+            from wavepass_report.explain.events import log_loops
+
+            log_loops(function, context, log)
 
 
-def _report(argv: Sequence[str], registry: wavepass.Registry) -> int:
-    from wavepass_report.report import main
+def _command(name: str, module: str, help: str) -> wavepass.Command:
+    """Every `wavepass` command imports this package, so the module is imported only when it runs."""
 
-    return main(argv, registry)
+    def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
+        return int(import_module(f"{__name__}.{module}").main(argv, registry))
+
+    return wavepass.Command(name, help, main)
 
 
 @wavepass.hookimpl
 def wavepass_commands() -> Iterable[wavepass.Command]:
-    yield wavepass.Command("log", "filter an event log, and summarise what was refused", _log)
-    yield wavepass.Command("report", "run a pipeline and show what it did on one HTML page", _report)
+    yield _command("explain", "explain.command", "say where the cycles of a kernel's loops go")
+    yield _command("log", "log", "filter an event log, and give each kernel's verdict")
+    yield _command("report", "page.command", "run a pipeline and show what it did on one HTML page")

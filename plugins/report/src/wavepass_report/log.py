@@ -1,4 +1,4 @@
-"""`wavepass log`: filter the events that `--log` wrote, and summarise the refusals among them."""
+"""`wavepass log`: filter the events that `--log` wrote, and give each kernel's verdict."""
 
 import json
 import sys
@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from wavepass import Event, InputError, Registry, write
 from wavepass.cli import Parser, as_json, as_text
-from wavepass_report.refusals import causes, evidence, subject
+from wavepass_report.refusals import Cause, causes, evidence, subject
+from wavepass_report.verdicts import kernels, verdict
+from wavepass_report.words import for_terminal
 
 _KNOWN_SCHEMAS = (1,)
 _REQUIRED_FIELDS = ("event", "step", "pass")
@@ -15,12 +17,12 @@ _PLACES_SHOWN = 5
 
 
 def main(argv: Sequence[str], registry: Registry) -> int:
-    parser = Parser("log", "Print the events of a log that match every filter, then why loops were refused.")
+    parser = Parser("log", "Print the events of a log that match every filter, then each kernel's verdict.")
     parser.add_argument("files", nargs="+", metavar="EVENTS.jsonl", help="- is standard input")
     for name in _FIELD_OF_FILTER:
         parser.add_argument(f"--{name}", action="append", default=[], metavar="NAME,...", help=f"keep this {name}")
     form = parser.add_mutually_exclusive_group()
-    form.add_argument("--summary", action="store_true", help="print only the summary of refusals")
+    form.add_argument("--summary", action="store_true", help="print only the verdicts and the refusals")
     form.add_argument("--json", action="store_true", help="print only the events, as JSON Lines")
     args = parser.parse_intermixed_args(argv)
     filters = {name: _names(getattr(args, name)) for name in _FIELD_OF_FILTER if getattr(args, name)}
@@ -32,11 +34,10 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     if args.json:
         lines = list(map(as_json, chosen))
     elif args.summary:
-        lines = list(_summary(chosen)) or ["Nothing was refused."]
+        lines = _summary(chosen, registry) or ["There are no events."]
     else:
-        summary = list(_summary(chosen))
-        lines = [*map(as_text, chosen), *([""] if summary else []), *summary]
-    write("".join(f"{line}\n" for line in lines).encode("utf-8", "backslashreplace"), "-")
+        lines = [*map(as_text, chosen), "", *_summary(chosen, registry)] if chosen else []
+    write(for_terminal(lines), "-")
     return 0
 
 
@@ -86,12 +87,29 @@ def _choose(events: list[Event], filters: Mapping[str, set[str]]) -> list[Event]
     return events
 
 
-def _summary(events: Sequence[Event]) -> Iterator[str]:
-    for cause in causes(events):
-        yield f"Refused by {cause.pass_name}: {cause.reason} ({len(cause.events)})"
-        for event in cause.events[:_PLACES_SHOWN]:
-            where = ":".join(str(event[field]) for field in ("file", "line") if event.get(field))
-            yield f"  {where}: {subject(event)}"
-            yield from (f"    line {line}: {code}" for line, code in evidence(event))
-        if len(cause.events) > _PLACES_SHOWN:
-            yield f"  and {len(cause.events) - _PLACES_SHOWN} more; see --reason {cause.reason}"
+def _summary(events: Sequence[Event], registry: Registry) -> list[str]:
+    """Each kernel's verdict; then what the passes could not do; and last, in brief, what did not apply."""
+    found = causes(events, registry)
+    lines: list[str] = []
+    for kernel in kernels(events):
+        lines += [kernel.title, *(f"  {line}" for line in verdict(kernel, registry))]
+    for cause in found:
+        if cause.explanation.applicable:
+            lines += ["", *_in_full(cause)]
+    if harmless := [cause for cause in found if not cause.explanation.applicable]:
+        lines += ["", "Did not apply"]
+        lines += (f"  {each.pass_name}: {each.reason} ({len(each.events)}). {each.sentences}" for each in harmless)
+    return lines
+
+
+def _in_full(cause: Cause) -> Iterator[str]:
+    yield f"{'Refused' if cause.is_refusal else 'Noted'} by {cause.pass_name}: {cause.reason} ({len(cause.events)})"
+    yield f"  {cause.explanation.meaning}"
+    if cause.explanation.advice:
+        yield f"  Try: {cause.explanation.advice}"
+    for event in cause.events[:_PLACES_SHOWN]:
+        where = ":".join(str(event[field]) for field in ("file", "line") if event.get(field))
+        yield f"  {': '.join(filter(None, [where, subject(event)]))}"
+        yield from (f"    line {line}: {code}" for line, code in evidence(event))
+    if len(cause.events) > _PLACES_SHOWN:
+        yield f"  and {len(cause.events) - _PLACES_SHOWN} more; see --reason {cause.reason}"

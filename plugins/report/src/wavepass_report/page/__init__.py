@@ -1,0 +1,1 @@
+"""`wavepass report`: one HTML page that needs no network and no script."""
