@@ -10,10 +10,10 @@ from mir_loops import random_loops
 from wavepass import Channel, Pass
 from wavepass.mir import Liveness, Registers, effects_of
 from wavepass.testing import run_pass
-from wavepass_wmma_sched.dag.graph import Graph
-from wavepass_wmma_sched.dag.selection import select_regions
-from wavepass_wmma_sched.emit.checker import IllegalScheduleError
-from wavepass_wmma_sched.emit.install import Installer
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
+from wavepass_wmma_sched.dag.mir.selection import select_regions
+from wavepass_wmma_sched.emit.checking import IllegalScheduleError
+from wavepass_wmma_sched.emit.mir.install import Installer
 from wavepass_wmma_sched.strategies.best import Goal, Recipe, Search
 
 
@@ -33,7 +33,7 @@ class AnySchedule(Pass):
         liveness = Liveness.of(function, registers)
         installer = Installer(function, registers, liveness)
         for region in select_regions(function, liveness, Channel(""), whole_loops=True):
-            graph = Graph(region, registers, context.target.timing)
+            graph = MirGraph(region, registers, context.target.timing)
             search = Search(graph, Goal(512, 10**6, 0, pipelining=True, hints=True), Channel(""))
             order, feeders = chance.randrange(len(search.orders)), chance.choice(["none", "alu", "loads"])
             for deferred in reversed(range(chance.randint(0, search.deferrable) + 1)):

@@ -1,24 +1,21 @@
-"""Schedule LDS loads against WMMA instructions in gfx1250 MIR.
+"""Schedule the matrix loops of a kernel, in LLVM IR or in gfx1250 MIR.
 
-In an outer-product tile LLVM issues nearly all the LDS loads first, so the first WMMA waits behind them and every
-fragment is live at once:
+LLVM issues nearly all of a tile's loads first, and nothing covers a trip's barrier, so the matrix pipe stands idle:
 
-    load load load load load load wait wmma wmma wmma wmma      before
-    load load wait wmma load load wmma load load wmma wmma      after
+    barrier load load load load wait mma mma mma mma       before
+    mma' barrier load load mma' load mma load mma          after, where mma' is left over from the trip before
 
-The order is pinned, so that it survives LLVM's own schedulers. Memory instructions never cross a barrier, and the
-order of accumulation into a register never changes. Code without both a WMMA and an LDS load is left alone.
+The order is pinned, so that it survives LLVM's own schedulers. Memory is touched in an order that means the same, and
+the order of accumulation never changes. A loop that its author has scheduled is left alone.
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import attrs
 
 from wavepass import Context, Pass, hookimpl, option
-
-if TYPE_CHECKING:
-    from wavepass.mir import Function
+from wavepass_wmma_sched.driver.reasons import REASONS
 
 __all__ = ["WmmaSched"]
 
@@ -27,22 +24,34 @@ CHANNEL = "amdgpu-wmma-sched"
 
 @attrs.frozen
 class WmmaSched(Pass):
-    """Interleave LDS loads with WMMAs, and software-pipeline their loops."""
+    """Interleave memory accesses and VALU work with matrix instructions, and software-pipeline their loops."""
 
     name = "wmma-sched"
+    aliases = ("mfma-sched",)
     format = "mir"
     channels = (CHANNEL,)
+    reason_codes = REASONS
 
     strategy: Literal["best", "upstream", "list"] = option("best", "list is upstream with the mutation off")
     vgpr_budget: int | None = option(None, "VGPRs a wave may use; unset keeps stock occupancy", minimum=1)
     load_latency: int | None = option(None, "cycles an LDS load takes; unset is the target's", minimum=0)
     pipelining: bool = option(True, "let best carry work over the back edge")
     effort: Literal["quick", "normal", "thorough"] = option("normal", "how many schedules best tries")
+    level: Literal["auto", "ll", "mir"] = option("auto", "what is scheduled; auto is LLVM IR while there still is any")
 
-    def run(self, function: "Function", context: Context) -> None:
-        from wavepass_wmma_sched.driver import schedule_function
+    def takes(self, format: str) -> bool:
+        formats = ("ll", "mir") if self.strategy == "best" else ("mir",)
+        return format in formats and self.level in ("auto", format)
 
-        schedule_function(function, context, self)
+    def run(self, function: Any, context: Context) -> None:
+        if context.module.format == "ll":
+            from wavepass_wmma_sched.driver import ir
+
+            ir.schedule_function(function, context, self)
+        else:
+            from wavepass_wmma_sched.driver import mir
+
+            mir.schedule_function(function, context, self)
 
 
 @hookimpl

@@ -1,1 +1,1 @@
-"""From MIR to a dependence graph: which regions are scheduled, their nodes, edges and vector values."""
+"""From a region of code to a dependence graph. `ir` and `mir` each fill in the one `Graph`."""

@@ -1,1 +1,1 @@
-"""From a schedule back to MIR: pins, peeled trips and drains, checked before they are installed."""
+"""From a schedule back to code, which a checker must pass."""

@@ -14,8 +14,8 @@ from itertools import accumulate, groupby
 import attrs
 
 from wavepass.targets import Unit
-from wavepass_wmma_sched.dag.graph import Graph
-from wavepass_wmma_sched.dag.values import ENTRY, Value
+from wavepass_wmma_sched.dag.graph import ENTRY, Value
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
 from wavepass_wmma_sched.ordering.replay import Trace
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 
@@ -48,7 +48,7 @@ class _Claim:
         self.hot_for_valu |= other.hot_for_valu
 
 
-def allocate(staged: StagedGraph, order: Sequence[int], trace: Trace, limit: int) -> dict[str, int]:
+def allocate(staged: StagedGraph[MirGraph], order: Sequence[int], trace: Trace, limit: int) -> dict[str, int]:
     """The first VGPR of each register to hint. The total goes beyond `limit` only where it must."""
     graph = staged.graph
     claims = _claims(staged, order, trace)
@@ -61,29 +61,29 @@ def allocate(staged: StagedGraph, order: Sequence[int], trace: Trace, limit: int
     return _with_even_end(graph, placement)
 
 
-def extent(graph: Graph, placement: Mapping[str, int]) -> int:
+def extent(graph: MirGraph, placement: Mapping[str, int]) -> int:
     """How many VGPRs the region needs. LLVM puts the registers without a hint above the others, widest first."""
     end = hinted_end(graph, placement)
     return end + end % 2 + sum(graph.widths[name] for name in graph.resident if name not in placement)
 
 
-def hinted_end(graph: Graph, placement: Mapping[str, int]) -> int:
+def hinted_end(graph: MirGraph, placement: Mapping[str, int]) -> int:
     return max((first + graph.widths[name] for name, first in placement.items()), default=0)
 
 
-def _with_even_end(graph: Graph, placement: dict[str, int]) -> dict[str, int]:
+def _with_even_end(graph: MirGraph, placement: dict[str, int]) -> dict[str, int]:
     """Wide registers start on even VGPRs, so an odd end would waste one unless a narrow register is sent there."""
     end = hinted_end(graph, placement)
     spare = [name for name in _narrow_residents(graph) if name not in placement and graph.widths[name] == 1]
     return placement | {spare[0]: end} if end % 2 and spare else placement
 
 
-def _narrow_residents(graph: Graph) -> list[str]:
+def _narrow_residents(graph: MirGraph) -> list[str]:
     used = {name for node in graph.nodes for name in node.effects.reads}
     return [name for name in graph.resident if name in used and name[1:].isdigit() and graph.registers.words(name) <= 2]
 
 
-def unhintable_width(graph: Graph) -> int:
+def unhintable_width(graph: MirGraph) -> int:
     """The widest value whose hint LLVM will drop, as it does to let a `COPY` between like parts vanish."""
     copies = (each.operands for node in graph.nodes for each in node.code if each.opcode == "COPY")
     alike = (pair[:2] for pair in copies if len(pair) > 1 and pair[0].subregister == pair[1].subregister)
@@ -91,13 +91,13 @@ def unhintable_width(graph: Graph) -> int:
     return max((graph.widths.get(name, 0) for name in names), default=0)
 
 
-def load_clauses(graph: Graph, order: Sequence[int]) -> list[list[int]]:
+def load_clauses(graph: MirGraph, order: Sequence[int]) -> list[list[int]]:
     """The runs of global loads. One may be replayed after a page fault, so LLVM keeps its addresses to its end."""
     runs = groupby(order, key=lambda node: graph.operations[node].unit is Unit.LOAD)
     return [list(run) for is_load, run in runs if is_load]
 
 
-def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, int]:
+def _with_addresses_first(graph: MirGraph, placement: dict[str, int]) -> dict[str, int]:
     """Move the narrow resident registers into the first bank, beside the values computed from them."""
     words, bank = graph.registers.words, graph.timing.vgprs_per_bank
     narrow = sorted(_narrow_residents(graph), key=words, reverse=True)
@@ -109,7 +109,7 @@ def _with_addresses_first(graph: Graph, placement: dict[str, int]) -> dict[str, 
 
 
 def _pack(
-    graph: Graph, claims: Mapping[str, Sequence[_Claim]], available: int, *, avoid_stalls: bool
+    graph: MirGraph, claims: Mapping[str, Sequence[_Claim]], available: int, *, avoid_stalls: bool
 ) -> dict[str, int]:
     last_point, bank = 2 * graph.size - 1, graph.timing.vgprs_per_bank
     file: list[_Claim] = []
@@ -135,7 +135,7 @@ def _pack(
     return placement
 
 
-def _needs_first_bank(graph: Graph, register: str) -> bool:
+def _needs_first_bank(graph: MirGraph, register: str) -> bool:
     return "_lo" in graph.registers.classes[register]
 
 
@@ -159,7 +159,7 @@ def _place(words: Sequence[_Claim], file: list[_Claim], available: int) -> int:
     return best
 
 
-def _claims(staged: StagedGraph, order: Sequence[int], trace: Trace) -> dict[str, list[_Claim]]:
+def _claims(staged: StagedGraph[MirGraph], order: Sequence[int], trace: Trace) -> dict[str, list[_Claim]]:
     graph, stage = staged.graph, staged.stage
     count, timing = graph.size, graph.timing
     position = {node: index for index, node in enumerate(order)}

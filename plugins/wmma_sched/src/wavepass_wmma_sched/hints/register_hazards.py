@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
 from wavepass.machine import Hazards, words_of
-from wavepass_wmma_sched.dag.graph import Edge, Graph
+from wavepass_wmma_sched.dag.graph import Edge
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
 from wavepass_wmma_sched.hints.allocation import extent, hinted_end, load_clauses
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
 def after_allocation(
-    staged: StagedGraph, order: Sequence[int], placement: Mapping[str, int]
+    staged: StagedGraph[MirGraph], order: Sequence[int], placement: Mapping[str, int]
 ) -> tuple[list[Hazards], list[Edge]]:
     """The hazards of `order`, and the edges that any other order must respect for `placement` to stay valid."""
     graph, stage = staged.graph, staged.stage
@@ -43,7 +44,7 @@ def after_allocation(
     return hazards, edges
 
 
-def _assign_banks(graph: Graph, hazards: Sequence[Hazards], placement: Mapping[str, int]) -> None:
+def _assign_banks(graph: MirGraph, hazards: Sequence[Hazards], placement: Mapping[str, int]) -> None:
     """Which of the unhinted registers LLVM puts in which bank is a guess."""
     words = graph.registers.words
     unhinted = sorted((name for name in graph.resident if name not in placement), key=words, reverse=True)
@@ -56,7 +57,7 @@ def _assign_banks(graph: Graph, hazards: Sequence[Hazards], placement: Mapping[s
                 each.banks |= firsts[name] // graph.timing.vgprs_per_bank % 4 << 2 * slot
 
 
-def clauses_fit(graph: Graph, order: Sequence[int], placement: Mapping[str, int]) -> bool:
+def clauses_fit(graph: MirGraph, order: Sequence[int], placement: Mapping[str, int]) -> bool:
     """Whether no global load overwrites the address of an earlier one in its run."""
     for clause in load_clauses(graph, order):
         addresses: set[int] = set()

@@ -11,6 +11,7 @@ import attrs
 
 from wavepass.machine import BackEnd, Hazards, Needs
 from wavepass.targets import Counter, Unit
+from wavepass_wmma_sched.dag.graph import Graph
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
 
@@ -30,10 +31,12 @@ class Tactics:
     """Stop issuing vector work in time for a wait that will have to drain it."""
     kinds_apart: bool = False
     """Fill no gap with a VALU instruction while only WMMAs are in flight: the next wait would drain them all."""
+    matrix_first: bool = False
+    """Never leave the matrix pipe idle for more urgent work: a matrix instruction takes only one turn from that."""
 
 
 def list_schedule(
-    staged: StagedGraph, start: Sequence[int], hazards: Sequence[Hazards], ration: VgprRation, tactics: Tactics
+    staged: StagedGraph[Graph], start: Sequence[int], hazards: Sequence[Hazards], ration: VgprRation, tactics: Tactics
 ) -> list[int]:
     graph = staged.graph
     heights = staged.heights(start, tactics.load_lead)
@@ -48,7 +51,9 @@ def list_schedule(
     return order
 
 
-def _next_drains(staged: StagedGraph, order: Sequence[int], hazards: Sequence[Hazards]) -> dict[int, tuple[int, int]]:
+def _next_drains(
+    staged: StagedGraph[Graph], order: Sequence[int], hazards: Sequence[Hazards]
+) -> dict[int, tuple[int, int]]:
     """For each scalar node, the nearest memory instruction behind it that waits for vector work, and how far."""
     operations = staged.graph.operations
     nearest: dict[int, tuple[int, int]] = {}
@@ -66,7 +71,7 @@ def _next_drains(staged: StagedGraph, order: Sequence[int], hazards: Sequence[Ha
 
 @attrs.define(eq=False)
 class _Scheduler:
-    staged: StagedGraph
+    staged: StagedGraph[Graph]
     by_urgency: Sequence[int]
     back_end: BackEnd
     ration: VgprRation
@@ -111,6 +116,8 @@ class _Scheduler:
         now, retire_factor = wave.now, wave.timing.retire_factor
         best, deadline, quiet_by = ration.next_in_order(), _NEVER, _NEVER
         opens: dict[Unit, int] = {}
+        if self.tactics.matrix_first and (matrix := self._overdue_matrix()) is not None:
+            return matrix
         for rank in self.ready[:_CANDIDATES]:
             node = self.by_urgency[rank]
             operation, needs = operations[node], self.needs[node]
@@ -141,3 +148,15 @@ class _Scheduler:
                 if any(back_end.rank[user] > awaited[_VA_VDST] for user in back_end.hazards[waiter].vector_users):
                     quiet_by = min(quiet_by, cycle + gap)
         return best
+
+    def _overdue_matrix(self) -> int | None:
+        """The next matrix instruction, if anything put before it would leave its pipe idle."""
+        back_end, operations = self.back_end, self.staged.graph.operations
+        now, turn = back_end.wave.now, back_end.wave.timing.issue
+        if back_end.wave.matrix_free >= now + turn:
+            return None
+        for node in (self.by_urgency[rank] for rank in self.ready):
+            if operations[node].unit is Unit.MATRIX:
+                cycle, prelude = back_end.forecast(node, self.needs[node])
+                return node if cycle - prelude < now + turn and self.ration.admits(node) else None
+        return None

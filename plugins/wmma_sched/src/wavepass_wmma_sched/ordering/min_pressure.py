@@ -3,18 +3,19 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from wavepass.mir import Ordering
-from wavepass.targets import Unit
+from wavepass.targets import Ordering, Unit
+from wavepass_wmma_sched.dag.graph import Graph
 from wavepass_wmma_sched.ordering.pressure import LiveCounter, LiveRanges
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
 def min_pressure_order(
-    staged: StagedGraph, ranges: LiveRanges, wmma_order: Sequence[int], *, prefetch: bool = False
+    staged: StagedGraph[Graph], ranges: LiveRanges, wmma_order: Sequence[int], *, prefetch: bool = False, lead: int = 0
 ) -> list[int]:
     """Compute each thing just before a WMMA needs it, and free registers as soon as possible.
 
-    With `prefetch`, global loads come as early as their barrier allows, so that their VGPRs are set aside.
+    With `prefetch`, global loads come as early as their barrier allows, so that their VGPRs are set aside. The first `lead`
+    WMMAs come before those that are deferred.
     """
     graph = staged.graph
     urgency = _urgency(staged, wmma_order)
@@ -31,7 +32,7 @@ def min_pressure_order(
             if not waiting[target]:
                 counter.cheaper.append(target)
 
-    for goal in _goals(staged, wmma_order, prefetch):
+    for goal in _goals(staged, wmma_order, prefetch, lead):
         stack = [goal]
         while stack:
             node = stack[-1]
@@ -48,17 +49,18 @@ def min_pressure_order(
     return [*order, graph.size - 1]
 
 
-def _goals(staged: StagedGraph, wmma_order: Sequence[int], prefetch: bool) -> Iterator[int]:
+def _goals(staged: StagedGraph[Graph], wmma_order: Sequence[int], prefetch: bool, lead: int) -> Iterator[int]:
     graph, stage = staged.graph, staged.stage
     global_loads: deque[tuple[int, int]] = deque()
     barrier = -1
-    for index, node in enumerate(graph.nodes if prefetch else ()):
-        barrier = index if node.effects.ordering >= Ordering.BARRIER else barrier
+    for index, ordering in enumerate(graph.orderings if prefetch else ()):
+        barrier = index if ordering >= Ordering.BARRIER else barrier
         if graph.operations[index].unit is Unit.LOAD:
             global_loads.append((barrier, index))
     # LDS loads are deferred so that they run while the next global loads are in flight.
     if any(stage[load] for load in graph.lds_loads):
         yield from (load for barrier, load in global_loads if barrier < 0)
+    yield from wmma_order[:lead]
     yield from (node for node in wmma_order if stage[node])
     yield from (node for node in range(graph.size) if stage[node])
     for wmma in wmma_order:
@@ -68,7 +70,7 @@ def _goals(staged: StagedGraph, wmma_order: Sequence[int], prefetch: bool) -> It
     yield from range(graph.size - 1)
 
 
-def _urgency(staged: StagedGraph, wmma_order: Sequence[int]) -> list[tuple[int, int, int]]:
+def _urgency(staged: StagedGraph[Graph], wmma_order: Sequence[int]) -> list[tuple[int, int, int]]:
     """Sort keys: barriers before the loads they guard, and loads by the first WMMA that needs them."""
     graph = staged.graph
     first_use = [graph.size] * graph.size
@@ -76,5 +78,4 @@ def _urgency(staged: StagedGraph, wmma_order: Sequence[int]) -> list[tuple[int, 
         first_use[node] = rank
     for source, target in graph.data_flow:
         first_use[source] = min(first_use[source], first_use[target])
-    is_barrier = [not graph.movable[node] and not graph.nodes[node].effects.writes for node in range(graph.size)]
-    return [(not is_barrier[node], first_use[node], node) for node in range(graph.size)]
+    return [(not graph.is_marker(node), first_use[node], node) for node in range(graph.size)]

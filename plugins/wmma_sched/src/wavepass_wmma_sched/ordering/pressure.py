@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from wavepass_wmma_sched.dag.values import ENTRY, Value
+from wavepass_wmma_sched.dag.graph import ENTRY, Graph, Value
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
 class LiveRanges:
     """A region's values, cut at the back edge into ranges that start and end within one trip."""
 
-    def __init__(self, staged: StagedGraph, values: Sequence[Value] | None = None) -> None:
+    def __init__(self, staged: StagedGraph[Graph], values: Sequence[Value] | None = None) -> None:
         self.graph = graph = staged.graph
         stage = staged.stage
         self.sizes: list[int] = []
         self.readers: list[list[int]] = []
-        self.read_by: list[list[int]] = [[] for _ in graph.nodes]
+        self.read_by: list[list[int]] = [[] for _ in range(graph.size)]
         self.defined = [0] * graph.size
         self.at_entry = 0
         for value in graph.values if values is None else values:

@@ -2,27 +2,28 @@
 
     trip t:   [deferred work of trip t-1]  barrier  loads of trip t  [the rest of trip t]  branch
 
-Deferring the last WMMAs gives the matrix pipe something to do during the barrier and the first loads. Only
-register-only nodes and LDS loads are deferred, and no load passes a barrier. A block has nothing deferred.
+Deferring the last WMMAs gives the matrix pipe something to do during the barrier and the first loads. What
+must follow a deferred node is deferred with it, so memory is touched in the same order. A block has nothing deferred.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Literal
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Generic, Literal
 
 from wavepass.targets import Unit
-from wavepass_wmma_sched.dag.graph import Edge, Graph
+from wavepass_wmma_sched.dag.graph import Edge, Graph, GraphT
 
 _ALU = (Unit.VALU, Unit.TRANSCENDENTAL, Unit.SALU)
+_VECTOR_MEMORY = (Unit.LOAD, Unit.STORE, Unit.ASYNC)
 
 Feeders = Literal["none", "alu", "loads"]
 
 
-class StagedGraph:
-    def __init__(self, graph: Graph, deferred: Collection[int] = (), extra_edges: Iterable[Edge] = ()) -> None:
+class StagedGraph(Generic[GraphT]):
+    def __init__(self, graph: GraphT, deferred: Collection[int] = (), extra_edges: Iterable[Edge] = ()) -> None:
         self.graph = graph
         self.stage = stage = [int(index in deferred) for index in range(graph.size)]
-        self.predecessors: list[list[int]] = [[] for _ in graph.nodes]
-        self.successors: list[list[tuple[int, int]]] = [[] for _ in graph.nodes]
+        self.predecessors: list[list[int]] = [[] for _ in range(graph.size)]
+        self.successors: list[list[tuple[int, int]]] = [[] for _ in range(graph.size)]
         """With the latency of each edge."""
         self.carried: list[tuple[int, int, int]] = []
         """Source, target and latency of the edges that cross the back edge."""
@@ -39,19 +40,17 @@ class StagedGraph:
 
         `order` says how pipes are shared. `load_lead` is added to the latency of an LDS load.
         """
-        graph, timing = self.graph, self.graph.timing
-        queue_rate = max(1, timing.lds // timing.in_flight)
+        graph = self.graph
         position = {node: index for index, node in enumerate(order)}
         next_in_pipe: dict[int, tuple[int, int]] = {}
         carried = list(self.carried)
-        for members, is_matrix in ((graph.wmmas, True), (graph.lds_loads, False)):
-            chain = sorted(members, key=position.__getitem__)
+        for pipe in _pipes(graph):
+            chain = sorted(pipe, key=position.__getitem__)
             for node, following in zip(chain, [*chain[1:], None], strict=False):
-                cycles = graph.operations[node].latency if is_matrix else queue_rate
                 if following is None:
-                    carried.append((node, chain[0], cycles))
+                    carried.append((node, chain[0], pipe[node]))
                 else:
-                    next_in_pipe[node] = following, cycles
+                    next_in_pipe[node] = following, pipe[node]
         lead = dict.fromkeys(graph.lds_loads, load_lead)
         heights = [0] * graph.size
         for trip in range(2 if graph.is_loop else 1):
@@ -73,20 +72,47 @@ class StagedGraph:
         return heights
 
 
-def deferral(graph: Graph, wmmas: Collection[int], feeders: Feeders) -> frozenset[int] | None:
-    """`wmmas` and all that must follow them in a trip; None if some of that cannot move.
+def _pipes(graph: Graph) -> Iterator[dict[int, int]]:
+    """For each unit that serves one node at a time, how long each keeps it."""
+    timing, operations = graph.timing, list(enumerate(graph.operations))
+    yield {node: graph.operations[node].latency for node in graph.wmmas}
+    queue_rate = max(1, timing.lds // timing.in_flight)
+    if not timing.bandwidth:
+        yield dict.fromkeys(graph.lds_loads, queue_rate)
+        return
+    yield {node: max(queue_rate, each.busy, each.issue_cycles) for node, each in operations if each.unit is Unit.LDS}
+    rate = timing.bandwidth.cycles_per_kib
+    yield {node: max(each.busy, each.size * rate // 1024) for node, each in operations if each.unit in _VECTOR_MEMORY}
+
+
+def deferral(graph: Graph, seeds: Collection[int], feeders: Feeders) -> frozenset[int] | None:
+    """`seeds` and all that must go with them; None if some of that cannot move.
 
     `feeders` adds the nodes that nothing else needs.
     """
-    deferred = set(wmmas)
-    for node in range(graph.size):
-        if node in deferred:
-            deferred.update(graph.followers[node])
+    deferred = _closure(graph, seeds)
     if not all(graph.movable[node] for node in deferred):
         return None
     units = {"none": (), "alu": _ALU, "loads": (*_ALU, Unit.LDS)}[feeders]
-    for node in reversed(range(graph.size)):
-        is_feeder = graph.movable[node] and graph.operations[node].unit in units and graph.followers[node]
-        if is_feeder and deferred.issuperset(graph.followers[node]):
-            deferred.add(node)
-    return frozenset(deferred)
+    needed = [
+        node
+        for node, each in enumerate(graph.operations)
+        if node not in deferred and not (each.unit in units and graph.movable[node] and graph.followers[node])
+    ]
+    return frozenset(range(graph.size)) - _closure(graph, needed, backwards=True)
+
+
+def _closure(graph: Graph, nodes: Iterable[int], *, backwards: bool = False) -> set[int]:
+    links = [[*after, *beside] for after, beside in zip(graph.followers, graph.companions, strict=True)]
+    if backwards:
+        forwards, links = links, [[] for _ in links]
+        for source, targets in enumerate(forwards):
+            for target in targets:
+                links[target].append(source)
+    reached = set(nodes)
+    pending = list(reached)
+    while pending:
+        found = set(links[pending.pop()]) - reached
+        reached |= found
+        pending += found
+    return reached

@@ -78,7 +78,7 @@ class VgprRation:
         self._add_to_profile(self.ranges.defined[node], self._position[node])
         for ended in self._counter.take(node):
             self._add_to_profile(-self.ranges.sizes[ended], self._last_reader[ended])
-        if growth and back_end.operations[node].unit.is_vector:
+        if growth and self.ranges.graph.awaits_vectors and back_end.operations[node].unit.is_vector:
             self._note_vector_write(node, growth, back_end.rank[node])
         while self._hot and self._hot[0][0] <= back_end.awaited[_VALU]:
             self._hot_vgprs -= self._hot.popleft()[2]

@@ -30,6 +30,32 @@ def wmma_orders(graph: Graph) -> list[tuple[int, ...]]:
     return list(dict.fromkeys(_sorted(graph, key) for key in keys))
 
 
+def chain_orders(graph: Graph) -> list[tuple[int, ...]]:
+    """These finish one accumulator at a time, a block of the tile after another, so its fragments retire together."""
+    phase, step = _depths(graph)
+    rows, columns = (_operand_ranks(graph, side, phase, step) for side in (0, 1))
+
+    def in_blocks(major: dict[int, int], minor: dict[int, int]) -> _Key:
+        height, width = ((max(each.values()) + 2) // 2 for each in (major, minor))
+        return lambda node: (
+            phase[node],
+            major[node] // height,
+            minor[node] // width,
+            minor[node],
+            major[node],
+            step[node],
+        )
+
+    keys: list[_Key] = [in_blocks(rows, columns), in_blocks(columns, rows), lambda node: (0,)]
+    return [_sorted(graph, key) for key in keys]
+
+
+def first_phase(graph: Graph) -> int:
+    """How many matrix instructions take no other's product, if some do: attention's scores."""
+    phase, _ = _depths(graph)
+    return sum(not phase[node] for node in graph.wmmas) % len(graph.wmmas)
+
+
 def _depths(graph: Graph) -> tuple[list[int], list[int]]:
     """For each WMMA, how many products feed its matrices, and how many accumulate into its result before it."""
     matrix = set(graph.wmmas)
@@ -43,11 +69,10 @@ def _depths(graph: Graph) -> tuple[list[int], list[int]]:
 
 def _operand_ranks(graph: Graph, side: int, phase: list[int], step: list[int]) -> dict[int, int]:
     """Number the A or B fragments of each K step in order of first use."""
-    seen: dict[tuple[int, int], dict[tuple[str, str], int]] = {}
+    seen: dict[tuple[int, int], dict[object, int]] = {}
     ranks = {}
     for node in graph.wmmas:
-        sources = [each for each in graph.nodes[node].code[0].operands if each.is_virtual and not each.is_def]
-        fragment = (sources[side].register, sources[side].subregister) if side < len(sources) else ("", "")
+        fragment = tuple(graph.matrices[node][side : side + 1])
         fragments = seen.setdefault((phase[node], step[node]), {})
         ranks[node] = fragments.setdefault(fragment, len(fragments))
     return ranks

@@ -12,10 +12,13 @@ import attrs
 
 from wavepass import Channel
 from wavepass.targets import Unit
-from wavepass_wmma_sched.dag.graph import Graph
-from wavepass_wmma_sched.ordering.list_scheduler import Tactics
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
+from wavepass_wmma_sched.hints.allocation import allocate, extent
+from wavepass_wmma_sched.hints.register_hazards import after_allocation, clauses_fit
+from wavepass_wmma_sched.ordering.list_scheduler import Tactics, list_schedule
 from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
 from wavepass_wmma_sched.ordering.pressure import LiveRanges
+from wavepass_wmma_sched.ordering.replay import replay
 from wavepass_wmma_sched.ordering.stages import Feeders, StagedGraph, deferral
 from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
 from wavepass_wmma_sched.ordering.wmma_orders import wmma_orders
@@ -63,18 +66,18 @@ class Goal:
 
 
 class Search:
-    def __init__(self, graph: Graph, goal: Goal, log: Channel) -> None:
+    def __init__(self, graph: MirGraph, goal: Goal, log: Channel) -> None:
         self.graph, self.orders, self.goal, self.log = graph, wmma_orders(graph), goal, log
         self.effort = goal.effort
         self.deferrable = len(graph.wmmas) if goal.pipelining and graph.is_loop else 0
         self.has_global_loads = any(operation.unit is Unit.LOAD for operation in graph.operations)
         self.recipe = Recipe()
-        self.best: Schedule | None = None
+        self.best: Schedule[MirGraph] | None = None
         self.tried: set[Recipe] = set()
-        self.starts: dict[object, tuple[StagedGraph, LiveRanges, list[int]] | None] = {}
+        self.starts: dict[object, tuple[StagedGraph[MirGraph], LiveRanges, list[int]] | None] = {}
         self.seen: set[object] = set()
 
-    def run(self) -> Schedule:
+    def run(self) -> Schedule[MirGraph]:
         self.consider(Recipe(deferred=min(12, self.deferrable // 2)))
         self.consider(Recipe(), at_any_cost=self.best is None or self.best.vgprs > self.goal.limit)
         if not self.graph.is_loop:
@@ -137,13 +140,13 @@ class Search:
         yield "prefetch", (False, True)
         yield "deferred", depths(self.recipe.deferred - 1, self.recipe.deferred + 1)
 
-    def _cost(self, schedule: Schedule) -> tuple[int, float]:
+    def _cost(self, schedule: Schedule[MirGraph]) -> tuple[int, float]:
         """Staying within the limit comes before any speed."""
         cycles = schedule.cycles * (_PEELING_PRICE if schedule.deferred else 1)
         cycles *= _BRIM_PRICE if schedule.vgprs > self.goal.limit - 2 else 1
         return max(0, schedule.vgprs - self.goal.limit), cycles + self.goal.vgpr_price * schedule.vgprs
 
-    def _beats_best(self, schedule: Schedule) -> bool:
+    def _beats_best(self, schedule: Schedule[MirGraph]) -> bool:
         return self.best is None or self._cost(schedule) < self._cost(self.best)
 
     def consider(self, recipe: Recipe, *, at_any_cost: bool = False) -> None:
@@ -165,7 +168,7 @@ class Search:
             return
         if self.goal.hints and graph.size <= _LARGEST_ALLOCATED and self._beats_best(ideal):
             self.effort -= graph.size * 3 // 2
-            schedule = ideal.allocated(limit, tactics)
+            schedule = _allocated(ideal, limit, tactics)
         if self.log:
             fields = {"cycles": schedule.cycles, "vgprs": schedule.vgprs, "allocated": schedule is not ideal}
             self.log("candidate", line=graph.region.header.line, **attrs.asdict(recipe), **fields)
@@ -182,7 +185,7 @@ class Search:
         self.seen.add(key)
         return is_new
 
-    def _prepare(self, recipe: Recipe) -> tuple[StagedGraph, LiveRanges, list[int]] | None:
+    def _prepare(self, recipe: Recipe) -> tuple[StagedGraph[MirGraph], LiveRanges, list[int]] | None:
         """None if the work to defer cannot move."""
         key = (
             recipe.order,
@@ -202,3 +205,19 @@ class Search:
                 ranges = LiveRanges(staged)
                 self.starts[key] = staged, ranges, min_pressure_order(staged, ranges, wmmas, prefetch=recipe.prefetch)
         return self.starts[key]
+
+
+def _allocated(ideal: Schedule[MirGraph], limit: int, tactics: Tactics) -> Schedule[MirGraph]:
+    """With VGPRs chosen. The stalls that sharing them causes are then known, so it is scheduled once more."""
+    graph = ideal.staged.graph
+    placement = allocate(ideal.staged, ideal.order, ideal.trace, limit)
+    hazards, edges = after_allocation(ideal.staged, ideal.order, placement)
+    first = attrs.evolve(
+        ideal, trace=replay(graph, ideal.order, hazards), vgprs=extent(graph, placement), placement=placement
+    )
+    if first.cycles <= ideal.cycles + 1 or first.vgprs > limit:
+        return first
+    bound = StagedGraph(graph, set(ideal.deferred), edges)
+    order = list_schedule(bound, ideal.order, hazards, VgprRation(LiveRanges(bound, ()), ideal.order, 0), tactics)
+    second = attrs.evolve(first, order=order, trace=replay(graph, order, hazards))
+    return second if second.cycles < first.cycles and clauses_fit(graph, order, placement) else first

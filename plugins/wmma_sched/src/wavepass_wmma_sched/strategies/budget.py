@@ -6,7 +6,6 @@ The Triton hook knows stock's count. MIR alone does not say, so it is estimated,
   queue makes it hold back.
 """
 
-import re
 from collections.abc import Sequence
 
 import attrs
@@ -15,11 +14,12 @@ from wavepass import Context
 from wavepass.machine import words_of
 from wavepass.mir import Function, Ordering
 from wavepass.targets import Target
-from wavepass_wmma_sched.dag.graph import Graph
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
 from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
 from wavepass_wmma_sched.ordering.pressure import LiveRanges
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 from wavepass_wmma_sched.ordering.wmma_orders import wmma_orders
+from wavepass_wmma_sched.strategies.room import Room
 
 _FRAGMENT = 8
 _COEXEC_SAVES_OF_EXCESS = 0.1
@@ -34,27 +34,20 @@ class Budget:
     stock_vgprs: int | None = None
 
 
-def choose_budget(function: Function, context: Context, graphs: Sequence[Graph], requested: int | None) -> Budget:
+def choose_budget(function: Function, context: Context, graphs: Sequence[MirGraph], requested: int | None) -> Budget:
     target = context.target
     assert target is not None
-    threads = max(_numbers(function, "amdgpu-flat-work-group-size"), default=target.max_threads)
-    fewest_waves, most_waves = _waves_per_simd(function, target, threads)
-    # LLVM spills rather than go above this.
-    ceiling = min([target.vgprs_for(fewest_waves), *_numbers(function, "amdgpu-num-vgpr")])
+    room = Room.of(function.attributes, target)
     if requested is not None:
-        return Budget(min(requested, ceiling), "user")
+        return Budget(min(requested, room.ceiling), "user")
     stock, source = context.facts.get("stock_vgprs"), "stock"
     if stock is None:
         is_coexec = function.attributes.get("amdgpu-sched-strategy") == "coexec"
         stock, source = max(_estimate_stock(graph, target, is_coexec) for graph in graphs), "estimate"
-    # LLVM pads a kernel's VGPRs until no more than `most_waves` fit, so using fewer wins nothing.
-    resident = target.resident_workgroups(max(stock, target.vgprs_for(most_waves)), threads)
-    sizes = range(target.vgpr_granule, ceiling + 1, target.vgpr_granule)
-    fitting = (size for size in sizes if target.resident_workgroups(size, threads) >= resident)
-    return Budget(max(fitting, default=ceiling), source, stock)
+    return Budget(room.limit_for(stock), source, stock)
 
 
-def _estimate_stock(graph: Graph, target: Target, is_coexec: bool) -> int:
+def _estimate_stock(graph: MirGraph, target: Target, is_coexec: bool) -> int:
     staged = StagedGraph(graph)
     ranges = LiveRanges(staged)
     orders = [range(graph.size), *(min_pressure_order(staged, ranges, order) for order in wmma_orders(graph))]
@@ -68,21 +61,9 @@ def _estimate_stock(graph: Graph, target: Target, is_coexec: bool) -> int:
     return least if least <= target.vgprs_for(target.max_waves_per_simd) else modest
 
 
-def _streamed_vgprs(graph: Graph) -> int:
+def _streamed_vgprs(graph: MirGraph) -> int:
     """The VGPRs of the LDS loads after the last barrier, but for the first queue-full."""
     barriers = [index for index, node in enumerate(graph.nodes) if node.effects.ordering >= Ordering.BARRIER]
     last = max((index for index in barriers if index < max(graph.lds_loads, default=0)), default=-1)
     streamed = [graph.nodes[load] for load in graph.lds_loads if load > last][graph.timing.in_flight :]
     return sum(len(words_of(lanes)) for node in streamed for lanes in node.effects.writes.values())
-
-
-def _waves_per_simd(function: Function, target: Target, threads: int) -> tuple[int, int]:
-    """The range of `amdgpu-waves-per-eu`. LLVM ignores one that is empty, or too low for one workgroup."""
-    needed, possible = -(-threads // (target.wave_size * target.simds)), target.max_waves_per_simd
-    given = re.match(r"\s*(\d{1,6})(?:\s*,\s*(\d{1,6}))?", function.attributes.get("amdgpu-waves-per-eu", ""))
-    fewest, most = (int(given[1]), int(given[2] or possible)) if given else (needed, possible)
-    return (fewest, most) if needed <= fewest <= most <= possible else (needed, possible)
-
-
-def _numbers(function: Function, attribute: str) -> list[int]:
-    return [int(number) for number in re.findall(r"[1-9]\d{0,5}", function.attributes.get(attribute, ""))]

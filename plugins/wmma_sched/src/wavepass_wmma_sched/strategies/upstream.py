@@ -12,7 +12,8 @@ import attrs
 
 from wavepass import Channel
 from wavepass.mir import Ordering
-from wavepass_wmma_sched.dag.graph import Edge, Graph
+from wavepass_wmma_sched.dag.graph import Edge
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
 
 
 @attrs.define(eq=False)
@@ -32,7 +33,7 @@ class _Fragment:
     end: int
 
 
-def mutation_edges(graph: Graph, log: Channel) -> list[Edge]:
+def mutation_edges(graph: MirGraph, log: Channel) -> list[Edge]:
     successors: dict[int, list[int]] = defaultdict(list)
     for edge in graph.edges:
         successors[edge.source].append(edge.target)
@@ -48,7 +49,7 @@ def mutation_edges(graph: Graph, log: Channel) -> list[Edge]:
     return added
 
 
-def _scheduling_regions(graph: Graph) -> Iterator[range]:
+def _scheduling_regions(graph: MirGraph) -> Iterator[range]:
     start = 0
     for index, node in enumerate(graph.nodes):
         if node.gate or node.effects.ordering is Ordering.WALL:
@@ -58,7 +59,7 @@ def _scheduling_regions(graph: Graph) -> Iterator[range]:
 
 @attrs.define(eq=False)
 class _Mutation:
-    graph: Graph
+    graph: MirGraph
     span: range
     wmmas: Sequence[int]
     successors: dict[int, list[int]]

@@ -3,9 +3,10 @@
 from itertools import count, pairwise
 
 from wavepass.mir import Block, Function, Liveness, Registers, split_webs
-from wavepass_wmma_sched.emit.checker import Version, check_rewrite
-from wavepass_wmma_sched.emit.reuse_bits import clear_broken_promises
-from wavepass_wmma_sched.emit.rewrite import Rewriter
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
+from wavepass_wmma_sched.emit.mir.checker import Version, check_rewrite
+from wavepass_wmma_sched.emit.mir.reuse_bits import clear_broken_promises
+from wavepass_wmma_sched.emit.mir.rewrite import Rewriter
 from wavepass_wmma_sched.strategies.schedule import Schedule
 
 
@@ -20,7 +21,7 @@ class Installer:
         self.fresh_names = (f"bb.{n}" for n in count(1 + max(int(block.name[3:]) for block in function.blocks)))
         self.rewrites: list[Rewriter] = []
 
-    def add(self, schedule: Schedule) -> None:
+    def add(self, schedule: Schedule[MirGraph]) -> None:
         """Raises `IllegalScheduleError`, and keeps nothing, if the result would not compute the same."""
         rewrite = Rewriter(schedule, self.following, self.fresh_names)
         header = rewrite.region.header.name

@@ -14,10 +14,11 @@ import attrs
 
 from wavepass.mir import Block, Instruction
 from wavepass.targets import Unit
-from wavepass_wmma_sched.dag.regions import Gate
-from wavepass_wmma_sched.dag.values import is_vgpr
-from wavepass_wmma_sched.emit.debug_values import DebugValues
-from wavepass_wmma_sched.emit.dual_issue import may_pair
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
+from wavepass_wmma_sched.dag.mir.regions import Gate
+from wavepass_wmma_sched.dag.mir.values import is_vgpr
+from wavepass_wmma_sched.emit.mir.debug_values import DebugValues
+from wavepass_wmma_sched.emit.mir.dual_issue import may_pair
 from wavepass_wmma_sched.strategies.schedule import Schedule
 
 _INSTRUCTION_NUMBER = re.compile(r" debug-instr-number \d+,|,? debug-instr-number \d+")
@@ -26,7 +27,9 @@ _INSTRUCTION_NUMBER = re.compile(r" debug-instr-number \d+,|,? debug-instr-numbe
 class Rewriter:
     """Builds the new blocks without touching the function, so that they can be checked first."""
 
-    def __init__(self, schedule: Schedule, following: Mapping[Block, Block], fresh_names: Iterator[str]) -> None:
+    def __init__(
+        self, schedule: Schedule[MirGraph], following: Mapping[Block, Block], fresh_names: Iterator[str]
+    ) -> None:
         self.schedule, self.graph = schedule, schedule.staged.graph
         self.region = self.graph.region
         self.fresh_names = fresh_names

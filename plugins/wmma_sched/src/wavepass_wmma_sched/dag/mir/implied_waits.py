@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from wavepass.machine import Operation
 from wavepass.mir import Lanes, Ordering, Registers
 from wavepass.targets import Unit
-from wavepass_wmma_sched.dag.regions import Node, Region
-from wavepass_wmma_sched.dag.values import is_vgpr
+from wavepass_wmma_sched.dag.mir.regions import Node, Region
+from wavepass_wmma_sched.dag.mir.values import is_vgpr
 
 _SIGNAL = re.compile(r"S_BARRIER(?:_SIGNAL|$)")
 _SIGNAL_OR_COPY = re.compile(rf"{_SIGNAL.pattern}|TENSOR_LOAD|\w+_LOAD_\w*LDS")

@@ -12,7 +12,7 @@ from itertools import accumulate, chain
 from wavepass import Channel
 from wavepass.machine import words_of
 from wavepass.mir import Block, Function, Instruction, Lanes, Liveness, Registers, build
-from wavepass_wmma_sched.dag.values import is_vgpr
+from wavepass_wmma_sched.dag.mir.values import is_vgpr
 
 _LATENCY_DRIVEN = ("coexec", "max-ilp", "iterative-ilp")
 

@@ -1,18 +1,17 @@
-"""Scheduling a function: pick the regions, schedule each, check the result, and put it in place."""
-
-from collections.abc import Sequence
+"""Scheduling a function of MIR: pick the regions, schedule each, check the result, and put it in place."""
 
 import attrs
 
 from wavepass import Channel, Context
 from wavepass.mir import Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
-from wavepass_wmma_sched.dag.graph import Graph
-from wavepass_wmma_sched.dag.lowering import kind_of
-from wavepass_wmma_sched.dag.selection import select_regions, why_not_function
-from wavepass_wmma_sched.emit.checker import IllegalScheduleError
-from wavepass_wmma_sched.emit.install import Installer
-from wavepass_wmma_sched.emit.pressure_pins import restrain
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
+from wavepass_wmma_sched.dag.mir.selection import select_regions, why_not_function
+from wavepass_wmma_sched.driver.timeline import log_timelines
+from wavepass_wmma_sched.driver.timing import timing_for
+from wavepass_wmma_sched.emit.checking import IllegalScheduleError
+from wavepass_wmma_sched.emit.mir.install import Installer
+from wavepass_wmma_sched.emit.mir.pressure_pins import restrain
 from wavepass_wmma_sched.hints.allocation import unhintable_width
 from wavepass_wmma_sched.ordering.list_scheduler import Tactics
 from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
@@ -36,17 +35,12 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
     if reason := why_not_function(function, context):
         log("skipped", line=function.line, reason=reason, target=context.target and context.target.name)
         return
-    assert context.target is not None and context.target.timing is not None
-    timing = context.target.timing
-    if options.load_latency is not None:
-        timing = attrs.evolve(timing, lds=options.load_latency)
-    if function.attributes.get("amdgpu-expert-scheduling-mode") != "true":
-        # The hardware tracks vector results itself, so nothing waits for them to retire.
-        timing = attrs.evolve(timing, retire_factor=1)
+    assert context.target is not None
+    timing = timing_for(function.attributes, context.target, options)
     registers = Registers(function)
     liveness = Liveness.of(function, registers)
     regions = select_regions(function, liveness, log, whole_loops=options.strategy == "best")
-    if not (graphs := [Graph(region, registers, timing) for region in regions]):
+    if not (graphs := [MirGraph(region, registers, timing) for region in regions]):
         return
     hot = dict.fromkeys([graph for graph in graphs if graph.is_loop] or graphs)
     budget = choose_budget(function, context, list(hot), options.vgpr_budget)
@@ -68,7 +62,7 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
     installer.finish()
 
 
-def _goal(graph: Graph, limit: int, options: WmmaSched, hot_regions: int) -> Goal:
+def _goal(graph: MirGraph, limit: int, options: WmmaSched, hot_regions: int) -> Goal:
     """`hot_regions` is 0 for a block outside the function's matrix loops: it need only stay within the limit."""
     if not hot_regions:
         return Goal(limit - _UNHINTED_MARGIN, effort=graph.size, vgpr_price=1, pipelining=False, hints=False)
@@ -80,14 +74,14 @@ def _goal(graph: Graph, limit: int, options: WmmaSched, hot_regions: int) -> Goa
     return Goal(limit - _UNHINTED_MARGIN * (not is_alone), effort, vgpr_price=1, pipelining=False, hints=is_alone)
 
 
-def _schedule_once(graph: Graph, limit: int, log: Channel, *, mutate: bool) -> Schedule:
+def _schedule_once(graph: MirGraph, limit: int, log: Channel, *, mutate: bool) -> Schedule[MirGraph]:
     staged = StagedGraph(graph, extra_edges=mutation_edges(graph, log) if mutate else ())
     ranges = LiveRanges(staged)
     start = min_pressure_order(staged, ranges, graph.wmmas)
     return Schedule.within(staged, VgprRation(ranges, start, limit - graph.resident_vgprs), Tactics())
 
 
-def _adopt(after: Schedule, budget: Budget, installer: Installer, log: Channel) -> None:
+def _adopt(after: Schedule[MirGraph], budget: Budget, installer: Installer, log: Channel) -> None:
     graph, limit = after.staged.graph, budget.vgprs
     before = Schedule.as_written(graph)
     where = {"line": graph.region.header.line, "block": graph.region.header.name}
@@ -107,24 +101,11 @@ def _adopt(after: Schedule, budget: Budget, installer: Installer, log: Channel) 
         log("skipped", **where, reason="check-failed", detail=str(error))
         return
     log("scheduled", **where, **figures, deferred=len(after.deferred), fits=after.vgprs <= limit)
-    for which, schedule in (("before", before), ("after", after)) if log else ():
-        log("timeline", **where, which=which, cycles=schedule.cycles, budget=limit, points=_points(schedule))
+    log_timelines(log, before, after, budget=limit, **where)
 
 
-def _is_worth_having(before: Schedule, after: Schedule, budget: Budget) -> bool:
+def _is_worth_having(before: Schedule[MirGraph], after: Schedule[MirGraph], budget: Budget) -> bool:
     """Only a user's budget is worth cycles. LLVM meets any other unaided, since it is drawn from LLVM's kernel."""
     if after.vgprs < before.vgprs:
         return after.cycles <= before.cycles or (budget.source == "user" and before.vgprs > budget.vgprs)
     return after.cycles < before.cycles and after.vgprs <= max(budget.vgprs, before.vgprs)
-
-
-def _points(schedule: Schedule) -> Sequence[Sequence[int | str]]:
-    graph = schedule.staged.graph
-    points: list[list[int | str]] = []
-    profile = LiveRanges(schedule.staged).profile(schedule.order)
-    for index, cycle, live in zip(schedule.order, schedule.trace.issued, profile, strict=True):
-        node, operation = graph.nodes[index], graph.operations[index]
-        points.append(
-            [cycle, max(1, operation.latency), kind_of(node, operation), node.line, live + graph.resident_vgprs]
-        )
-    return points

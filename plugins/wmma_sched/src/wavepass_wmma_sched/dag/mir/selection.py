@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from wavepass import Channel, Context
 from wavepass.ir import Dominators, Loops
 from wavepass.mir import Block, Function, Instruction, Liveness
-from wavepass_wmma_sched.dag.regions import Region, block_region, loaded_registers, loop_region
+from wavepass_wmma_sched.dag.mir.regions import Region, block_region, loaded_registers, loop_region
 
 _PHYSICAL_VGPR = re.compile(r"\$[va]gpr")
 _LOADS_BY_HAND = re.compile(r"(?:ds|global|buffer|flat|scratch|cluster)_(?:load|read)")

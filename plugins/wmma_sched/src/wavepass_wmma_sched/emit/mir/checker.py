@@ -2,8 +2,7 @@
 
 Both versions run on symbolic values, in step from branch to branch. They agree if every branch tests the same value,
 every store, barrier and wall sees the same values in the same order, the same loads lie between them, and at every
-exit each live lane holds the same value. Three trips are run: the peeled one, the first that follows it, and one in the
-steady state, which all later trips repeat. Each exit is taken in each of them.
+exit each live lane holds the same value.
 
 Every branch within the loop is taken both ways, but not in every combination. What an opcode may touch comes from the
 core's table of effects, which the scheduler trusts too.
@@ -16,8 +15,8 @@ from copy import copy
 import attrs
 
 from wavepass.mir import Block, Effects, Instruction, Lanes, Memory, Ordering, Registers, effects_of
+from wavepass_wmma_sched.emit.checking import TRIPS, IllegalScheduleError
 
-_TRIPS = 3
 _FLAGS = re.compile(r"\b(?:undef|killed)\s+|,? debug-instr-number \d+,?|%bb\.\S+|[\s,]+")
 _SPACES = (Memory.LDS, Memory.GLOBAL, Memory.PRIVATE)
 
@@ -30,10 +29,6 @@ class Version:
     blocks: Mapping[str, Block]
     following: Mapping[str, str]
     """Where each block falls through to."""
-
-
-class IllegalScheduleError(Exception):
-    pass
 
 
 @attrs.define
@@ -56,7 +51,7 @@ class _Machine:
 
     def run_to_branch(self) -> tuple[int, str] | None:
         """The value and target of the next conditional branch; None on leaving the region."""
-        while self.trips < _TRIPS and (block := self.version.blocks.get(self.block)):
+        while self.trips < TRIPS and (block := self.version.blocks.get(self.block)):
             if self.index == len(block.instructions):
                 self.jump(self.version.following.get(self.block, ""))
                 continue
@@ -119,7 +114,7 @@ def check_rewrite(old: Version, new: Version, registers: Registers, live_in: Map
         if branch is None or new_branch is None:
             if branch != new_branch or before.block != after.block:
                 raise IllegalScheduleError(f"control reaches {after.block} instead of {before.block}")
-            if before.trips < _TRIPS:
+            if before.trips < TRIPS:
                 _compare_at_exit(before, after, live_in.get(before.block, {}))
         elif branch[0] != new_branch[0]:
             raise IllegalScheduleError(f"the branch in {before.block} sees other values or other memory")

@@ -3,25 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-import attrs
-
 from wavepass.machine import words_of
 from wavepass.mir import Lanes, Registers
-from wavepass_wmma_sched.dag.regions import Region
-
-ENTRY = -1
-"""Stands for the definition of a value that is live into a block."""
-
-
-@attrs.define(eq=False)
-class Value:
-    """Words of a register that one node writes and the same nodes read."""
-
-    register: str
-    words: list[int]
-    definition: int
-    uses: tuple[tuple[int, int], ...]
-    """Each reader, with how many trips later it reads."""
+from wavepass_wmma_sched.dag.graph import ENTRY, Value
+from wavepass_wmma_sched.dag.mir.regions import Region
 
 
 def is_vgpr(register: str, registers: Registers) -> bool:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from wavepass.mir import Instruction
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
 from wavepass_wmma_sched.strategies.schedule import Schedule
 
 _Time = tuple[int, int, int]
@@ -15,7 +16,7 @@ _Time = tuple[int, int, int]
 
 
 class DebugValues:
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule[MirGraph]) -> None:
         self._moved: set[Instruction] = set()
         self._lost: set[Instruction] = set()
         self._followers: dict[Instruction, list[Instruction]] = defaultdict(list)
@@ -67,7 +68,7 @@ class DebugValues:
             self._lost.add(value)
 
 
-def _times(schedule: Schedule) -> dict[Instruction, _Time]:
+def _times(schedule: Schedule[MirGraph]) -> dict[Instruction, _Time]:
     times = {}
     for position, index in enumerate(schedule.order):
         node = schedule.staged.graph.nodes[index]

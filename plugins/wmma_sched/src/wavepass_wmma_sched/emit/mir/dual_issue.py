@@ -2,6 +2,7 @@
 
 import re
 
+from wavepass_wmma_sched.dag.mir.graph import MirGraph
 from wavepass_wmma_sched.strategies.schedule import Schedule
 
 _HAS_DUAL_FORM = re.compile(
@@ -10,7 +11,7 @@ _HAS_DUAL_FORM = re.compile(
 )
 
 
-def may_pair(schedule: Schedule, first: int, second: int) -> bool:
+def may_pair(schedule: Schedule[MirGraph], first: int, second: int) -> bool:
     """LLVM may also swap the two, so they must share no register, virtual or hinted."""
     graph = schedule.staged.graph
     nodes = graph.nodes[first], graph.nodes[second]

@@ -2,9 +2,9 @@
 
 from wavepass import mir
 from wavepass.machine import Operation
-from wavepass.mir import Ordering, Registers
+from wavepass.mir import Registers
 from wavepass.targets import Timing, Unit
-from wavepass_wmma_sched.dag.regions import Node
+from wavepass_wmma_sched.dag.mir.regions import Node
 
 _RESULT_SLOT = 3
 
@@ -32,12 +32,3 @@ def operand_slots(node: Node, operation: Operation) -> list[tuple[int, str]]:
         *enumerate(sources[:_RESULT_SLOT]),
         *((_RESULT_SLOT, each.register) for each in operands[:1] if each.is_def),
     ]
-
-
-def kind_of(node: Node, operation: Operation) -> str:
-    """The name of its row in a timeline."""
-    if operation.unit is Unit.LDS:
-        return "lds-load" if node.effects.ordering is Ordering.LOAD else "lds-store"
-    if operation.unit is Unit.SALU:
-        return "barrier" if node.effects.ordering is Ordering.BARRIER and not node.gate else "other"
-    return {Unit.MATRIX: "wmma", Unit.VALU: "valu", Unit.TRANSCENDENTAL: "valu"}.get(operation.unit, "global")

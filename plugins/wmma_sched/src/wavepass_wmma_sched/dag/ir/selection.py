@@ -1,0 +1,59 @@
+"""Which loops are scheduled, and why the others are not."""
+
+import re
+from collections.abc import Iterable
+
+from wavepass import llvm
+from wavepass.ir import Loop
+from wavepass.llvm import Block, Instruction, Symbols
+
+MATRIX = re.compile(r"@llvm\.amdgcn\.(?:mfma|smfmac|wmma|swmmac)\.")
+_AUTHOR_SCHEDULE = re.compile(r"@llvm\.amdgcn\.(?:sched\.|iglp\.|s\.setprio)")
+_UNDERSTOOD = re.compile(
+    r"@llvm\.(?:assume|amdgcn\.(?:(?:wait\.)?asyncmark|s\.(?:wait|(?:cluster\.)?barrier)|wave\.barrier"
+    r"|(?:raw|struct|global|ds|tensor|cluster|load)\.))"
+)
+_BEYOND_REGISTERS = re.compile(
+    r'(?:^|"|\\0[A9]|\s)(?:s|ds|global|buffer|flat|scratch|tensor)_|exec|cmpx|~\{memory|[",]=?\*?m[",]'
+)
+
+
+def matrix_instructions(blocks: Iterable[Block]) -> int:
+    calls = (each for block in blocks for each in block.instructions if each.opcode == "call")
+    return sum(MATRIX.search(each.text) is not None for each in calls)
+
+
+def matrix_loops(loops: Iterable[Loop[Block]]) -> list[Loop[Block]]:
+    """The innermost of those with matrix instructions."""
+    having = [loop for loop in loops if matrix_instructions(loop.blocks)]
+    return [loop for loop in having if not any(child in having for child in loop.children)]
+
+
+def has_author_schedule(loop: Loop[Block]) -> bool:
+    """Pins, priorities and requests to LLVM's scheduler. Ping-pong loops are made of these."""
+    return any(_AUTHOR_SCHEDULE.search(each.text) for block in loop.blocks for each in block.instructions)
+
+
+def why_not_loop(loop: Loop[Block], symbols: Symbols) -> str | None:
+    if has_author_schedule(loop):
+        return "author-schedule"
+    branch = loop.header.terminator
+    if len(loop.blocks) > 1 or branch.opcode != "br" or len(set(branch.targets)) != 2:
+        return "conditional-work"
+    if len(loop.entering) != 1 or loop.entering[0].terminator.opcode != "br":
+        return "several-entries"
+    return next(filter(None, (_wall(each, symbols) for each in loop.header.instructions)), None)
+
+
+def _wall(instruction: Instruction, symbols: Symbols) -> str | None:
+    if not instruction.is_understood or instruction.opcode == "alloca":
+        return "unknown-opcode"
+    if instruction.opcode != "call" or instruction.is_debug:
+        return None
+    effects, callee = llvm.effects_of(instruction, symbols), instruction.callee
+    if callee.startswith("asm"):
+        return "inline-asm" if effects.is_ordered or _BEYOND_REGISTERS.search(callee) else None
+    if "convergencectrl" in instruction.text or not callee.startswith("@llvm.") or not effects.can_duplicate:
+        return "side-effects"
+    is_pure = effects.will_return and not (effects.reads or effects.writes)
+    return None if is_pure or _UNDERSTOOD.match(callee) else "side-effects"

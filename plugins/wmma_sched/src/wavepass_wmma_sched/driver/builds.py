@@ -1,0 +1,100 @@
+"""What the assembly of a trial build says of a function's matrix loops."""
+
+import re
+from collections.abc import Sequence
+
+import attrs
+
+import wavepass
+from wavepass import asm
+from wavepass.ir import ControlFlow, Loop, Loops
+from wavepass.targets import Target, Unit
+from wavepass_wmma_sched.strategies.plans import merit
+
+_TRIPS = (3, 6)
+_FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
+_NOISE = 1.004
+_PRICE_OF_A_WAVE = 0.97
+
+
+@attrs.frozen
+class LoopFigures:
+    cycles: float
+    """The SIMD's, for one trip of one wave."""
+    lone_cycles: float
+    bound: int
+    floor: int
+    matrix_instructions: int
+    spills: int
+    """Scratch accesses in a trip."""
+    fused: int
+    """Multiplications in a trip whose product is not rounded."""
+
+    @property
+    def merit(self) -> float:
+        return merit(self.cycles, self.lone_cycles)
+
+
+@attrs.frozen
+class Build:
+    loops: Sequence[LoopFigures]
+    """In the order of the function's own."""
+    waves: int
+    vgprs: int
+    scratch_bytes: int
+
+    @property
+    def merit(self) -> float:
+        return sum(loop.merit for loop in self.loops)
+
+    def is_slower_than(self, other: "Build", loop: int) -> bool:
+        """How waves overlap is the least certain part of the model, so giving one up has to pay clearly."""
+        ours, theirs = self.loops[loop], other.loops[loop]
+        allowed = _PRICE_OF_A_WAVE if self.waves < other.waves else _NOISE
+        return ours.cycles > theirs.cycles * allowed or ours.merit > theirs.merit * _NOISE
+
+    def spills_more_than(self, other: "Build") -> bool:
+        """Spills count by where they run: more outside the loops is a fair price for fewer inside."""
+        ours, theirs = (sum(loop.spills for loop in build.loops) for build in (self, other))
+        return (ours, self.scratch_bytes) > (theirs, other.scratch_bytes)
+
+
+@attrs.frozen
+class Reader:
+    name: str
+    target: Target
+    lds_bytes: int
+    matrix_instructions: Sequence[int]
+    """Of each of the function's loops."""
+    registry: wavepass.Registry = attrs.Factory(wavepass.Registry.discover)
+
+    def read(self, assembly: str) -> Build | None:
+        """None if its loops cannot be told apart, or are not those of the function."""
+        try:
+            module = wavepass.parse(assembly, "asm", registry=self.registry)
+        except wavepass.InputError:
+            return None
+        function = next((each for each in module.functions if each.name == self.name), None)
+        if function is None or self.target.timing is None:
+            return None
+        having = [loop for loop in Loops(ControlFlow.of(function)) if _matrix_instructions(loop)]
+        found = sorted((loop for loop in having if not set(loop.children) & set(having)), key=_matrix_instructions)
+        if len(found) != len(self.matrix_instructions):
+            return None
+        occupancy = asm.occupancy(function, self.target, self.lds_bytes)
+        figures = {}
+        for index, loop in zip(sorted(range(len(found)), key=self.matrix_instructions.__getitem__), found, strict=True):
+            trip = asm.Trip.of(loop, self.target.timing)
+            run = trip.run(occupancy, trips=_TRIPS)
+            lone = trip.run(trips=_TRIPS) if occupancy.waves > 1 else run
+            spills = sum(each.opcode.startswith("scratch_") for each in trip.instructions)
+            fused = sum(1 + bool(packed) for each in trip.instructions for packed in _FUSED.findall(each.text))
+            figures[index] = LoopFigures(
+                run.cycles, lone.cycles, run.bound, run.floor, trip.matrix_instructions, spills, fused
+            )
+        loops = [figures[index] for index in range(len(found))]
+        return Build(loops, occupancy.waves, asm.vgprs_of(function), function.kernel.scratch_bytes or 0)
+
+
+def _matrix_instructions(loop: Loop[asm.Block]) -> int:
+    return sum(each.unit is Unit.MATRIX for block in loop.blocks for each in block.instructions)

@@ -1,0 +1,89 @@
+"""A version of the function that may be built: a plan for some of its loops, and settings for the code generator."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+import attrs
+
+from wavepass import Context, llvm
+from wavepass.ir import Loop
+from wavepass_wmma_sched.emit.checking import IllegalScheduleError
+from wavepass_wmma_sched.emit.ir.checker import check_rewrite
+from wavepass_wmma_sched.emit.ir.install import install, installed
+from wavepass_wmma_sched.emit.ir.rewrite import Rewrite
+from wavepass_wmma_sched.strategies.plans import Plan, Planner
+from wavepass_wmma_sched.strategies.room import Room
+
+STRATEGY = "amdgpu-sched-strategy"
+DEFAULT_STRATEGY = "max-occupancy"
+"""Between pins there is little to choose. Elsewhere, this one minds registers."""
+
+
+@attrs.define(eq=False)
+class Site:
+    """A matrix loop of the function."""
+
+    loop: Loop[llvm.Block]
+    planner: Planner | None
+    reason: str
+    """Why it is left as it is, if it will be."""
+
+
+@attrs.frozen
+class Candidate:
+    plans: tuple[Plan | None, ...]
+    """One for each site."""
+    attributes: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, plans: Sequence[Plan | None], room: Room) -> "Candidate":
+        """With the attributes that hold LLVM to the registers that were planned for."""
+        chosen, target = list(filter(None, plans)), room.target
+        limit = max(plan.limit for plan in chosen)
+        attributes = {STRATEGY: DEFAULT_STRATEGY} if all(plans) else {}
+        if limit < room.ceiling:
+            waves = str(target.vgprs_per_simd // limit)
+            is_capped = room.most_waves < target.max_waves_per_simd
+            attributes["amdgpu-waves-per-eu"] = f"{waves},{room.most_waves}" if is_capped else waves
+        if target.addressable_agprs:
+            attributes["amdgpu-agpr-alloc"] = str(max(0, limit - target.addressable_vgprs))
+        return cls(tuple(plans), tuple(attributes.items()))
+
+    def name(self, site: int) -> str:
+        """What a loop gets from it."""
+        return "schedule" if self.plans[site] else dict(self.attributes).get(STRATEGY, "stock")
+
+
+class Workshop:
+    """Turns candidates into text, and the chosen one into the function."""
+
+    def __init__(self, editor: llvm.Editor, context: Context, sites: Sequence[Site]) -> None:
+        self.editor, self.function, self.context, self.sites = editor, editor.function, context, sites
+        self._rewrite = cache(self._new_rewrite)
+        self._text = str(self.function)
+
+    def text(self, candidate: Candidate) -> str:
+        with installed(self.function, *self._parts(candidate)):
+            return self.context.module.render()
+
+    def fault(self, site: int, plan: Plan) -> str | None:
+        """What the checker finds wrong."""
+        rewrite = self._rewrite(site, plan)
+        try:
+            check_rewrite(self.function, rewrite.old, rewrite.entering, rewrite.blocks, rewrite.graph.timing.counters)
+        except IllegalScheduleError as error:
+            return str(error)
+        return None
+
+    def adopt(self, candidate: Candidate) -> None:
+        install(self.function, *self._parts(candidate))
+
+    def _parts(self, candidate: Candidate) -> tuple[list[Rewrite], Mapping[str, str]]:
+        rewrites = [self._rewrite(site, plan) for site, plan in enumerate(candidate.plans) if plan]
+        return rewrites, dict(candidate.attributes)
+
+    def _new_rewrite(self, site: int, plan: Plan) -> Rewrite:
+        stem = f"sched{site or ''}"
+        while f"{stem}." in self._text:
+            stem += "x"
+        return Rewrite(plan, self.editor, self.sites[site].loop.entering[0], stem)

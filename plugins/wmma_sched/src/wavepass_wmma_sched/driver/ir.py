@@ -1,0 +1,120 @@
+"""Scheduling a function of LLVM IR: plan each matrix loop, choose among the candidates, and give each loop a verdict."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from wavepass import Channel, Context, llvm
+from wavepass.targets import Target
+from wavepass_wmma_sched import CHANNEL, WmmaSched
+from wavepass_wmma_sched.dag.ir.graph import IrGraph
+from wavepass_wmma_sched.dag.ir.selection import matrix_instructions, matrix_loops, why_not_loop
+from wavepass_wmma_sched.driver.builds import Build, LoopFigures, Reader
+from wavepass_wmma_sched.driver.candidates import Candidate, Site, Workshop
+from wavepass_wmma_sched.driver.effort import EFFORTS
+from wavepass_wmma_sched.driver.timeline import log_timelines
+from wavepass_wmma_sched.driver.timing import timing_for
+from wavepass_wmma_sched.driver.trials import Trials
+from wavepass_wmma_sched.strategies.plans import Plan, Planner
+from wavepass_wmma_sched.strategies.room import Room
+from wavepass_wmma_sched.strategies.schedule import Schedule
+
+_AT_FLOOR = 1.03
+_FEW_WAVES = 4
+_WORTHWHILE = 0.97
+"""Without trial builds, a plan must beat the model of the input by this much."""
+
+
+def schedule_function(function: llvm.Function, context: Context, options: WmmaSched) -> None:
+    log, target = context.channel(CHANNEL), context.target
+    reason = _why_not_function(function, target)
+    if reason or not target:
+        log("skipped", line=function.line, reason=reason, target=target and target.name)
+        return
+    editor = llvm.Editor(function)
+    structure = editor.structure()
+    loops = matrix_loops(structure.loops)
+    if reason := editor.obstacle() if loops else "no-loop":
+        log("skipped", line=function.line, reason=reason, target=target.name)
+        return
+    sites = [Site(loop, None, why_not_loop(loop, function.symbols) or "") for loop in loops]
+    room = Room.of(function.attributes, target, context.facts.get("lds_bytes", 0), options.vgpr_budget)
+    workshop, trials = Workshop(editor, context, sites), None
+    if context.trial_build and not all(site.reason == "author-schedule" for site in sites):
+        reader = Reader(function.name, target, room.lds_bytes, [matrix_instructions(loop.blocks) for loop in loops])
+        trials = Trials(workshop, context.trial_build, reader, room, log)
+        _mark_finished(sites, trials.stock)
+    stock, effort = trials and trials.stock, EFFORTS[options.effort]
+    open_sites = [site for site in sites if not site.reason]
+    for site in open_sites:
+        graph = IrGraph(
+            site.loop.header,
+            editor,
+            llvm.Uniformity(editor, structure),
+            timing_for(function.attributes, target, options),
+        )
+        site.planner = Planner(graph, room, log, pipelining=options.pipelining)
+        site.planner.search(stock.vgprs if stock else None, max(effort.recipes // len(open_sites), 3))
+        site.reason = "nothing-to-gain" if site.planner.ranked() else "over-budget"
+    if trials and stock and not all(site.reason in ("at-floor", "author-schedule") for site in sites):
+        trials.run(effort)
+    chosen = trials.best if trials else _by_model(workshop, room, log)
+    workshop.adopt(chosen)
+    for index, site in enumerate(sites):
+        _log_verdict(log, site, chosen, index, trials.builds[chosen] if trials else None, stock)
+
+
+def _why_not_function(function: llvm.Function, target: Target | None) -> str | None:
+    if not matrix_instructions(function.blocks):
+        return "no-wmma"
+    return "no-target" if target is None else "unsupported-target" if target.timing is None else None
+
+
+def _mark_finished(sites: Sequence[Site], stock: Build | None) -> None:
+    for index, site in enumerate(sites):
+        if stock is None:
+            site.reason = site.reason or "build-failed"
+        elif _is_at_floor(stock.loops[index], stock.waves) and site.reason != "author-schedule":
+            site.reason = "at-floor"
+
+
+def _is_at_floor(loop: LoopFigures, waves: int) -> bool:
+    """A lone wave's time still matters to a large tile, of which a launch may have few."""
+    return (loop.cycles if waves > _FEW_WAVES else loop.lone_cycles) <= loop.floor * _AT_FLOOR
+
+
+def _by_model(workshop: Workshop, room: Room, log: Channel) -> Candidate:
+    plans: list[Plan | None] = []
+    for index, site in enumerate(workshop.sites):
+        plan = site.planner and site.planner.next_plan()
+        if plan and site.planner and plan.cost > site.planner.as_written().cost * _WORTHWHILE:
+            plan = None
+        if plan and (fault := workshop.fault(index, plan)):
+            log("rejected", line=site.loop.header.line, reason="check-failed", detail=fault)
+            plan, site.reason = None, "check-failed"
+        plans.append(plan)
+    return Candidate.of(plans, room) if any(plans) else Candidate(tuple(plans))
+
+
+def _log_verdict(
+    log: Channel, site: Site, chosen: Candidate, index: int, build: Build | None, stock: Build | None
+) -> None:
+    """The figures are the assembly's where there is any, and otherwise the model's."""
+    header, plan, kept = site.loop.header, chosen.plans[index], chosen.name(index)
+    figures: dict[str, object] = dict.fromkeys(("cycles", "stock_cycles", "lone_cycles", "bound", "waves", "vgprs"))
+    if build and stock:
+        loop = build.loops[index]
+        figures |= {"cycles": loop.cycles, "stock_cycles": stock.loops[index].cycles, "lone_cycles": loop.lone_cycles}
+        figures |= {"bound": loop.bound, "floor": loop.floor, "waves": build.waves, "vgprs": build.vgprs}
+    elif site.planner and log:
+        written = site.planner.as_written()
+        ours, graph = plan or written, site.planner.graph
+        figures |= {"cycles": ours.cycles, "stock_cycles": written.cycles, "lone_cycles": ours.schedule.cycles}
+        bound = sum(graph.operations[node].latency for node in graph.wmmas)
+        figures |= {"bound": bound, "waves": ours.waves, "vgprs": ours.schedule.vgprs}
+    if plan and log:
+        before = Schedule.as_written(plan.schedule.staged.graph)
+        log_timelines(log, before, plan.schedule, line=header.line, block=header.name, budget=plan.limit)
+        figures |= {"deferred": len(plan.schedule.deferred), "recipe": attrs.asdict(plan.recipe)}
+    reason = site.reason if kept == "stock" else "faster"
+    log("verdict", line=header.line, loop=header.name, kept=kept, reason=reason, **figures)

@@ -1,0 +1,109 @@
+"""Choosing by trial builds. Each takes about as long as compiling the kernel, so the model says which are made."""
+
+from collections.abc import Callable, Iterator
+
+import attrs
+
+from wavepass import Channel
+from wavepass_wmma_sched.driver.builds import Build, Reader
+from wavepass_wmma_sched.driver.candidates import DEFAULT_STRATEGY, STRATEGY, Candidate, Workshop
+from wavepass_wmma_sched.driver.effort import Effort
+from wavepass_wmma_sched.strategies.room import Room
+
+_LLVM_STRATEGIES = ("max-ilp", "coexec", "iterative-ilp", "max-memory-clause", "max-occupancy")
+_WORTHWHILE = 0.99
+_AS_PLANNED = 1.06
+
+
+class Trials:
+    def __init__(
+        self, workshop: Workshop, build: Callable[[str], str | None], reader: Reader, room: Room, log: Channel
+    ) -> None:
+        self.workshop, self.sites, self.room, self.log = workshop, workshop.sites, room, log
+        self._build, self._reader = build, reader
+        self.best = self.untouched = Candidate((None,) * len(self.sites))
+        self.builds: dict[Candidate, Build | None] = {}
+        self.stock = self._measure(self.untouched)
+
+    def run(self, effort: Effort) -> None:
+        for candidate in self._candidates(effort):
+            if len(self.builds) > effort.builds:
+                return
+            if candidate not in self.builds:
+                self._try(candidate)
+
+    def _candidates(self, effort: Effort) -> Iterator[Candidate]:
+        """Each is worked out once the one before has been built."""
+        for _ in range(effort.schedules):
+            plans = [site.planner.next_plan() if site.planner else None for site in self.sites]
+            if not any(plans):
+                break
+            yield (candidate := Candidate.of(plans, self.room))
+            if self._learn_from(candidate) and not effort.is_exhaustive:
+                return
+        own = self.workshop.function.attributes.get(STRATEGY, DEFAULT_STRATEGY)
+        has_author = any(site.reason == "author-schedule" for site in self.sites)
+        if not has_author and (effort.is_exhaustive or self.best is self.untouched):
+            for strategy in (each for each in _LLVM_STRATEGIES if each != own):
+                yield attrs.evolve(self.untouched, attributes=((STRATEGY, strategy),))
+
+    def _learn_from(self, candidate: Candidate) -> bool:
+        """Tell the planners how their plans came out. Returns whether all did about as well as they hoped."""
+        build, hopes = self.builds[candidate], []
+        for index, (site, plan) in enumerate(zip(self.sites, candidate.plans, strict=True)):
+            if site.planner and plan and build and self.stock:
+                is_crowded = build.spills_more_than(self.stock) or build.waves < plan.waves
+                site.planner.learn(plan, is_crowded=is_crowded)
+                hopes.append(not is_crowded and build.loops[index].cycles <= plan.cycles * _AS_PLANNED)
+        return bool(hopes) and all(hopes) and self.best is not self.untouched
+
+    def _try(self, candidate: Candidate) -> None:
+        if (build := self._measure(candidate)) is None or self.stock is None:
+            self._refuse(candidate, "build-failed")
+            return
+        pairs = list(zip(build.loops, self.stock.loops, strict=True))
+        if build.spills_more_than(self.stock):
+            self._refuse(candidate, "spills")
+        elif faults := {index: reason for index in range(len(pairs)) if (reason := self._fault(candidate, index))}:
+            for index, reason in faults.items():
+                self._refuse(candidate, reason, index)
+            # One loop's loss does not cost the others their gain.
+            plans = [None if index in faults else plan for index, plan in enumerate(candidate.plans)]
+            if any(plans) and (rest := Candidate.of(plans, self.room)) not in self.builds:
+                self._try(rest)
+        elif self._is_best(build):
+            self.best = candidate
+
+    def _fault(self, candidate: Candidate, index: int) -> str | None:
+        build, plan = self.builds[candidate], candidate.plans[index]
+        assert build is not None and self.stock is not None
+        ours, stock = build.loops[index], self.stock.loops[index]
+        if ours.matrix_instructions != stock.matrix_instructions:
+            return "build-failed"
+        if ours.fused != stock.fused:
+            return "other-rounding"
+        if build.is_slower_than(self.stock, index):
+            return "nothing-to-gain"
+        if plan and self._is_best(build) and (fault := self.workshop.fault(index, plan)):
+            self.log("rejected", line=self.sites[index].loop.header.line, reason="check-failed", detail=fault)
+            return "check-failed"
+        return None
+
+    def _is_best(self, build: Build) -> bool:
+        best = self.builds[self.best]
+        assert best is not None
+        return build.merit < best.merit * (_WORTHWHILE if self.best is self.untouched else 1)
+
+    def _refuse(self, candidate: Candidate, reason: str, only: int | None = None) -> None:
+        for index, site in enumerate(self.sites):
+            if candidate.plans[index] and only in (None, index):
+                site.reason = reason
+
+    def _measure(self, candidate: Candidate) -> Build | None:
+        assembly = self._build(self.workshop.text(candidate))
+        self.builds[candidate] = build = self._reader.read(assembly) if assembly else None
+        if self.log:
+            plans = [plan and attrs.asdict(plan.recipe) for plan in candidate.plans]
+            fields = attrs.asdict(build) if build else {"reason": "build-failed"}
+            self.log("trial", line=self.workshop.function.line, plans=plans, **dict(candidate.attributes), **fields)
+        return build

@@ -1,0 +1,1 @@
+"""Writing a schedule out as MIR, and checking it."""
