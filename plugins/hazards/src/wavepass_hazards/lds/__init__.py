@@ -53,7 +53,7 @@ def _follow(function: Function, target: Target, counting: Counting) -> tuple[Rac
     compared = (each.value for one in code if one.opcode.startswith("s_cmp") for each in one.operands if each.value)
     workgroup = Workgroup(-(-threads // lanes), lanes, Samples(compared))
     footprints = Footprints(workgroup, target.lds_bytes)
-    races = Races(footprints, counting, -(-sure_threads // lanes))
+    races = Races(footprints, target, counting, -(-sure_threads // lanes))
     entry = program.pieces[0]
     registers = first_registers(workgroup, kernel, target, threads, entry.needs)
     doubt = doubt_about(program, kernel)

@@ -41,11 +41,12 @@ class Access:
     """It touches nothing outside these."""
     vagueness: str = ""
     """Why it may touch anything between them, beyond what its operands say."""
+    likeness: Hashable = attrs.field(init=False)
+    """The same for accesses of one kind that may touch the same bytes, whatever their instructions and masks."""
 
-    @property
-    def likeness(self) -> Hashable:
-        """The same for the trips of a loop that touch the same bytes under different masks."""
-        return self.site, self.whole
+    @likeness.default
+    def _likeness(self) -> Hashable:
+        return (self.site.kind.value, self.site.is_copy, self.site.offsets, self.whole) if self.whole else self.site
 
 
 @attrs.frozen

@@ -1,16 +1,15 @@
 """Running a team's steps, and finding the ways that its branch can go."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 
 import attrs
 
-from wavepass_hazards.in_flight import Pending
-from wavepass_hazards.lds.accesses import Footprints, Waves
-from wavepass_hazards.lds.program import Assign, Count, Meet, Scope, Signal
+from wavepass_hazards.lds.accesses import Access, Footprints, Waves
+from wavepass_hazards.lds.program import Assign, Issue, Meet, Scope, Signal, Wait
 from wavepass_hazards.lds.races import Races
 from wavepass_hazards.lds.samples import EXTREMES, Witness
 from wavepass_hazards.lds.semantics import EPOCH, LOADED, Expression
-from wavepass_hazards.lds.sites import Kind, Site
+from wavepass_hazards.lds.sites import Site
 from wavepass_hazards.lds.teams import Path, Team
 from wavepass_hazards.lds.values import Term, Value, Workgroup
 
@@ -34,30 +33,25 @@ class Machine:
     def run(self, path: Path, team: Team) -> bool:
         """Run to the end of the team's piece, and say so, or up to the next wait at a barrier."""
         steps, start = team.piece.steps, team.index
-        copies: Sequence[Pending] | None = None
-        for team.index in range(start, len(steps)):  # noqa: B020
-            match step := steps[team.index]:
+        for index in range(start, len(steps)):
+            team.index = index
+            match step := steps[index]:
                 case Assign():
                     self._assign(team, step)
-                case Site():
-                    if copies is None:
-                        copies = [each for each in team.accesses_in_flight() if each.tag.site.is_copy]
-                    self._access(path, team, step, copies)
-                    copies = None if step.is_copy else copies
-                case Count():
-                    team.flight.step(step.instruction)
-                    copies = None
+                case Issue():
+                    team.issue(step, step.site and self._access(path, team, step.site))
+                case Wait():
+                    team.wait(step)
                 case Signal():
                     path.signal(team, step.instruction, step.scope)
                     if step.scope is Scope.NAMED and len(path.teams) > 1:
                         path.doubt = path.doubt or "the members of a named barrier are not known"
-                case Meet() if team.index > start:
+                case Meet() if index > start:
                     return False
                 case Meet():
                     team.meet(step.scope)
                 case _:
-                    team.flight.step(step.instruction)
-                    team.exposed, copies = (), None
+                    team.lose_sight(step.instruction)
                     path.doubt = path.doubt or f"line {step.instruction.line} may change any register"
         return True
 
@@ -82,13 +76,12 @@ class Machine:
             for takers, samples in choices.items()
         ]
 
-    def _access(self, path: Path, team: Team, site: Site, copies: Sequence[Pending]) -> None:
-        operands = tuple([self._evaluate(team, each, site) for each in site.operands])
-        access = self.footprints.access(site, operands)
-        takes_from_lds = site.is_copy and site.kind is Kind.READ
-        self.races.examine(path, team, access, team.accesses_in_flight() if takes_from_lds else copies)
-        team.flight.step(site.instruction, access)
+    def _access(self, path: Path, team: Team, site: Site) -> Access:
+        access = self.footprints.access(site, tuple([self._evaluate(team, each, site) for each in site.operands]))
+        self.races.examine(path, team, access)
+        path.blamed.pop(access, None)
         path.recent = (*path.recent[-_RECENT:], access.likeness)
+        return access
 
     def _assign(self, team: Team, step: Assign) -> None:
         values = {name: self._evaluate(team, each, (step.instruction, name)) for name, each in step.results.items()}

@@ -4,15 +4,16 @@ import enum
 import heapq
 import operator
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Self
 
 import attrs
 
 from wavepass.asm import Block, Flow, Instruction, is_vector, masked_instructions
-from wavepass.ir import ControlFlow
-from wavepass_hazards.in_flight import Counting, hides_code
+from wavepass.ir import ControlFlow, Loops
+from wavepass_hazards.in_flight import Counting, Queue, hides_code
 from wavepass_hazards.lds.semantics import Expression, Meaning, Results, is_spill, lane_bit, spill_slots
-from wavepass_hazards.lds.sites import Site, site_of
+from wavepass_hazards.lds.sites import Site, kind_of, site_of
 from wavepass_hazards.lds.values import select
 
 
@@ -31,10 +32,18 @@ class Assign:
 
 
 @attrs.frozen
-class Count:
-    """It waits on a counter or adds to one, and touches no LDS."""
+class Issue:
+    """A memory instruction joins its queues."""
 
     instruction: Instruction
+    queues: tuple[Queue, ...]
+    site: Site | None
+
+
+@attrs.frozen
+class Wait:
+    counter: str
+    count: int
 
 
 @attrs.frozen
@@ -57,7 +66,7 @@ class Hidden:
     instruction: Instruction
 
 
-Step = Assign | Count | Site | Signal | Meet | Hidden
+Step = Assign | Issue | Wait | Signal | Meet | Hidden
 
 
 @attrs.define(eq=False)
@@ -72,7 +81,13 @@ class Piece:
     taken: "Piece | None" = None
     """Where it goes if the condition is not 0. None ends the wave."""
     otherwise: "Piece | None" = None
+    leaves_loop: bool = False
+    """One of its two ways does."""
     predecessors: "list[Piece]" = attrs.Factory(list)
+
+    @property
+    def sites(self) -> list[Site]:
+        return [step.site for step in self.steps if isinstance(step, Issue) and step.site]
 
 
 @attrs.frozen
@@ -87,12 +102,15 @@ class Program:
         slicer = _Slicer(flow, counting, lanes, lds_bytes)
         pieces = {block: Piece(number) for number, block in enumerate(flow.order)}
         named = {block.name: piece for block, piece in pieces.items()}
-        following = dict(zip(blocks, blocks[1:], strict=False))
+        following = dict(pairwise(blocks))
         for block, piece in pieces.items():
             piece.predecessors = [pieces[each] for each in flow.predecessors[block] if each in pieces]
             piece.otherwise = pieces[following[block]] if block.falls_through and block in following else None
             if (last := block.terminator) and last.flow is not Flow.END:
                 piece.taken, piece.condition = named.get(last.target or ""), _condition(slicer.meaning(last))
+        for loop in Loops(flow):
+            for block, _ in loop.exits:
+                pieces[block].leaves_loop = True
         # Last blocks first, so that most are cut once.
         waiting = list(range(1 - len(pieces), 1))
         is_waiting = set(waiting)
@@ -130,6 +148,7 @@ class _Slicer:
         self._masked = masked_instructions(flow) if changes_mask else set()
         self._slots = {each: spill_slots(each) for each in code if is_spill(each)}
         self._spilled = {slot for slots in self._slots.values() for slot in slots}
+        self._counters = {queue.counter for each in code if kind_of(each) for queue in counting.queues(each)}
         self._events = {each: self._events_of(each) for each in code if not each.unit.is_vector}
         self._results: dict[Instruction, Results] = {}
 
@@ -147,8 +166,8 @@ class _Slicer:
                 needs.update(*map(registers_in, results.values()))
                 yield Assign(instruction, results)
             for step in reversed(self._events.get(instruction, ())):
-                if isinstance(step, Site):
-                    needs.update(*map(registers_in, step.operands))
+                if isinstance(step, Issue) and step.site:
+                    needs.update(*map(registers_in, step.site.operands))
                 yield step
 
     def _result(self, instruction: Instruction, name: str) -> Expression:
@@ -167,12 +186,11 @@ class _Slicer:
         if instruction.opcode == "s_barrier_wait":
             return [Meet(_scope(instruction))]
         if instruction.unit.is_memory:
-            return [site_of(self.meaning(instruction), self._lds_bytes) or Count(instruction)]
-        return (
-            [Count(instruction)]
-            if instruction.opcode.startswith("s_wait") and instruction.opcode != "s_wait_alu"
-            else []
-        )
+            queues = tuple(each for each in self._counting.queues(instruction) if each.counter in self._counters)
+            return [Issue(instruction, queues, site_of(self.meaning(instruction), self._lds_bytes))] if queues else []
+        if instruction.opcode == "s_wait_idle":
+            return [Wait(counter, 0) for counter in self._counters]
+        return [Wait(*each) for each in self._counting.waits(instruction).items() if each[0] in self._counters]
 
 
 def _scope(instruction: Instruction) -> Scope:

@@ -19,7 +19,7 @@ EXTREMES = range(len(_EXTREMES))
 """The first samples are the same for every input, and between them turn each bit on and off."""
 _USUAL = (*range(2, 16), *_TILES, *(size + 1 for size in _TILES[:12]), *(1 << bits for bits in range(14, 31, 2)))
 _MOST_COMPARED = 24
-_CASES = len(EXTREMES) + 3
+_CASES = len(EXTREMES) + 6
 
 
 class Samples:
@@ -58,14 +58,18 @@ class Witness:
     def cases(self, inputs: Iterable[int]) -> list[dict[int, int]]:
         """A few choices of a sample for each input, all of which lead here."""
         cases: list[dict[int, int]] = [{} for _ in range(_CASES)]
-        for number in inputs:
-            for case, sample in zip(cases, _spread_over(self.left([number])), strict=True):
+        for rank, number in enumerate(sorted(inputs)):
+            for case, sample in zip(cases, _spread_over(self.left([number]), rank % len(EXTREMES)), strict=True):
                 case[number] = sample
         return cases
 
 
 @lru_cache(maxsize=1024)
-def _spread_over(left: int) -> list[int]:
+def _spread_over(left: int, turn: int) -> list[int]:
+    """The extremes, then some of them turned so that two inputs differ, then usual values; each only if it is left."""
     numbers = [place for place in range(SAMPLES) if left >> place & 1]
-    even = [numbers[place * len(numbers) // _CASES] for place in range(_CASES)]
-    return [place if place in EXTREMES and left >> place & 1 else each for place, each in enumerate(even)]
+    cases = [numbers[place * len(numbers) // _CASES] for place in range(_CASES)]
+    for place, extreme in enumerate([*EXTREMES, *((each + turn) % len(EXTREMES) for each in EXTREMES[:3])]):
+        if left >> extreme & 1:
+            cases[place] = extreme
+    return cases

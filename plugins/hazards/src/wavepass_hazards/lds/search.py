@@ -13,13 +13,12 @@ import attrs
 from wavepass.asm import Instruction
 from wavepass_hazards.lds.machine import Machine, Way
 from wavepass_hazards.lds.program import Meet, Piece, Program
-from wavepass_hazards.lds.sites import Site
 from wavepass_hazards.lds.teams import Path, Team
 from wavepass_hazards.lds.values import Term
 
 _ALIKE_ON_ENTRY, _ALIKE_IN_LOOP = 6, 2
 """How many paths with the same accesses in flight go on from a join."""
-_MOST_AT_JOIN = 48
+_MOST_AT_JOIN = 32
 _MOST_FORCED_TRIPS = 40
 """Of a loop whose count depends on the inputs, when the samples that are left give it no way out."""
 _STEPS, _STEPS_FOR_EACH = 100_000, 100
@@ -49,7 +48,7 @@ class Search:
         self._waiting.append(start)
         self._drain()
         # A path that was dropped, or that no sample takes, may be the only way to some accesses.
-        wanted = self._leading_to_unreached()
+        wanted = _above(self._unreached())
         while self._set_aside and self._steps_left > 0:
             piece, is_doubtful = key = next(reversed(self._set_aside))
             path = self._set_aside.pop(key)
@@ -57,8 +56,8 @@ class Search:
                 path.is_hurried = not is_doubtful
                 self._waiting.append(path)
                 self._drain()
-        unreached = (step for piece in self._program.pieces if piece not in self._reached for step in piece.steps)
-        return next((step.instruction for step in unreached if isinstance(step, Site) and self._steps_left <= 0), None)
+        unreached = self._unreached() if self._steps_left <= 0 else []
+        return unreached[0].sites[0].instruction if unreached else None
 
     def _drain(self) -> None:
         while self._waiting and self._steps_left > 0:
@@ -85,6 +84,12 @@ class Search:
                 doubtful.doubt = path.doubt or "no arguments were found that lead here"
                 self._branch(doubtful, place, way)
         possible = [way for way in ways if way.witness]
+        if (
+            piece.leaves_loop
+            and len(possible) < len(ways)
+            and path.trips.get((piece, team.waves), 0) > _MOST_FORCED_TRIPS
+        ):
+            return
         if path.is_hurried and len(possible) > 1:
             possible = [
                 min(
@@ -96,7 +101,7 @@ class Search:
             path.trips.clear()
         for way in possible:
             onward = path if way is possible[-1] else path.copy()
-            if all([self._admits(onward, each, len(ways) > 1) for each in self._branch(onward, place, way)]):
+            if all(self._admits(onward, each) for each in self._branch(onward, place, way)):
                 self._waiting.append(onward)
 
     def _branch(self, path: Path, place: int, way: Way) -> list[Team]:
@@ -113,11 +118,9 @@ class Search:
         path.release()
         return moved
 
-    def _admits(self, path: Path, team: Team, depends_on_inputs: bool) -> bool:
+    def _admits(self, path: Path, team: Team) -> bool:
         place = (team.piece, team.waves)
         trips = path.trips[place] = path.trips.get(place, 0) + 1
-        if trips > _MOST_FORCED_TRIPS and depends_on_inputs:
-            return False
         if path.is_hurried and team.piece not in self._reached:
             path.is_hurried = False
         if len(team.piece.predecessors) < 2 or trips > 1 or path.is_hurried:
@@ -138,9 +141,8 @@ class Search:
             self._set_aside.setdefault((team.piece, False), path)
         return False
 
-    def _leading_to_unreached(self) -> set[Piece]:
-        pieces = (piece for piece in self._program.pieces if piece not in self._reached)
-        return _above(piece for piece in pieces if any(isinstance(step, Site) for step in piece.steps))
+    def _unreached(self) -> list[Piece]:
+        return [piece for piece in self._program.pieces if piece not in self._reached and piece.sites]
 
 
 def _can_run(team: Team) -> bool:

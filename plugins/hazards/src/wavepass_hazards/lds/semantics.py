@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Container, Sequence
+from functools import cache
 from typing import Any
 
 import attrs
@@ -11,7 +12,7 @@ from wavepass.asm import Instruction, Operand
 from wavepass.targets import Unit, opcode_of
 from wavepass_hazards.lds import arithmetic
 from wavepass_hazards.lds.arithmetic import CARRYING, HALVES, PAIRS, WORDS, comparison, high_word, on_pairs, signed
-from wavepass_hazards.lds.values import WORD, ballot, read_lane, select
+from wavepass_hazards.lds.values import WORD, Function, ballot, read_lane, select
 
 Expression = int | str | tuple[Any, ...] | None
 """A number, a register, a function followed by its arguments, or None for what is not modelled."""
@@ -108,6 +109,9 @@ class Meaning:
 
     def results(self) -> Results:
         """Registers that it writes and that are left out become unknown. Lanes that are off are not allowed for."""
+        return {name: result for name, result in self._results().items() if _is_well_formed(result)}
+
+    def _results(self) -> Results:
         instruction = self.instruction
         opcode, operands = instruction.opcode, instruction.operands
         if instruction.is_opaque or not operands or not all(operand.is_resolved for operand in operands):
@@ -242,6 +246,25 @@ class Meaning:
             bits = _PARTS[part[1]]
             return (_extract, word(operand), bits * int(part[2]), bits, int(operand.text.startswith("sext")))
         return word(operand)
+
+
+def _is_well_formed(expression: Expression) -> bool:
+    """The reader takes any number of operands, so each function is tried on as many as it was given."""
+    if not isinstance(expression, tuple):
+        return True
+    function, *arguments = expression
+    return (function == LOADED or _takes(function, len(arguments))) and all(map(_is_well_formed, arguments))
+
+
+@cache
+def _takes(function: Function, count: int) -> bool:
+    if function in (ballot, read_lane):
+        return count == 2
+    try:
+        function(*[1] * count)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _is_nonzero(*words: int) -> int:

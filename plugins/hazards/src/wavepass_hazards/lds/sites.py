@@ -1,7 +1,6 @@
 """The instructions that touch LDS, and where each takes its address from."""
 
 import enum
-import operator
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -31,10 +30,11 @@ class Site:
     operands: tuple[Expression, ...]
     """The address, the bytes that follow it in each lane, and EXEC if lanes may be off."""
     offsets: tuple[int, ...] = (0,)
+    is_copy: bool = attrs.field(init=False)
+    """It moves data between LDS and memory, and does not queue with the wave's own LDS instructions."""
 
-    @property
-    def is_copy(self) -> bool:
-        """It moves data between LDS and memory, and does not queue with the wave's own LDS instructions."""
+    @is_copy.default
+    def _is_copy(self) -> bool:
         return self.instruction.unit is not Unit.LDS
 
     def conflicts_with(self, other: "Site") -> bool:

@@ -1,14 +1,15 @@
 """The state of a workgroup on one path: teams of waves that have taken the same branches, and their barriers."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Self
 
 import attrs
 
 from wavepass.asm import Instruction
+from wavepass.targets import Unit
 from wavepass_hazards.in_flight import Flight, Pending
 from wavepass_hazards.lds.accesses import Access, Waves
-from wavepass_hazards.lds.program import Piece, Scope
+from wavepass_hazards.lds.program import Issue, Piece, Scope, Wait
 from wavepass_hazards.lds.samples import Witness
 from wavepass_hazards.lds.values import Value
 
@@ -41,6 +42,7 @@ class Team:
     """The barriers that it may pass."""
     exposed: Crossings = ()
     """What was in flight at the barrier that it passed last."""
+    _copies: Sequence[Pending] | None = None
 
     def copy(self, waves: Waves | None = None) -> Self:
         waves = waves or self.waves
@@ -55,6 +57,27 @@ class Team:
 
     def accesses_in_flight(self) -> tuple[Pending, ...]:
         return tuple(each for each in self.flight.pending() if isinstance(each.tag, Access))
+
+    def copies_in_flight(self) -> Sequence[Pending]:
+        if self._copies is None:
+            self._copies = [each for each in self.accesses_in_flight() if each.tag.site.is_copy]
+        return self._copies
+
+    def issue(self, step: Issue, access: Access | None) -> None:
+        """Instructions that touch no LDS only count, so they all go by one tag."""
+        for queue in step.queues:
+            self.flight.issue(step.instruction, queue, tag=access or "")
+        if step.instruction.unit is not Unit.LDS and (access or self._copies):
+            self._copies = None
+
+    def wait(self, step: Wait) -> None:
+        self.flight.wait_for(step.counter, step.count)
+        if self._copies and any(each.queue.counter == step.counter for each in self._copies):
+            self._copies = None
+
+    def lose_sight(self, instruction: Instruction) -> None:
+        self.flight.wait(instruction)
+        self.exposed, self._copies = (), None
 
     def meet(self, scope: Scope) -> None:
         """A cluster barrier does not gather the workgroup's own waves, so it clears nothing."""
@@ -87,11 +110,14 @@ class Path:
     """How often a team has come to each piece since the path last had a choice."""
     recent: tuple[Hashable, ...] = ()
     """The last accesses since a join, which tell the phases of a ring of buffers apart."""
+    blamed: dict[Access, Hashable] = attrs.Factory(dict)
+    """The accesses whose race has been reported, each with where its wait is missing."""
     is_hurried: bool = False
     """It makes for code that no other path has reached, and leaves no choices for later."""
 
     def copy(self) -> Self:
-        return attrs.evolve(self, teams=[team.copy() for team in self.teams], trips=self.trips.copy())
+        teams = [team.copy() for team in self.teams]
+        return attrs.evolve(self, teams=teams, trips=self.trips.copy(), blamed=self.blamed.copy())
 
     def signal(self, team: Team, barrier: Instruction, scope: Scope) -> None:
         crossing = Crossing(barrier, team.waves, team.accesses_in_flight())
