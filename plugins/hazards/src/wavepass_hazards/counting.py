@@ -40,6 +40,10 @@ class Queue:
     """The `Mode` without which the hardware does the waiting."""
     ends_with_access: bool = False
     """A member has left it at the latest when its memory access is complete."""
+    doubt: str = ""
+    """Why a wait that only this queue asks for is not shown to be needed."""
+    source_doubt: str = ""
+    """Why overwriting a source is not shown to be a fault."""
     usual_latency: int = 0
     """In cycles, where a missing wait that so much time hides is only a warning."""
 
@@ -85,7 +89,7 @@ class Counting:
 
     def queues(self, instruction: Instruction) -> tuple[Queue, ...]:
         """The queues that it stays in until its memory access is complete."""
-        return tuple(queue for queue, _ in self.role(instruction).joins if not queue.mode)
+        return tuple(queue for queue, _ in self.role(instruction).joins if not (queue.mode or queue.is_extra))
 
     def waits(self, instruction: Instruction) -> dict[str, int]:
         """How many instructions may stay on each counter. A count that cannot be evaluated is taken for 0."""

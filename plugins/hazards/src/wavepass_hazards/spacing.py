@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import attrs
 
-from wavepass.asm import Instruction
+from wavepass.asm import Instruction, is_vector
 from wavepass.targets import Unit
 from wavepass_hazards.findings import Clash, name, spell
 from wavepass_hazards.in_flight import hides_code
@@ -23,13 +23,14 @@ _LONGEST_NOP = 16
 
 
 class _Time(NamedTuple):
-    """A reading of each `Clock`, the wait states with the stalls, and the number of `s_nop`."""
+    """A reading of each `Clock`, the wait states with the stalls, and how many `s_nop` and waits for the whole VALU."""
 
     states: int = 0
     slots: int = 0
     work: int = 0
     stalled: int = 0
     nops: int = 0
+    drains: int = 0
 
 
 _HANDS = {Clock.WAIT_STATES: 0, Clock.VECTOR_SLOTS: 1, Clock.VECTOR_WORK: 2}
@@ -53,11 +54,11 @@ class _Window:
     """With the time just after each."""
     pipe_busy: int = 0
     """For how many more wait states the matrix pipe may hold up a vector instruction."""
-    scalar_writes: dict[str, int] = attrs.Factory(dict)
-    """When a scalar instruction of this block last wrote each register."""
+    rewritten: dict[str, int] = attrs.Factory(dict)
+    """When a scalar or a matrix instruction of this block last wrote each register."""
 
     def copy(self) -> Self:
-        return attrs.evolve(self, recent=self.recent.copy(), scalar_writes={})
+        return attrs.evolve(self, recent=self.recent.copy(), rewritten={})
 
     def merge(self, other: Self) -> bool:
         changed = other.pipe_busy < self.pipe_busy
@@ -98,7 +99,7 @@ class _Checker:
             broken = list(self._broken(instruction, kind, window, stall))
             if broken:
                 yield from _worst(instruction, broken)
-            _advance(window, instruction, kind, stall)
+            _advance(window, instruction, kind, stall, self.family.counting.waits(instruction).get("va_vdst") == 0)
 
     def _kind(self, instruction: Instruction) -> _Kind:
         signature = signature_of(instruction)
@@ -118,6 +119,8 @@ class _Checker:
                 if distance >= rule.needs or not (held := rule.first_part(first)):
                     continue
                 shared = [register for register in rule.second_part(second) if register in held]
+                if earlier.passes:  # The pipe finishes in order, so only a register's last writer counts.
+                    shared = [register for register in shared if window.rewritten.get(register, -1) <= issued.states]
                 if shared and not (rule.unless and rule.unless(first, second)):
                     doubt = rule.doubt or _doubt(rule, first, shared, window, stall)
                     yield _Broken(rule, first, shared, distance, doubt)
@@ -125,10 +128,12 @@ class _Checker:
 
 def _doubt(rule: Rule, first: Instruction, registers: Sequence[str], window: _Window, stall: int) -> str:
     now, (_, issued) = window.now, window.recent[first]
-    if all(window.scalar_writes.get(register, -1) > issued.states for register in registers):
+    if all(window.rewritten.get(each, -1) > issued.states and not is_vector(each) for each in registers):
         return "a scalar instruction has replaced the value since"
     if rule.clock is Clock.WAIT_STATES and now.stalled + stall - issued.stalled >= rule.needs:
         return "a matrix instruction may hold up the vector instructions for long enough"
+    if now.drains > issued.drains:
+        return "a wait for every vector result lies between"
     if rule.seen_at and now.nops == issued.nops:
         if all(now.states - issued.states >= rule.seen_at(first, register) for register in registers):
             return "kernels that AMD ships take the first registers of a result as early"
@@ -143,7 +148,7 @@ class _Broken(NamedTuple):
     doubt: str
 
 
-def _advance(window: _Window, instruction: Instruction, kind: _Kind, stall: int) -> None:
+def _advance(window: _Window, instruction: Instruction, kind: _Kind, stall: int, drains: bool) -> None:
     opcode, before = instruction.opcode, window.now
     states = wait_states(instruction)
     window.now = now = _Time(
@@ -152,6 +157,7 @@ def _advance(window: _Window, instruction: Instruction, kind: _Kind, stall: int)
         before.work + (kind.takes_slot and opcode != "v_nop"),
         before.stalled + states + stall,
         before.nops + (opcode == "s_nop"),
+        before.drains + drains,
     )
     window.pipe_busy = kind.passes - 1 if kind.passes else max(window.pipe_busy - states - stall, 0)
     window.recent = {
@@ -161,8 +167,8 @@ def _advance(window: _Window, instruction: Instruction, kind: _Kind, stall: int)
         or now.slots - issued.slots < earlier.reach.slots
         or now.work - issued.work < earlier.reach.work
     }
-    if instruction.unit is Unit.SALU:
-        window.scalar_writes.update(dict.fromkeys(instruction.writes, now.states))
+    if instruction.unit is Unit.SALU or kind.passes:
+        window.rewritten.update(dict.fromkeys(instruction.writes, now.states))
     if any(kind.reach):
         window.recent[instruction] = (kind, now)
 

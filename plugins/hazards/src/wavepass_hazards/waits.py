@@ -74,20 +74,19 @@ class _Checker:
             if pending.queue.mode not in state.modes:
                 continue
             if pending.queue not in role.is_bound_by:
-                # The hardware keeps these two in order, so whoever waits for this one waits for both.
-                if pending.tag in instruction.writes or pending.queue.is_extra:
-                    state.flight.release(pending.queue, pending.tag)
+                _pass_on(instruction, pending, state.flight)
             elif self._must_wait(instruction, pending):
                 needed.setdefault(pending.queue.counter, []).append(pending)
         for counter, awaited in needed.items():
             worst = min(awaited, key=lambda each: (bool(self._doubt(each)), each.count))
             registers = [each.tag for each in awaited if each.instruction is worst.instruction]
             doubt = self._doubt(worst) or self.races.excuse(instruction, awaited, state.flight)
-            fix = f"put '{self.counting.wait_text(counter, worst.count)}' above it"
+            count = min(each.count for each in awaited)
+            fix = f"put '{self.counting.wait_text(counter, count)}' above it"
             code, problem = _describe(instruction, worst, registers)
-            yield Clash(code, worst.instruction, instruction, problem, fix, doubt, counter, -worst.count)
+            yield Clash(code, worst.instruction, instruction, problem, fix, doubt, counter, -count)
             if not self._doubt(worst):
-                state.flight.wait_for(counter, worst.count)
+                state.flight.wait_for(counter, count)
 
     def _must_wait(self, instruction: Instruction, pending: Pending) -> bool:
         register, queue = pending.tag, pending.queue
@@ -102,9 +101,21 @@ class _Checker:
         queue = pending.queue
         if pending.count >= queue.capacity:
             return f"it is safe if the wave stalls when {queue.counter} is full"
-        if queue.name == "flat" and not self.has_lds and queue.counter in ("lgkmcnt", "dscnt"):
+        if (
+            pending.instruction.opcode.startswith("flat_")
+            and not self.has_lds
+            and queue.counter in ("lgkmcnt", "dscnt")
+        ):
             return "the kernel shows no LDS that a flat address could point to"
-        return ""
+        return queue.source_doubt if pending.is_source else queue.doubt
+
+
+def _pass_on(instruction: Instruction, pending: Pending, flight: Flight) -> None:
+    """The hardware keeps these two in order, so whoever waits for this one waits for both."""
+    if pending.queue.ends_with_access:
+        flight.wait_for(pending.queue.counter, pending.count)
+    elif pending.tag in instruction.writes or pending.queue.is_extra:
+        flight.release(pending.queue, pending.tag)
 
 
 def _describe(instruction: Instruction, pending: Pending, registers: Sequence[str]) -> tuple[str, str]:

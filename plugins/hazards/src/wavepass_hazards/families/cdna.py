@@ -1,6 +1,7 @@
 """gfx942 (CDNA3) and gfx950 (CDNA4): two shared counters, and wait states that the program must supply."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 
 from wavepass.asm import Instruction, is_vector
 from wavepass_hazards.counting import Counting, Queue
@@ -21,12 +22,14 @@ from wavepass_hazards.parts import (
 from wavepass_hazards.rules import Family, Rule, first_match
 from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VALU, VMEM
 
+_lds = partial(Queue, "lgkmcnt", "LDS", capacity=15, overwritten_in_order=True, usual_latency=256)
 _COUNTING = Counting(
     (
         Queue("vmcnt", "flat", "flat_", is_ordered=False),
         Queue("vmcnt", "vector memory", rf"(?!buffer_inv){VMEM}", overwritten_in_order=True, usual_latency=550),
         Queue("lgkmcnt", "flat", "flat_", is_ordered=False, capacity=15),
-        Queue("lgkmcnt", "LDS", "ds_(?!nop)", capacity=15, overwritten_in_order=True, usual_latency=256),
+        _lds("ds_(?!nop)", doubt="LLVM counts a direct global load on lgkmcnt too, which would make the wait enough"),
+        _lds(r"ds_(?!nop)|(global|scratch)_.*\+lds", is_extra=True),
         Queue("lgkmcnt", "scalar memory", SMEM, is_ordered=False, capacity=15, usual_latency=550),
     ),
     {"s_waitcnt": {"vmcnt": 0xC00F, "expcnt": 0x0070, "lgkmcnt": 0x0F00}},
@@ -91,6 +94,7 @@ _COMMON = (
     Rule(
         "dpp-other-operand", VALU, vector_results, r".*\+dpp", everything, 2, doubt="its lanes are not the moved ones"
     ),
+    Rule("load-to-dpp", _MEMORY, vector_results, r".*\+dpp", everything, 2, doubt=_ONLY_LLVM),
     Rule("exec-to-dpp", VALU, scalar_results, r".*\+dpp", EXEC, 5),
     Rule("transcendental", TRANS, results, f"(?!{TRANS})v_", sources, 1),
     Rule("partial-result", r".*\+part|v_fma_mixhi", vector_results, "v_", everything, 1),
@@ -144,7 +148,7 @@ def _matrix_rules(late: int) -> Iterator[Rule]:
             yield Rule("matrix-accumulator", first, results, second, _accumulator, ready, unless=_is_chained)
         if passes == 2:
             yield Rule("matrix-accumulator", shape, results, MATRIX, _accumulator, 2, unless=_is_unchained)
-        yield Rule("matrix-source", xdl, operands(3), other, results, passes - 1)
+        yield Rule("matrix-source", xdl, _accumulator, other, results, passes - 1)
     # Double precision: until a VALU reads, a VALU writes, a memory access reads, and an overlapping accumulator.
     for first, read, write, store, overlap in (
         (f"{_DOUBLE}_4x4", 6, 6, 9, 4),

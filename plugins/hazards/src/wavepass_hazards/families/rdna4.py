@@ -36,32 +36,32 @@ EXPERT = Mode("expert", "SCHED_MODE", 0b11)
 _LOADS = r"\w+_(load|inv\b)|.*\+returns|image_get"
 _NOT_ASYNC = rf"(?!\w+async|\w+prefetch)(?={VMEM})"
 _ACCESSES = (
-    Queue("loadcnt", "flat", rf"(?=flat_)({_LOADS})", is_ordered=False),
     Queue("loadcnt", "load", rf"(?!image_msaa){_NOT_ASYNC}({_LOADS})"),
-    Queue("storecnt", "flat", r"flat_(store|atomic)(?!.*\+returns)", is_ordered=False),
     Queue("storecnt", "store", rf"{_NOT_ASYNC}\w+_(store|atomic|wb)(?!.*\+returns)"),
     Queue("samplecnt", "sample", "image_(sample|gather|msaa)"),
     Queue("bvhcnt", "ray", "image_bvh", capacity=7),
-    Queue("dscnt", "flat", "flat_(?!prefetch)", is_ordered=False),
-    Queue("dscnt", "LDS", "ds_(?!nop|param|direct|atomic_async)", overwritten_in_order=True),
+    Queue("dscnt", "LDS", "ds_(?!nop|param|direct|atomic_async)|flat_(?!prefetch)", overwritten_in_order=True),
     Queue("kmcnt", "scalar memory", f"{SMEM}|s_sendmsg_rtn|s_get_barrier_state", is_ordered=False, capacity=31),
     Queue("kmcnt", "barrier", "s_barrier_(signal_isfirst|leave)", is_ordered=False, drained_by="s_barrier_wait"),
 )
+_PIPES_DIFFER = "LLVM lets other vector instructions overtake this pipe, and Triton's version of it does not"
 _MEMORY = f"{VMEM}|ds_"
 
 
 def queues(matrix_core: str) -> tuple[Queue, ...]:
     """`matrix_core` is a pattern for the instructions that have a pipe of their own."""
-    pipes = {"matrix": matrix_core, "transcendental": TRANS, "double precision": r"v_\w+_f64"}
     readers = {"LDS": "ds_", "global": "(global|flat|scratch|cluster)_", "buffer": f"{VMEM}|tensor_"}
     expert = partial(Queue, sources_of=vector_sources, mode=EXPERT.name)
     writing = partial(expert, results_of=vector_results, capacity=15, binds=_MEMORY, counts_twice="v_wmma_scale")
+    pipe = partial(writing, "va_vdst", sources_of=NOTHING, is_extra=True)
     reading = partial(expert, results_of=NOTHING, capacity=7, ends_with_access=True)
     return (
         *_ACCESSES,
         # Sources are read in order, and nothing overtakes the plain VALU. It does overtake the longer pipes.
-        writing("va_vdst", "vector", "v_"),
-        *(writing("va_vdst", name, pipe, sources_of=NOTHING, is_extra=True) for name, pipe in pipes.items()),
+        writing("va_vdst", "vector", "v_", source_doubt="later versions of LLVM wait here, but LLVM 22 does not"),
+        pipe("transcendental", TRANS),
+        pipe("matrix", matrix_core, doubt=_PIPES_DIFFER),
+        pipe("double precision", r"v_\w+_f64", doubt=_PIPES_DIFFER),
         *(reading("vm_vsrc", name, reader) for name, reader in readers.items()),
     )
 
