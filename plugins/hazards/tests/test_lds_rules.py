@@ -229,3 +229,26 @@ def test_a_malformed_instruction_does_not_hide_a_race(odd):
         f"v_mov_b32 v3, v1\n{odd}\nds_store_b32 v1, v5 offset:2048\ns_mov_b32 exec_lo, -1\nds_store_b32 v3, v5",
         "ds_load_b32 v6, v2",
     )
+
+
+def test_the_last_wave_may_have_lanes_off():
+    accesses = ("ds_store_b32 v1, v5", "v_mov_b32 v3, 48 * 4\nds_load_b32 v6, v3")
+    assert across(*accesses, threads=48) == []
+    assert across(*accesses, threads=49) == ["error"]
+
+
+def test_a_kernel_needs_no_metadata():
+    text = framed("gfx1250", f"v_lshlrev_b32 v1, 2, v0\nds_store_b32 v1, v0\n{BARRIER}\nds_load_b32 v6, v1 offset:4")
+    assert [each.severity for each in findings(text.partition(".amdgpu_metadata")[0])] == ["error"]
+
+
+@pytest.mark.parametrize(
+    "unfollowed", ["s_barrier_wait -3", "ds_atomic_barrier_arrive_rtn_b64 v[8:9], v1, v[8:9] offset:4096"]
+)
+def test_synchronisation_that_is_not_followed_leaves_a_doubt(unfollowed):
+    assert across(f"{unfollowed}\nds_store_b32 v1, v5", "ds_load_b32 v6, v2") == ["warning"]
+
+
+def test_a_named_barrier_orders_only_what_has_finished():
+    body = "s_barrier_join 1\nds_store_b32 v1, v5\n{}\ns_barrier_signal 1\ns_barrier_wait 1\nds_load_b32 v6, v2"
+    assert [verdict(body.format(wait)) for wait in ("", "s_wait_dscnt 0")] == [["error"], []]

@@ -5,22 +5,26 @@ it all the time, so the check is about addresses: it runs the workgroup's addres
 paths that some arguments bring about, and compares each access with those that the last barrier let through.
 """
 
+import re
+from collections.abc import Sequence
+
 from wavepass import Context, Diagnostic
 from wavepass.asm import Function, Instruction
-from wavepass.ir import ControlFlow
 from wavepass.targets import Target, Unit
 from wavepass_hazards.findings import report
 from wavepass_hazards.in_flight import Counting, Flight, counting_of, in_flight
 from wavepass_hazards.lds.accesses import Footprints
-from wavepass_hazards.lds.launch import doubt_about, first_registers, threads_of
+from wavepass_hazards.lds.launch import Launch
 from wavepass_hazards.lds.machine import Machine
-from wavepass_hazards.lds.program import Program, signalled_scope
+from wavepass_hazards.lds.program import Assign, Program, signalled_scope
 from wavepass_hazards.lds.races import Races
 from wavepass_hazards.lds.samples import Samples
 from wavepass_hazards.lds.search import Search
 from wavepass_hazards.lds.sites import kind_of
 from wavepass_hazards.lds.teams import Path, Team
 from wavepass_hazards.lds.values import Workgroup
+
+_TAKES_Y_OR_Z = re.compile(r"v_(bfe_u32 \w+, v0, (10|20),|lshrrev_b32 \w+, (10|20), v0$)")
 
 
 def check(function: Function, context: Context) -> list[Diagnostic]:
@@ -45,19 +49,26 @@ def _may_race(function: Function, counting: Counting) -> bool:
 
 
 def _follow(function: Function, target: Target, counting: Counting) -> tuple[Races, Instruction | None]:
-    kernel = function.kernel
-    lanes = 64 if (kernel.wave_size or target.wave_size) > 32 else 32
-    threads, sure_threads = threads_of(kernel, target)
-    program = Program.of(function.blocks, ControlFlow.of(function), counting, lanes, target.lds_bytes)
+    launch = Launch.of(function, target)
+    program = Program.of(function, counting, launch)
     code = [each for block in function.blocks for each in block.instructions]
     compared = (each.value for one in code if one.opcode.startswith("s_cmp") for each in one.operands if each.value)
-    workgroup = Workgroup(-(-threads // lanes), lanes, Samples(compared))
+    workgroup = Workgroup(launch.waves, launch.lanes, Samples(compared))
     footprints = Footprints(workgroup, target.lds_bytes)
-    races = Races(footprints, target, counting, -(-sure_threads // lanes))
+    races = Races(footprints, target, counting, launch.sure_threads / launch.lanes)
     entry = program.pieces[0]
-    registers = first_registers(workgroup, kernel, target, threads, entry.needs)
-    doubt = doubt_about(program, kernel)
-    if any("barrier_arrive" in each.opcode for each in code):
-        doubt = "the waves also meet at barriers in LDS"
-    start = Path([Team(tuple(range(workgroup.waves)), entry, registers, Flight(counting))], doubt=doubt)
+    team = Team(tuple(range(launch.waves)), entry, launch.registers(workgroup, entry.needs), Flight(counting))
+    start = Path([team], doubt=_doubt(code, program, launch))
     return races, Search(program, Machine(workgroup, footprints, races)).run(start)
+
+
+def _doubt(code: Sequence[Instruction], program: Program, launch: Launch) -> str:
+    """Why nothing can be proven of this kernel, if so."""
+    if any("barrier_arrive" in each.opcode for each in code):
+        return "the waves also meet at barriers in LDS"
+    if any(each.opcode.startswith(("v_movreld", "s_movreld", "s_set_gpr_idx_on")) for each in code):
+        return "registers are indexed at run time"
+    first = (step.instruction for piece in program.pieces[:2] for step in piece.steps if isinstance(step, Assign))
+    if not launch.dims and any(_TAKES_Y_OR_Z.match(f"{each.opcode} {each.arguments}") for each in first):
+        return "the shape of the workgroup is not known"
+    return ""

@@ -39,7 +39,7 @@ class Machine:
                 case Assign():
                     self._assign(team, step)
                 case Issue():
-                    team.issue(step, step.site and self._access(path, team, step.site))
+                    team.issue(step, self._access(path, team, step.site) if step.site else None)
                 case Wait():
                     team.wait(step)
                 case Signal():

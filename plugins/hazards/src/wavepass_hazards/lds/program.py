@@ -9,9 +9,10 @@ from typing import Self
 
 import attrs
 
-from wavepass.asm import Block, Flow, Instruction, is_vector, masked_instructions
+from wavepass.asm import Block, Flow, Function, Instruction, is_vector, masked_instructions
 from wavepass.ir import ControlFlow, Loops
 from wavepass_hazards.in_flight import Counting, Queue, hides_code
+from wavepass_hazards.lds.launch import Launch
 from wavepass_hazards.lds.semantics import Expression, Meaning, Results, is_spill, lane_bit, spill_slots
 from wavepass_hazards.lds.sites import Site, kind_of, site_of
 from wavepass_hazards.lds.values import select
@@ -86,6 +87,10 @@ class Piece:
     predecessors: "list[Piece]" = attrs.Factory(list)
 
     @property
+    def is_join(self) -> bool:
+        return len(self.predecessors) > 1 or self.number == 0
+
+    @property
     def sites(self) -> list[Site]:
         return [step.site for step in self.steps if isinstance(step, Issue) and step.site]
 
@@ -96,10 +101,9 @@ class Program:
     """The entry comes first."""
 
     @classmethod
-    def of(
-        cls, blocks: Sequence[Block], flow: ControlFlow[Block], counting: Counting, lanes: int, lds_bytes: int
-    ) -> Self:
-        slicer = _Slicer(flow, counting, lanes, lds_bytes)
+    def of(cls, function: Function, counting: Counting, launch: Launch) -> Self:
+        blocks, flow = function.blocks, ControlFlow.of(function)
+        slicer = _Slicer(flow, counting, launch)
         pieces = {block: Piece(number) for number, block in enumerate(flow.order)}
         named = {block.name: piece for block, piece in pieces.items()}
         following = dict(pairwise(blocks))
@@ -141,11 +145,13 @@ def registers_in(expression: Expression) -> Iterator[str]:
 
 
 class _Slicer:
-    def __init__(self, flow: ControlFlow[Block], counting: Counting, lanes: int, lds_bytes: int) -> None:
-        self._counting, self._lanes, self._lds_bytes = counting, lanes, lds_bytes
+    def __init__(self, flow: ControlFlow[Block], counting: Counting, launch: Launch) -> None:
+        self._counting, self._lanes, self._lds_bytes = counting, launch.lanes, launch.target.lds_bytes
         code = [instruction for block in flow.order for instruction in block.instructions]
         changes_mask = any("exec_lo" in each.writes or "exec_hi" in each.writes for each in code)
         self._masked = masked_instructions(flow) if changes_mask else set()
+        if launch.threads % launch.lanes:
+            self._masked = set(code)
         self._slots = {each: spill_slots(each) for each in code if is_spill(each)}
         self._spilled = {slot for slots in self._slots.values() for slot in slots}
         self._counters = {queue.counter for each in code if kind_of(each) for queue in counting.queues(each)}

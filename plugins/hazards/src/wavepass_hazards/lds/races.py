@@ -32,7 +32,7 @@ class _Race:
 
 
 class Races:
-    def __init__(self, footprints: Footprints, target: Target, counting: Counting, sure_waves: int) -> None:
+    def __init__(self, footprints: Footprints, target: Target, counting: Counting, sure_waves: float) -> None:
         """A launch with several waves has at least `sure_waves`."""
         self._footprints, self._counting, self._sure_waves = footprints, counting, sure_waves
         self._reads_in_order = _READS_IN_ORDER in target.features

@@ -65,9 +65,11 @@ class Search:
 
     def _advance(self, path: Path) -> None:
         """Run the team that is furthest behind, up to a barrier or through a branch."""
-        team = min(filter(_can_run, path.teams), key=lambda team: team.passed, default=None)
-        if team is None:
+        if not path.teams:
             return
+        team = min(path.teams, key=lambda team: (not _can_run(team), team.passed))
+        if not _can_run(team):
+            path.doubt = path.doubt or "a barrier above is waited for and never signalled"
         self._reached.add(team.piece)
         start = team.index
         has_finished = self._machine.run(path, team)
@@ -123,7 +125,7 @@ class Search:
         trips = path.trips[place] = path.trips.get(place, 0) + 1
         if path.is_hurried and team.piece not in self._reached:
             path.is_hurried = False
-        if len(team.piece.predecessors) < 2 or trips > 1 or path.is_hurried:
+        if not team.piece.is_join or trips > 1 or path.is_hurried:
             return True
         bit = 1 << team.piece.number * self._machine.workgroup.waves + team.waves[0]
         is_in_loop, recent = bool(path.visited & bit), path.recent
