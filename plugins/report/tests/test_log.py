@@ -75,7 +75,7 @@ def test_a_released_hook_log_leads_with_what_was_kept_and_why(summary):
         {"step": "verdict", "file": "k-0a", "pass": "toolchain", **decision},
     ).splitlines() == [
         "k in k-0a",
-        "  toolchain: kept the stock kernel; dropped mine",
+        "  toolchain: kept stock's code; dropped mine",
         "    not kept: 640 modelled cycles, 1.25x faster than stock's 400 for the same matrix work;"
         " 256 VGPRs against 200; 48 bytes of scratch against 0",
         "    spills: The pipeline's kernel uses more scratch memory. Lower `vgpr-budget`, or unroll less.",

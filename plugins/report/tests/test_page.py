@@ -89,7 +89,7 @@ def test_text_is_legible_and_whole_and_the_page_fits(driver, folder, width, sche
         browser.show(driver, folder / page, width, scheme)
         found = driver.execute_script(PRELUDE + first + TEXTS)
         assert (found.pop("width"), found.pop("isDark")) == (width, scheme == "dark")
-        assert found == {"overflows": False, "tiny": [], "faint": [], "broken": [], "collisions": []}
+        assert {fault: texts for fault, texts in found.items() if texts} == {}
 
 
 def test_every_link_leads_to_one_place(ask):

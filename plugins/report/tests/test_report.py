@@ -66,6 +66,13 @@ def test_with_no_pipeline_it_shows_what_explain_knows(report, capsys):
     assert f"The matrix pipe is idle for {loop['lone_cycles'] - loop['bound']:.0f} cycles" in text
 
 
+def test_a_code_object_is_explained_as_its_assembly_is(report, capsys, tmp_path):
+    source, binary = judges.reference("corpus/triton/gemm_fp8_128_gfx950.s"), tmp_path / "k.hsaco"
+    assert main(["compile", str(source), "-o", str(binary)]) == 0
+    loop = explained(capsys, source)
+    assert explained(capsys, binary)["idle"] == loop["idle"] and loop["limit"] in words(report(binary))
+
+
 def test_scheduled_ir_is_compared_with_what_the_code_generator_makes_of_the_input(report, capsys, tmp_path):
     pipeline = "-p", "wmma-sched<effort=quick>"
     text = words(report(GEMM, *pipeline))

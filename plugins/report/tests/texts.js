@@ -31,13 +31,14 @@ for (let node; (node = walker.nextNode()); ) {
     for (const word of node.data.matchAll(/\b\w{2,24}\b/g)) if (isBroken(node, word)) found.broken.push(word[0]);
 }
 const collisions = all(".plot").flatMap(plot => {
-  const labels = all("i", plot);
+  const labels = all("i", plot).filter(label => label.checkVisibility());
   return labels.filter(one => labels.some(other => one != other && overlap(box(one), box(other))));
 });
 const root = document.documentElement;
 return {
   ...found,
   collisions: collisions.map(label => label.textContent),
+  misplaced: all(".row").filter(row => box(row.children[3]).top > box(row).top + 2).map(row => row.textContent),
   overflows: root.scrollWidth > root.clientWidth,
   width: innerWidth,
   isDark: luminance(background(document.body)) < 0.1,

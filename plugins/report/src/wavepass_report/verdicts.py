@@ -19,7 +19,12 @@ from wavepass_report.words import count, speed
 _MOST_SHOWN = 4
 _INTERMEDIATE = re.compile(r"\.(in|out)\.\w+$")
 """How `compile` and the Triton hook name a kernel's text at each level."""
-_KEPT = {"stock": "the stock kernel", "pipeline": "the pipeline's kernel", "ir-passes": "only the IR passes"}
+_KEPT = {
+    "stock": "stock's code",
+    "pipeline": "the pipeline's kernel",
+    "ir-passes": "only the IR passes",
+    "schedule": "its schedule",
+}
 _RESOURCES = {"vgprs": "VGPRs", "waves": "waves", "scratch_bytes": "bytes of scratch"}
 _RELEASED_REASONS = {
     "spills": Reason("The pipeline's kernel uses more scratch memory.", "Lower `vgpr-budget`, or unroll less."),
@@ -74,21 +79,26 @@ def verdict(kernel: Kernel, registry: Registry) -> list[str]:
     for event in kernel.events:
         by_pass[str(event["pass"])].append(event)
     judged = [event for event in reversed(kernel.events) if event["step"] == "verdict"]
-    lines = [line for event in judged for line in _judgement(event, registry)]
+    entries = [tuple(_judgement(event, registry)) for event in judged]
     for name, events in by_pass.items():
-        lines += (f"{name}: {outcome}" for outcome in _outcomes(events, registry))
-    return list(dict.fromkeys(lines))
+        entries += ((f"{name}: {outcome}",) for outcome in _outcomes(events, registry))
+    return [line for entry in dict.fromkeys(entries) for line in entry]
 
 
 def _judgement(event: Event, registry: Registry) -> Iterator[str]:
     kept = str(event.get("kept") or "")
-    lists = [f"{key} {', '.join(names)}" for key in ("applied", "dropped") if (names := _names(event.get(key)))]
-    yield f"{event['pass']}: {'; '.join([f'kept {_KEPT.get(kept, kept)}' if kept else 'verdict', *lists])}"
+    is_untouched = kept == "pipeline" and event.get("applied") == []
+    what = f"kept {_KEPT.get('stock' if is_untouched else kept, kept)}" if kept else "gave its verdict"
+    where = f" for the loop {event['loop']}" if event.get("loop") else ""
+    lists = [f"; {key} {', '.join(names)}" for key in ("applied", "dropped") if (names := _names(event.get(key)))]
+    yield f"{event['pass']}: {what}{where}{''.join(lists)}"
     stock, ours = (each if isinstance(each := event.get(side), dict) else {} for side in ("stock", "ours"))
     if not ours:
         stock, ours = {"cycles": event.get("stock_cycles")}, event
     if figures := _against_stock(ours, stock):
         yield f"  {'not kept: ' * (kept in ('stock', 'ir-passes') and ours is not event and ours != stock)}{figures}"
+    elif figures := _against_input(event):
+        yield f"  {figures}"
     for code in dict.fromkeys([*_names(event.get("reason")), *_names(event.get("reasons"))]):
         reason = explanation(event, code, registry) or _RELEASED_REASONS.get(code) or unexplained(code)
         yield f"  {code}: {reason.meaning} {reason.advice}".rstrip()
@@ -109,6 +119,14 @@ def _against_stock(ours: Mapping[str, Any], stock: Mapping[str, Any]) -> str:
         if (pair := both(field)) and pair[0] != pair[1]:
             facts.append(f"{pair[0]:g} {unit} against {pair[1]:g}")
     return "; ".join(facts)
+
+
+def _against_input(event: Event) -> str:
+    cycles, before = event.get("cycles"), event.get("cycles_before")
+    if not (is_number(cycles) and is_number(before)):
+        return ""
+    baseline = f"the input's order ({before:.0f}), which is not LLVM's schedule"
+    return f"{count(cycles, 'modelled cycle')}, {speed(cycles, before)} {baseline}"
 
 
 def _outcomes(events: Sequence[Event], registry: Registry) -> list[str]:
@@ -138,12 +156,9 @@ def _deed(event: Event) -> str | None:
             return f"unrolled {where} fully"
         case {"step": "decision", "kind": "partial" | "runtime", "count": copies}:
             return f"unrolled {where} by {copies}"
-        case {"step": "scheduled", "cycles_before": before} if is_number(cycles) and is_number(before):
-            gain = f"{speed(cycles, before)} the input's order ({before:.0f}), which is not LLVM's schedule"
-            over = "; over its VGPR budget" * (event.get("fits") is False)
-            return f"scheduled {where}: {count(cycles, 'modelled cycle')}, {gain}{over}"
         case {"step": "scheduled"}:
-            return f"scheduled {where}"
+            over = "; over its VGPR budget" * (event.get("fits") is False)
+            return ": ".join(filter(None, [f"scheduled {where}", _against_input(event)])) + over
         case {"step": "explained", "limit": limit, "bound": bound} if is_number(cycles) and is_number(bound):
             busy = f", matrix pipe {bound / cycles:.0%} busy" if bound and cycles else ""
             assumed = " ".join(_names(event.get("notes")))

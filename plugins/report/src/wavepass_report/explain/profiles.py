@@ -66,9 +66,10 @@ class Profile:
         phrases, share = phrases_of(self.main_cause), self.idle[self.main_cause] / self.run.cycles
         if not self.run.bound:
             return f"It has no matrix work, and spends {share:.0%} of its time {phrases.doing}."
-        is_saturated = self.run.floor > self.run.bound and self.run.floor >= _NEARLY * self.run.cycles
-        saturated = f"its busiest unit needs {self.run.floor} cycles, so only less work would help, and no other order"
-        return f"It loses {share:.0%} of its time {phrases.doing}: {saturated if is_saturated else phrases.advice}."
+        loss, floor = f"It loses {share:.0%} of its time {phrases.doing}", self.run.floor
+        if floor > self.run.bound and floor >= _NEARLY * self.run.cycles:
+            return f"{loss}; no order beats {floor} cycles, so only less work helps."
+        return f"{loss}: {phrases.advice}."
 
     def gain(self, other: "Profile") -> float | None:
         """How many times faster it does the same work, since unrolling changes what a trip is. None if unknown."""

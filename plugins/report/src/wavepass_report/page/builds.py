@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attrs
 
-from wavepass import Registry, Result, Settings, WavepassError, asm, parse, write
+from wavepass import BinaryFormat, Registry, Result, Settings, WavepassError, asm, parse, write
 from wavepass_report.explain.profiles import KernelProfile, profile_module
 
 _COMPILED = ("ll", "mir")
@@ -54,7 +54,9 @@ class Builder:
     def _format(self, file: str, text: str) -> str:
         suffix = Path(file).suffix.lower()
         named = (name for name, known in self.registry.formats.items() if suffix in known.suffixes)
-        return self.settings.format or next(named, "") or parse(text, registry=self.registry).format
+        name = self.settings.format or next(named, "") or parse(text, registry=self.registry).format
+        format = self.registry.formats[name]
+        return format.holds if isinstance(format, BinaryFormat) else format.name
 
     def _compile(self, text: str, format: str) -> str:
         if not self.compiles:

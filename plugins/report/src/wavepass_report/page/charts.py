@@ -24,7 +24,7 @@ _LANE_TITLES = {
 _MOST_TICKS = 6
 _LONGEST_TIP = 160
 _CAUSES_NAMED = 4
-_PIXELS_A_MARK = 8
+_PIXELS_A_MARK, _PIXELS_A_TICK = 8, 100
 """When zoomed in."""
 _WIDEST_ZOOM = 200_000
 
@@ -77,6 +77,7 @@ class Chart:
 
     timelines: list[Timeline]
     ticks: list[tuple[float, int]]
+    zoomed_ticks: list[tuple[float, int]]
     zoomed_width: int
 
 
@@ -108,9 +109,9 @@ def chart_of(subjects: Sequence[Subject]) -> Chart:
         )
         for subject in subjects
     ]
-    ticks = [(cycle * scale, cycle) for cycle in range(0, int(longest) + 1, _tick_step(longest))]
-    slot = min(track.slot for track in tracks)
-    return Chart(timelines, ticks, min(round(_PIXELS_A_MARK * longest / slot), _WIDEST_ZOOM))
+    width = min(round(_PIXELS_A_MARK * longest / min(track.slot for track in tracks)), _WIDEST_ZOOM)
+    zoomed_ticks = _ticks(longest, max(_MOST_TICKS, width // _PIXELS_A_TICK))
+    return Chart(timelines, _ticks(longest, _MOST_TICKS), zoomed_ticks, width)
 
 
 def _lane(subject: Subject, kind: str, scale: float) -> Lane:
@@ -195,9 +196,10 @@ def _curve(track: Track, vgprs: Sequence[float], scale: float) -> Curve | None:
     return Curve(path, max(live for _, live in steps), low, track.budget, y(track.budget or 0))
 
 
-def _tick_step(longest: float) -> int:
-    """The least of 1, 2, 5, 10, 20... that gives few enough ticks."""
+def _ticks(longest: float, most: int) -> list[tuple[float, int]]:
+    """Places and cycles, at the least of the steps 1, 2, 5, 10, 20... that gives few enough."""
     power = 1
-    while longest > 5 * power * _MOST_TICKS:
+    while longest > 5 * power * most:
         power *= 10
-    return next(digit * power for digit in (1, 2, 5) if longest <= digit * power * _MOST_TICKS)
+    step = next(digit * power for digit in (1, 2, 5) if longest <= digit * power * most)
+    return [(100 * cycle / longest, cycle) for cycle in range(0, int(longest) + 1, step)]

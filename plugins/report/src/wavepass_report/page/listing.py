@@ -13,7 +13,7 @@ from wavepass_report.page.diff import align
 Kind = Literal["same", "removed", "added", "moved-from", "moved-to"]
 
 _CONTEXT = 3
-_SHORTEST_FOLD = 4
+_SHORTEST_FOLD, _SHORTEST_FOLD_OF_CHANGES = 4, 60
 _MOST_CHANGES_SHOWN = 300
 """Beyond so many changed lines, only those near a cited line are unfolded."""
 
@@ -95,7 +95,7 @@ def _hunks(rows: Sequence[Row], notable: Iterable[int]) -> list[Hunk]:
     hunks: list[Hunk] = []
     for is_shown, places in groupby(range(len(rows)), key=shown.__contains__):
         hunk = Hunk(not is_shown, [rows[at] for at in places])
-        if len(hunk.rows) < _SHORTEST_FOLD:
+        if len(hunk.rows) < (_SHORTEST_FOLD if hunk.counts.keys() == {"same"} else _SHORTEST_FOLD_OF_CHANGES):
             hunk = Hunk(False, hunk.rows)
         if hunks and hunks[-1].is_folded == hunk.is_folded:
             hunks[-1].rows.extend(hunk.rows)
