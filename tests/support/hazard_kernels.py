@@ -106,13 +106,13 @@ v8f = swmmac.f32.16x16x32.f16(<8 x half> $v4f, <16 x half> $v8f, <8 x float> $v8
 v4f = shufflevector <8 x float> $v8f, <8 x float> poison, <4 x i32> <i32 4, i32 5, i32 6, i32 7>
 """
 _WMMA_END = "i16 0, <8 x float> $v8f, i1 false, i1 false"
-# No 16x16x64 FP8 or FP4 product: LLVM 22 pads those for longer than later versions do.
+_SWMMAC_END = "<8 x float> $v8f, i16 3, i1 false, i1 false"
+# No FP8 or FP4 product: LLVM 22 pads those for longer than later versions do.
 _GFX1250 = f"""
 v8f = wmma.f32.16x16x32.f16(i1 false, <16 x half> $v8f, i1 false, <16 x half> $v8f, {_WMMA_END})
 v8f = wmma.f32.16x16x4.f32(i1 false, <2 x float> $v2f, i1 false, <2 x float> $v2f, {_WMMA_END})
-v8f = wmma.f32.16x16x128.fp8.fp8(<16 x i32> $v16f, <16 x i32> $v16f, {_WMMA_END})
-v8f = wmma.f32.16x16x128.f8f6f4(i32 0, <16 x i32> $v16f, i32 1, <16 x i32> $v16f, i16 0, <8 x float> $v8f)
-v16f = shufflevector <8 x float> $v8f, <8 x float> $v8f, <16 x i32> <{", ".join(f"i32 {n}" for n in range(16))}>
+v8f = wmma.f32.16x16x32.bf16(i1 false, <16 x bfloat> $v8f, i1 false, <16 x bfloat> $v8f, {_WMMA_END})
+v8f = swmmac.f32.16x16x64.f16(i1 false, <16 x half> $v8f, i1 false, <32 x half> $v16f, {_SWMMAC_END})
 """
 _TEMPLATES = {
     "gfx942": _ANY + _DOT * 2 + _CDNA,

@@ -6,16 +6,19 @@ change is made to the final MIR, and matters if its wait and hazard passes then 
 
 import re
 from collections import Counter
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
+import attrs
 from judges import llvm
 
 import wavepass
 
+_REGISTRY = wavepass.Registry.discover()
 _INSERTED = re.compile(r"\s+(s_wait(?!_event)\w*|s_nop|v_nop)\b")
 _IN_MIR = re.compile(r"\s+(S_WAIT\w*|S_NOP|V_NOP_e32)\b(?: (-?\d+))?")
 _BOOKKEEPING = re.compile(r"s_(wait|nop|delay|clause|set_vgpr)|v_nop")
+_ACCESS = re.compile(r"\t(?:global|buffer|flat|scratch|s)_(?:load|store|atomic)")
 _LAST_PASS = "amdgpu-wait-sgpr-hazards"
 _PASSES = f"si-insert-waitcnts,post-RA-hazard-rec,{_LAST_PASS}"
 # The lowest bit and the largest value of each count in an immediate. vmcnt's upper bits are left as they are.
@@ -33,15 +36,6 @@ class Mutant(NamedTuple):
     """Empty for a deletion."""
     step: int = 0
     """What it adds to the immediate."""
-
-
-@cache
-def _runner():
-    return wavepass.Runner()
-
-
-def findings(text):
-    return set(_runner().check(wavepass.parse(text, "asm", registry=_runner().registry)))
 
 
 def mutants(text):
@@ -69,16 +63,31 @@ def _applied(lines, index, new):
 
 
 class Kernel:
-    """Assembly, and the findings that it has as it stands."""
+    """The assembly of one function. It is read once, and each change is made in place."""
 
     def __init__(self, text):
         self.text, self.lines = text, text.split("\n")
-        self.findings = findings(text)
+        module = wavepass.parse(text, "asm", registry=_REGISTRY)
+        [self._function] = module.functions
+        self._context = wavepass.Context(module, _REGISTRY.target(module.cpu))
+        self._before = {name: self._findings(name) for name in ("WaitCounts", "Hazards", "LdsBarriers")}
 
     def verdict(self, mutant):
         """`error` or `warning` for what the change adds to the findings, or else None."""
-        added = findings(_applied(self.lines, mutant.index, "\t" + mutant.new)) - self.findings
-        return min((finding.severity for finding in added), default=None)
+        places = ((block, each) for block in self._function.blocks for each in block.instructions)
+        block, old = next((block, each) for block, each in places if each.line == mutant.index + 1)
+        code, place = block.instructions, block.instructions.index(old)
+        new = [attrs.evolve(old, arguments=mutant.new.partition(" ")[2])] if mutant.new else []
+        block.instructions = [*code[:place], *new, *code[place + 1 :]]
+        severities = set()
+        for name, before in self._before.items():
+            if "error" not in severities:
+                severities |= {finding.severity for finding in self._findings(name) - before}
+        block.instructions = code
+        return min(severities, default=None)
+
+    def _findings(self, name):
+        return set(_REGISTRY.constraints[name].check(self._function, self._context))
 
 
 class Compiled(Kernel):
@@ -130,7 +139,11 @@ def purpose(kernel, mutant):
     if mutant.old.startswith("s_nop"):
         is_spill = above.startswith("scratch_") and below.startswith("scratch_")
         return "between spills" if is_spill else "after packed math" if above.startswith("v_pk_") else None
-    if mutant.old.startswith(("v_nop", "s_wait_alu", "s_wait_xcnt")):
+    if mutant.old.startswith("s_wait_xcnt"):
+        since_access = _ACCESS.split("\n".join(kernel.lines[: mutant.index]))[-1]
+        is_drained = re.search(r"s_c?branch|s_barrier|s_set_vgpr_msb", since_access)
+        return "xcnt that a branch, barrier or bank switch has drained" if is_drained else None
+    if mutant.old.startswith(("v_nop", "s_wait_alu")):
         return None
     waits_for_copy = "vmcnt" in mutant.old and re.search(r"_lds_| lds\b", kernel.text)
     if waits_for_copy or re.match(r"s_wait_(tensor|async)", mutant.old) or below.startswith("s_barrier"):

@@ -93,12 +93,13 @@ class Counting:
 
     def waits(self, instruction: Instruction) -> dict[str, int]:
         """How many instructions may stay on each counter. A count that cannot be evaluated is taken for 0."""
+        if instruction.opcode == "s_wait_idle":
+            return {counter: 0 for fields in self.fields.values() for counter in fields}
         if not (fields := self.fields.get(instruction.opcode)):
             return {}
         evaluate = instruction.symbols.evaluate
-        named = {name: count for name, count in _NAMED_COUNT.findall(instruction.arguments) if name in fields}
-        if named:
-            return {name: evaluate(count) or 0 for name, count in named.items()}
+        if named := _NAMED_COUNT.findall(instruction.arguments):
+            return {name: evaluate(count) or 0 for name, count in named if name in fields}
         value = evaluate(instruction.arguments) or 0
         return {name: _field(value, mask) for name, mask in fields.items() if value & mask != mask}
 

@@ -15,6 +15,7 @@ from wavepass.targets import Target, opcode_of
 from wavepass_hazards.counting import Counting, Queue
 from wavepass_hazards.families import family_of
 from wavepass_hazards.paths import Paths
+from wavepass_hazards.signatures import UNDECODED, signature_of
 
 __all__ = ["Counting", "Flight", "Pending", "Queue", "counting_of", "hides_code", "in_flight"]
 
@@ -141,7 +142,8 @@ def counting_of(target: Target | None) -> Counting | None:
 
 def hides_code(instruction: Instruction) -> bool:
     """It stands for code that is out of sight, and may hold any wait: a call, data or an unknown macro."""
-    return instruction.flow is Flow.CALL or not opcode_of(instruction.opcode).is_known
+    is_known = opcode_of(instruction.opcode).is_known or signature_of(instruction) == UNDECODED
+    return instruction.flow is Flow.CALL or not is_known
 
 
 def in_flight(

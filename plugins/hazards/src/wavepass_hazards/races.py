@@ -64,7 +64,8 @@ class Races:
     def _dies_first(self, instruction: Instruction, awaited: Sequence[Pending], flight: Flight) -> bool:
         """The registers are dead by the wait in this block that finishes the access, before its usual time is up."""
         start, flight, registers = self._points[instruction], flight.copy(), [each.tag for each in awaited]
-        for index in range(start.index, len(start.block.instructions)):
+        end = start.index + max(each.queue.usual_latency for each in awaited) // _CYCLES_A_STATE
+        for index in range(start.index, min(end, len(start.block.instructions))):
             flight.step(later := start.block.instructions[index])
             if not flight.holders(registers, ()):
                 is_soon = not any(self._is_far(each.instruction, later, each.queue.usual_latency) for each in awaited)
@@ -88,7 +89,8 @@ class Races:
     def _follows_wait(self, instruction: Instruction, counter: str) -> bool:
         """A wait directly above it was meant for it, and has the wrong count."""
         point = self._points[instruction]
-        above = takewhile(lambda each: each.opcode in _PADDING, reversed(point.block.instructions[: point.index]))
+        code = (point.block.instructions[index] for index in reversed(range(point.index)))
+        above = takewhile(lambda each: each.opcode in _PADDING, code)
         return any(counter in self.family.counting.waits(each) for each in above)
 
     @cached_property

@@ -16,6 +16,8 @@ MATRIX = r"v_(mfma|smfmac|wmma|swmmac)_(?!ld_scale)"
 TRANS = r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_"
 VALU = rf"(?!{MATRIX}|v_nop)v_"
 """Transcendentals included."""
+UNDECODED = "v_undecoded"
+"""A vector instruction that is given as data. It takes its turn, and its registers are not known."""
 
 _DPP = re.compile(r"\b(?:quad_perm|dpp8|row_\w+|wave_(?:sh|ro)[lr])\b")
 _SDWA_PART = re.compile(r"\bdst_sel:(?:BYTE|WORD)")
@@ -29,6 +31,8 @@ _WIDE = 3
 
 def signature_of(instruction: Instruction) -> str:
     opcode, unit, arguments = instruction.opcode, instruction.unit, instruction.arguments
+    if len(instruction.encodings) == 1 and instruction.encodings[0].unit is Unit.VALU:
+        return UNDECODED
     if unit.is_vector:
         return _vector_signature(opcode, arguments) if ":" in arguments or "z" in arguments else opcode
     if unit is Unit.STORE:

@@ -49,7 +49,7 @@ class _Kind:
 
 @attrs.define
 class _Window:
-    now: _Time = _Time()
+    now: _Time = attrs.Factory(_Time)
     recent: dict[Instruction, tuple[_Kind, _Time]] = attrs.Factory(dict)
     """With the time just after each."""
     pipe_busy: int = 0
@@ -134,9 +134,9 @@ def _doubt(rule: Rule, first: Instruction, registers: Sequence[str], window: _Wi
         return "a matrix instruction may hold up the vector instructions for long enough"
     if now.drains > issued.drains:
         return "a wait for every vector result lies between"
-    if rule.seen_at and now.nops == issued.nops:
-        if all(now.states - issued.states >= rule.seen_at(first, register) for register in registers):
-            return "kernels that AMD ships take the first registers of a result as early"
+    seen_at = rule.seen_at if now.nops == issued.nops else None
+    if seen_at and all(now.states - issued.states >= seen_at(first, register) for register in registers):
+        return "kernels that AMD ships take the first registers of a result as early"
     return ""
 
 

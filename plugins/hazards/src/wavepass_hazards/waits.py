@@ -15,12 +15,12 @@ from typing import Self
 import attrs
 
 from wavepass import Context, Diagnostic
-from wavepass.asm import Function, Instruction
+from wavepass.asm import Flow, Function, Instruction
 from wavepass.targets import Unit
 from wavepass_hazards.counting import Counting, Mode
 from wavepass_hazards.families import family_of
 from wavepass_hazards.findings import Clash, name, report, spell
-from wavepass_hazards.in_flight import Flight, Pending
+from wavepass_hazards.in_flight import Flight, Pending, hides_code
 from wavepass_hazards.races import Races
 from wavepass_hazards.signatures import hardware_field
 
@@ -57,6 +57,8 @@ class _Checker:
     def run(self, code: Sequence[Instruction], state: _State) -> Iterator[Clash]:
         flight = state.flight
         for instruction in code:
+            if hides_code(instruction) and instruction.flow is not Flow.CALL:
+                yield from _unseen(instruction, flight)
             flight.wait(instruction)
             if held := flight.holders(instruction.reads, instruction.writes):
                 yield from self._clashes(instruction, held, state)
@@ -108,6 +110,15 @@ class _Checker:
         ):
             return "the kernel shows no LDS that a flat address could point to"
         return queue.source_doubt if pending.is_source else queue.doubt
+
+
+def _unseen(instruction: Instruction, flight: Flight) -> Iterator[Clash]:
+    """A callee waits by convention. An unknown word may or may not."""
+    if loads := [each for each in flight.pending() if each.instruction.writes and not each.queue.mode]:
+        load = loads[-1]
+        problem = f"{instruction.opcode} is not understood, so {name(load.instruction)} is not followed past it"
+        fix = f"put '{flight.counting.wait_text(load.queue.counter, 0)}' above it"
+        yield Clash("unseen-code", load.instruction, instruction, problem, fix, "it may hold the wait")
 
 
 def _pass_on(instruction: Instruction, pending: Pending, flight: Flight) -> None:

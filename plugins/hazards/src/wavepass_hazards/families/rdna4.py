@@ -9,6 +9,7 @@ from wavepass_hazards.parts import EXEC, NOTHING, REGARDLESS, operands, results,
 from wavepass_hazards.rules import Clock, Family, Rule
 from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VMEM
 
+_ALU_FIELDS = {"va_vdst": 0xF000, "va_sdst": 0x0E00, "vm_vsrc": 0x001C, "va_vcc": 0x0002, "sa_sdst": 0x0001}
 WAITS = {
     "s_wait_loadcnt": {"loadcnt": 0x3F},
     "s_wait_storecnt": {"storecnt": 0x3F},
@@ -18,18 +19,8 @@ WAITS = {
     "s_wait_kmcnt": {"kmcnt": 0x1F},
     "s_wait_loadcnt_dscnt": {"loadcnt": 0x3F00, "dscnt": 0x3F},
     "s_wait_storecnt_dscnt": {"storecnt": 0x3F00, "dscnt": 0x3F},
-    **dict.fromkeys(
-        ("s_wait_alu", "s_waitcnt_depctr"),
-        {
-            "va_vdst": 0xF000,
-            "va_sdst": 0xE00,
-            "va_ssrc": 0x100,
-            "hold_cnt": 0x80,
-            "vm_vsrc": 0x1C,
-            "va_vcc": 2,
-            "sa_sdst": 1,
-        },
-    ),
+    "s_wait_alu": _ALU_FIELDS,
+    "s_waitcnt_depctr": _ALU_FIELDS,
 }
 EXPERT = Mode("expert", "SCHED_MODE", 0b11)
 
