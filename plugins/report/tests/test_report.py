@@ -12,7 +12,7 @@ import toy
 
 from wavepass.cli import main
 
-GEMM = judges.ROOT / "examples/kernels/tdm_gemm_f16_128_gfx1250.ll"
+GEMM = judges.ROOT / "examples/kernels/tdm_gemm_f16_128_gfx1250.mir"
 THIRD_PARTY = """
 import json, pathlib, attrs, wavepass
 
@@ -74,17 +74,18 @@ def test_a_code_object_is_explained_as_its_assembly_is(report, capsys, tmp_path)
 
 
 def test_scheduled_ir_is_compared_with_what_the_code_generator_makes_of_the_input(report, capsys, tmp_path):
-    pipeline = "-p", "wmma-sched<effort=quick>"
-    text = words(report(GEMM, *pipeline))
-    assert main(["opt", str(GEMM), *pipeline, "-o", str(tmp_path / "ours.ll")]) == 0
-    for source, name in ((GEMM, "stock.s"), (tmp_path / "ours.ll", "ours.s")):
+    kernel, pipeline = judges.reference("corpus/triton/gemm_f16_64_gfx1250.ll"), ("-p", "wmma-sched<effort=quick>")
+    text = words(report(kernel, *pipeline))
+    assert "Before, in the input's order" in text
+    assert main(["opt", str(kernel), *pipeline, "-o", str(tmp_path / "ours.ll")]) == 0
+    for source, name in ((kernel, "stock.s"), (tmp_path / "ours.ll", "ours.s")):
         assert main(["compile", str(source), "-o", str(tmp_path / name)]) == 0
     loop = explained(capsys, tmp_path / "ours.s", "--against", tmp_path / "stock.s")
     assert f"Stock With the pipeline Cycles a trip {loop['against']['cycles']:.0f} {loop['cycles']:.0f}" in text
 
 
 def test_without_a_code_generator_it_says_that_there_is_no_stock(report):
-    text = words(report(GEMM.with_suffix(".mir"), "-p", "wmma-sched<effort=quick>", "--disable-plugin=toolchain"))
+    text = words(report(GEMM, "-p", "wmma-sched<effort=quick>", "--disable-plugin=toolchain"))
     assert "no comparison with stock: no installed plugin has the command `compile`" in text
     assert "the input's order, which is not LLVM's schedule" in text and "than stock" not in text
 
@@ -107,6 +108,12 @@ def test_a_refusal_with_no_line_has_no_link_and_repeated_events_are_folded(repla
     page = replay(*refusals, *[{"step": "candidate", "line": 2}] * 29)
     assert "Could not: why" in page and "<a href" not in page.partition('class="cause')[2].partition("</ul>")[0]
     assert "<summary>29 candidate events</summary>" in page
+
+
+def test_every_end_of_a_carried_handshake_is_marked_as_its_own(replay):
+    text = words(replay({"step": "handshake", "signal_line": 4, "wait_line": 3, "entry_lines": [2], "exit_lines": [5]}))
+    ends = re.findall(r"↑ ([a-z ]+) of handshake 1(?:; its \w+ is at line \d)? (\d)", text)
+    assert ends == [("first signal", "2"), ("wait", "3"), ("signal", "4"), ("last wait", "5")]
 
 
 def test_events_of_any_shape_leave_a_page_with_no_dead_link(replay):

@@ -20,6 +20,12 @@ class Span:
     width: float
     lead: int | None
     lead_width: float
+    extras: list[tuple[str, int]]
+    """One that is carried round its loop has a first signal above the loop, and a last wait at each exit."""
+
+    @property
+    def lines(self) -> list[int]:
+        return [self.signal, self.wait, *(line for _, line in self.extras)]
 
 
 def spans(events: Sequence[Event], line_count: int) -> list[Span]:
@@ -36,8 +42,14 @@ def spans(events: Sequence[Event], line_count: int) -> list[Span]:
     for number, event in enumerate(handshakes, 1):
         (signal, wait), lead = ends(event), _lead(event)
         x, width = (min(signal, wait) - first) * per_line, (abs(wait - signal) + 1) * per_line
-        found.append(Span(number, event, signal, wait, x, width, lead, max(lead or 0, 0) * per_cycle))
+        found.append(Span(number, event, signal, wait, x, width, lead, max(lead or 0, 0) * per_cycle, _extras(event)))
     return found
+
+
+def _extras(handshake: Event) -> list[tuple[str, int]]:
+    roles = {"first signal": handshake.get("entry_lines"), "last wait": handshake.get("exit_lines")}
+    listed = ((role, line) for role, lines in roles.items() if isinstance(lines, list) for line in lines)
+    return [(role, line) for role, line in listed if isinstance(line, int)]
 
 
 def _lead(handshake: Event) -> int | None:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from statistics import geometric_mean
 
 import attrs
@@ -23,7 +24,7 @@ _IMPLIED_FIELDS = frozenset(
 )
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class PassView:
     anchor: str
     pipeline_text: str
@@ -35,6 +36,14 @@ class PassView:
     listing: Listing
     cited: set[int]
     """The lines of its input whose rows can be linked to."""
+
+    @cached_property
+    def spans_at(self) -> dict[int, list[handshakes.Span]]:
+        found: dict[int, list[handshakes.Span]] = {}
+        for span in self.spans:
+            for line in set(span.lines):
+                found.setdefault(line, []).append(span)
+        return found
 
 
 @attrs.frozen
@@ -95,7 +104,7 @@ def _pass_view(stage: Stage, all_events: Sequence[Event], anchor: str, registry:
     named = [
         *(event.get("line") for event in notes),
         *(line for event in notes for line, _ in refusals.evidence(event)),
-        *(line for span in spans for line in (span.signal, span.wait)),
+        *(line for span in spans for line in span.lines),
         *(point.line for track in filter(None, tracks) for point in track.points),
         *(stretch.line for track in filter(None, tracks) for stretch in track.idle),
     ]
