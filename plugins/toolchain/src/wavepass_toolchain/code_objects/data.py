@@ -39,11 +39,13 @@ def find_pieces(draft: Draft) -> dict[Section, Pieces]:
         symbol = descriptor.symbol
         if symbol.section not in pieces:
             raise damaged(f"the descriptor '{symbol.name}' is not in a section of data")
-        text = exact = _descriptor_as_bytes(draft, descriptor)
         if (name := symbol.name.removesuffix(".kd")) in directives:
             lines = _as_assembler_takes(directives[name], descriptor, draft, sgprs.get(symbol.name, _GFX10_SGPRS))
             text = f"\t.amdhsa_kernel {quoted(name)}\n{lines}\t.end_amdhsa_kernel\n"
-            draft.exact[text] = exact
+            text += f"\t.protected {quoted(symbol.name)}\n" if symbol.visibility == "PROTECTED" else ""
+        else:
+            text = f"\t.type {quoted(name)},@function\n{_descriptor_as_bytes(draft, descriptor)}"
+        draft.exact[text] = _descriptor_as_bytes(draft, descriptor)
         pieces[symbol.section][symbol.address] = DESCRIPTOR_BYTES, text
     return pieces
 

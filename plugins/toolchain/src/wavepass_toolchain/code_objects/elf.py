@@ -163,7 +163,7 @@ def _parts(elf: Any, data: bytes) -> CodeObject:
         if header["sh_type"] == "SHT_RELA" and header["sh_flags"] & SH_FLAGS.SHF_ALLOC
         for entry in header.iter_relocations()
     }
-    names = (each.name for each in (*sections, *symbols))
+    names = [each.name for each in sections] + [each.name for each in symbols]
     if odd := next(filter(_UNSPELLABLE.search, (*names, *(each.symbol for each in relocations.values()))), None):
         raise InputError(f"the name {odd[:60]!r} cannot be written in assembly")
     needs_libraries = "SHT_DYNAMIC" in tables and any(tables["SHT_DYNAMIC"].iter_tags("DT_NEEDED"))

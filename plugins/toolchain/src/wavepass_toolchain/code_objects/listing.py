@@ -20,6 +20,9 @@ NOP = 0xBF800000
 
 _LINE = re.compile(r"^\t(\S.*)// ([0-9A-F]{12,16}): ([0-9A-F]{8}(?: [0-9A-F]{8})*)", re.MULTILINE)
 _LONGEST_IN_WORDS = 5
+_SCALE_PREFIXES = ("CC35", "CC3A")
+_UNUSED_SOURCE, _V0 = 0x1FF << 18, 0x100 << 18
+"""A scaled WMMA's second word has a field that means nothing. Assemblers differ on it, and LLVM 22 decodes only v0."""
 
 
 @attrs.define(eq=False)
@@ -76,6 +79,7 @@ class _Decoder:
         self._sections = [section for section in code.sections if section.is_code]
         self._patched = bytearray(code.data)
         self._kept: dict[int, Line] = {}
+        self._respelled: set[int] = set()
         self._labels = {symbol.address for symbol in code.symbols if symbol.section in self._sections}
         for section in self._sections:
             if (section.address | section.size) % 4:
@@ -90,10 +94,10 @@ class _Decoder:
         while True:
             said = disassembly_of(bytes(self._patched), self._header.flags(is_wave32=is_wave32))
             decoded = (Line(int(address, 16), text.rstrip(), words) for text, address, words in _LINE.findall(said))
-            by_address, kept = {line.address: line for line in decoded}, len(self._kept)
+            by_address, before = {line.address: line for line in decoded}, bytes(self._patched)
             listing = {section: list(self._walk(section, by_address)) for section in self._sections}
             gaps = [(section, line) for section, lines in listing.items() for line in lines if not line.text]
-            if not gaps or len(self._kept) == kept:
+            if not gaps or self._patched == before:
                 for _, line in gaps:
                     line.text, line.is_doubtful = line.as_data, True
                 return listing
@@ -103,12 +107,14 @@ class _Decoder:
         address, end = section.address, section.end
         while address < end:
             line = self._kept.get(address) or decoded.get(address)
-            if line is None or line.end > end:
+            if line is None or line.end > end or (line.text[0] == "." and self._respell(section, line)):
                 line = _undecoded(section, address, self._measure(section, address)[0])
             elif line.text[0] == "." and address not in self._kept:
                 length, is_doubtful = self._measure(section, address)
                 line = self._keep(section, address, length)
                 line.is_doubtful = is_doubtful
+            elif address in self._respelled:
+                line.encoding = _undecoded(section, address, len(line.words)).encoding
             yield line
             address = line.end
 
@@ -122,10 +128,23 @@ class _Decoder:
             return 1, True
         return encoding.length, encoding.name in ("SOP1", "SOPK", "SOPP")
 
+    def _respell(self, section: Section, line: Line) -> bool:
+        """Try it once in the form that LLVM knows."""
+        address, words = line.address, _words(section, line.address, 2)
+        is_scaled = self._header.has_wave32 and line.encoding.startswith(_SCALE_PREFIXES) and len(words) == 2
+        if not is_scaled or words[1] & _UNUSED_SOURCE == _V0 or address in self._respelled or address in self._kept:
+            return False
+        self._respelled.add(address)
+        self._patch(section, address + 4, [words[1] & ~_UNUSED_SOURCE | _V0])
+        return True
+
+    def _patch(self, section: Section, address: int, words: list[int]) -> None:
+        struct.pack_into(f"<{len(words)}I", self._patched, section.offset + address - section.address, *words)
+
     def _keep(self, section: Section, address: int, length: int) -> Line:
         line = self._kept[address] = _undecoded(section, address, length)
         line.text = line.as_data
-        struct.pack_into(f"<{length}I", self._patched, section.offset + address - section.address, *[NOP] * length)
+        self._patch(section, address, [NOP] * length)
         return line
 
 

@@ -64,13 +64,13 @@ class Names:
         symbols = [each for each in self.symbols[section].get(address, ()) if not each.name.endswith(".kd")]
         ends = [f"{label}:\n" for label in labels if not label.startswith(_START)]
         starts = [f"{label}:\n" for label in labels if label.startswith(_START)]
-        # Of several functions at one address, the reader gives the code to the last.
-        symbols.sort(key=lambda each: (each.kind != "FUNC", each.name in self._kernels))
+        # The reader gives the code to the last function at an address, and other labels to the function above.
+        symbols.sort(key=lambda each: 1 if each.name in self._kernels else 0 if each.kind == "FUNC" else 2)
         return "".join([*ends, *map(self.definition, symbols), *starts])
 
     def definition(self, symbol: Symbol) -> str:
         name, lines = self.of_symbol[symbol], []
-        if symbol.binding != "LOCAL" or symbol.visibility != "DEFAULT":  # the linker makes a hidden symbol local
+        if symbol.binding != "LOCAL" or symbol.visibility == "HIDDEN":  # the linker makes a hidden symbol local
             lines.append(f".weak {name}" if symbol.binding == "WEAK" else f".globl {name}")
         if symbol.visibility != "DEFAULT":
             lines.append(f".{symbol.visibility.lower()} {name}")

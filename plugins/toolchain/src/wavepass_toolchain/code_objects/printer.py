@@ -1,4 +1,4 @@
-"""A code object as assembly: its code, with labels for branch targets, then its data, descriptors and metadata."""
+"""A code object as assembly: its data and descriptors, its code with labels for branch targets, and its metadata."""
 
 from collections.abc import Iterator
 
@@ -35,10 +35,11 @@ def assembly_of(data: bytes) -> Assembly:
     pieces = find_pieces(draft)
     parts = [f'\t.amdgcn_target "{draft.header.target}"\n']
     parts.append(f"\t.amdhsa_code_object_version {max(code.version, _OLDEST_VERSION)}\n")
-    for section, lines in listing.items():
-        parts += print_code(draft, section, lines)
+    # Descriptors go above the code, or they would take their kernels' binding.
     for section, special in pieces.items():
         parts += print_data(draft, section, special)
+    for section, lines in listing.items():
+        parts += print_code(draft, section, lines)
     parts += (draft.names.definition(symbol) for symbol in code.symbols if symbol.section is None)
     parts.append(print_notes(draft))
     return Assembly("".join(parts), draft, listing, references)

@@ -22,17 +22,17 @@ _LONGEST_SEQUENCE = 24
 
 # These match one instruction a line, in the newest spelling, after `s_get_pc_i64`.
 _PAIR = r"s_get_pc_i64 (?P<pair>s\[(?P<low>\d+):(?P<high>\d+)\])\n(?:s_sext_i32_i16 s(?P=high), s(?P=high)\n)?"
-_NUMBER = r"(?:lit(?:64)?\()?-?(?:0x[0-9a-f]+|\d+)\)?\n"
+_NUMBER = r"(?:lit(?:64)?\()?-?(?:0x[0-9a-f]+|\d+)\)?"
 _LOW, _HIGH, _JUMP = "s(?P=low), s(?P=low), ", "s(?P=high), s(?P=high), ", r"s_set_pc_i64 (?P=pair)\n"
 _SUM = re.compile(
-    rf"{_PAIR}(?:s_add_co_u32 {_LOW}{_NUMBER}s_add_co_ci_u32 {_HIGH}{_NUMBER}"
-    rf"|s_add_nc_u64 (?P=pair), (?P=pair), {_NUMBER})(?P<use>{_JUMP}|s_swap_pc_i64 \S+, (?P=pair)\n)?"
+    rf"{_PAIR}(?:s_add_co_u32 {_LOW}{_NUMBER}\ns_add_co_ci_u32 {_HIGH}{_NUMBER}"
+    rf"|s_add_nc_u64 (?P=pair), (?P=pair), {_NUMBER})\n(?P<use>{_JUMP}|s_swap_pc_i64 \S+, (?P=pair)\n)?"
 )
 _FORWARD = rf"s_add_co_u32 {_LOW}(?P=offset)\ns_add_co_ci_u32 {_HIGH}0\n{_JUMP}"
 _BACKWARD = rf"s_abs_i32 (?P=offset), (?P=offset)\ns_sub_co_u32 {_LOW}(?P=offset)\ns_sub_co_ci_u32 {_HIGH}0\n{_JUMP}"
 _EITHER_WAY = rf"s_cmp_ge_i32 (?P=offset), 0\ns_cbranch_scc1 .*\n{_BACKWARD}{_FORWARD}"
 _TENSILE_BRANCH = re.compile(
-    rf"{_PAIR}s_add_co_i32 (?P<offset>s\d+), 0x[0-9a-f]+, 4\n(?:{_FORWARD}|{_BACKWARD}|{_EITHER_WAY})"
+    rf"{_PAIR}s_add_co_i32 (?P<offset>s\d+), {_NUMBER}, 4\n(?:{_FORWARD}|{_BACKWARD}|{_EITHER_WAY})"
 )
 
 
@@ -72,7 +72,7 @@ class References:
         return line.opcode == "s_set_pc_i64" and (line in self._explained or not is_in_kernel)
 
     def _add_pc(self, section: Section, jump: Line) -> bool:
-        if not re.fullmatch(_NUMBER, jump.operands[0] + "\n") or (distance := _wide_constant(jump)) is None:
+        if not re.fullmatch(_NUMBER, jump.operands[0]) or (distance := _wide_constant(jump)) is None:
             return False
         if not self._is_code(section, target := jump.end + distance):
             return False
@@ -100,7 +100,7 @@ class References:
     def _tensile_branch(self, section: Section, counter: int, addition: Line) -> bool:
         """The assembler takes a bare label relative to the literal that holds it."""
         target = addition.address + 4 + _signed(addition.words[-1], 32)
-        if addition.address != counter or not self._is_code(section, target):
+        if addition.address != counter or len(addition.words) != 2 or not self._is_code(section, target):
             return False
         return self._rewrite(addition, self._names.at(section, target), operand=1)
 
@@ -126,7 +126,8 @@ class References:
         if not has_literals or (name := self._relocated(home, target)) is None:
             return False
         for line, part in zip(additions, parts, strict=True):
-            self._rewrite(line, f"{name}{part}+{line.address + 4 - counter}")
+            specifier = f"{name}{part}".replace("@gotpcrel64", "@gotpcrel")
+            self._rewrite(line, f"{specifier}+{line.address + 4 - counter}")
         return True
 
     def _relocated(self, section: Section, address: int) -> str | None:
@@ -139,7 +140,7 @@ class References:
         if slot and slot.kind == RELATIVE_64 and (home := self._code.section_at(slot.addend)):
             # The assembler would give a local symbol the slot of its section.
             for symbol in self._names.symbols[home].get(slot.addend, ()):
-                if symbol.visibility != "DEFAULT":
+                if symbol.binding != "LOCAL" or symbol.visibility == "HIDDEN":
                     return f"{self._names.of_symbol[symbol]}@gotpcrel"
         return None
 
@@ -169,4 +170,5 @@ def _wide_constant(line: Line) -> int | None:
 
 
 def _signed(value: int, bits: int) -> int:
-    return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
+    half = 1 << bits - 1
+    return (value + half) % (2 * half) - half
