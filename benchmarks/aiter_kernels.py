@@ -52,9 +52,10 @@ HEAD = dict.fromkeys(("BLOCK_DMODEL", "BLOCK_DMODEL_POW2", "BLOCK_DV", "Lq", "Lk
 CAUSAL = {**HEAD, "IS_CAUSAL": True, "NUM_Q_HEADS": 32, "NUM_K_HEADS": 8, "kv_group_num": 4}
 FP4 = {**operands("u8"), "a_scales_ptr": "*u8", "b_scales_ptr": "*u8"}
 MOE = {"top_k": 2, "compute_type": tl.bfloat16, "MUL_ROUTED_WEIGHT": True}
+LOGITS = {"Q_ptr": "*fp8", "KV_ptr": "*fp8", "stride_q_h": 128, "stride_w_h": 1, "stride_logits_k": 1}
 KERNELS = [
     Kernel("gemm_a16w16._gemm_a16_w16_kernel", "gemm/GEMM-A16W16 any"),
-    Kernel("gemm_a16w16._gemm_a16_w16_kernel", "gemm/GEMM-A16W16 M_LEQ_64"),
+    Kernel("batched_gemm_bf16._batched_gemm_bf16_kernel", "gemm/BATCHED_GEMM-A16W16 large"),
     Kernel("gemm_a16w16_gated._gemm_a16_w16_gated_kernel", "gemm/GEMM-A16W16-gated M_LEQ_2048"),
     Kernel("gemm_a16w16_atomic._gemm_a16_w16_atomic_kernel", "gemm/GEMM-A16W16-ATOMIC any"),
     Kernel("gemm_a8w8._gemm_a8w8_kernel", "gemm/GEMM-A8W8 any", operands("i8")),
@@ -82,14 +83,7 @@ KERNELS = [
     Kernel(
         "prefill_attention._fwd_kernel", "", {**CAUSAL, "BLOCK_M": 128, "BLOCK_N": 128, "num_warps": 8, "num_stages": 1}
     ),
-    Kernel(
-        "fp8_mqa_logits._fp8_mqa_logits_kernel",
-        "",
-        {
-            **{"Q_ptr": "*fp8", "KV_ptr": "*fp8", "NUM_HEADS": 64, "HEAD_SIZE": 128, "BLOCK_KV": 128},
-            **{"stride_q_h": 128, "stride_w_h": 1, "stride_logits_k": 1, "logits_ptr": "*fp32"},
-        },
-    ),
+    Kernel("fp8_mqa_logits._fp8_mqa_logits_kernel", "", {**LOGITS, "NUM_HEADS": 64, "HEAD_SIZE": 128, "BLOCK_KV": 128}),
 ]
 
 # Any other constant is False, and any other argument an integer that 16 divides. The first pattern that fits counts.
@@ -102,7 +96,7 @@ BY_NAME = {
     r"stride_([ab]k|cn|[ab]sk|[ab]scale_k|w1k|w2n|[xy]k|[qkv]k_in|on_in|lse_m_in|\w+_d)": 1,
     r"sm_scale|dropout_p": "fp32",
     r"\w*(ids|padded|sizes|start|end)_ptr|\w+_ind(ptr|ices)|cu_seqlens_\w|B_\w+": "*i32",
-    r"\w*(scales?|weights|lse)(_\w)?_ptr": "*fp32",
+    r"\w*(scales?|weights|lse|logits)(_\w)?_ptr": "*fp32",
     r"\w+_ptr|[QKVO](_[A-Z][a-z]+)?|Out": "*bf16",
 }
 

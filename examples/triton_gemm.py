@@ -51,9 +51,8 @@ def main():
     for name in ("stock", "ours"):
         figures = verdict[name]
         pace = figures["cycles"] / figures["matrix_instructions"]
-        print(
-            f"{name:6}{pace:6.2f} modelled cycles per matrix instruction, {figures['vgprs']} VGPRs, {figures['waves']} waves"
-        )
+        resources = f"{figures['vgprs']} VGPRs, {figures['waves']} waves"
+        print(f"{name:6}{pace:6.2f} modelled cycles per matrix instruction, {resources}")
     print(f"kept: {verdict['kept']}; applied: {', '.join(verdict['applied']) or 'nothing'}")
     print(f"code object: {len(kernel.asm['hsaco'])} bytes")
 
