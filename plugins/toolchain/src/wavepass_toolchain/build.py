@@ -7,7 +7,18 @@ from typing import Any, TypeVar
 
 import attrs
 
-from wavepass import InputError, Pass, PluginError, ReadOptions, Runner, UsageError, WavepassError, parse, write
+from wavepass import (
+    Diagnostic,
+    InputError,
+    Pass,
+    PluginError,
+    ReadOptions,
+    Runner,
+    UsageError,
+    WavepassError,
+    parse,
+    write,
+)
 from wavepass.ir import Module
 from wavepass_toolchain.compiler import Compiler, NoMirRoute, RouteMismatch, ToolError
 from wavepass_toolchain.generator import Generator
@@ -67,6 +78,7 @@ class Build:
     generator: Generator = attrs.field(init=False)
     _inputs: dict[str, str] = attrs.field(init=False, factory=dict)
     _idle: dict[str, int] = attrs.field(init=False, factory=dict)
+    """By text, how many of the first passes are known to leave it alone."""
     _modules: dict[str, Module[Any]] = attrs.field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
@@ -145,13 +157,20 @@ class Build:
         return asm
 
     def faults(self, asm: str) -> list[str]:
-        """What the installed constraints prove wrong in the final assembly, whether by a pass or by LLVM."""
+        """What the installed constraints prove wrong in the final assembly, by a pass or by LLVM: a line for each."""
         try:
             findings = self.runner.check(self.read("asm", asm))
         except (InputError, PluginError) as error:  # no reason to withhold the kernel
             return [f"the assembly could not be checked: {error.message}"]
-        errors = (each for each in findings if each.severity == "error")
-        return [f"line {each.line} of the assembly: {each.message} [{each.constraint}]" for each in errors]
+        errors: dict[tuple[str, str], list[Diagnostic]] = {}
+        for finding in findings:
+            if finding.severity == "error":
+                errors.setdefault((finding.function, finding.constraint), []).append(finding)
+        return [
+            f"line {first.line} of the assembly: {first.message} [{first.constraint}]"
+            + (f"; `wavepass check` shows {len(others)} more" if others else "")
+            for first, *others in errors.values()
+        ]
 
     def _select_instructions(self, ir: str) -> str:
         mir = self._lower("ll", self.compiler.ir_to_mir, ir)

@@ -4,6 +4,7 @@ import dataclasses
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -41,12 +42,16 @@ class Pipeline:
     key: str
     check: Check = "worked"
 
+    @cached_property
+    def text(self) -> str:
+        return ",".join(map(wavepass.describe, self.passes))
+
     @property
     def unrollers(self) -> list[Pass]:
         """LLVM's unroller gives way to a pass that answers to its name."""
         return [pass_ for pass_ in self.passes if "loop-unroll" in (pass_.name, *pass_.aliases)]
 
-    @property
+    @cached_property
     def unrolls_as_stock(self) -> bool:
         """With no option, `unroll-local` asks for LLVM's own decisions, which only LLVM makes exactly."""
         return {wavepass.describe(pass_) for pass_ in self.unrollers} == {"unroll-local"}
@@ -93,8 +98,8 @@ class Compilation:
         if self._verdict is None or ir != self._verdict.choice.kept.ir:
             with self._logging():
                 self._verdict = self._decide(self._start(ir, metadata), ir, ir, metadata)
-        asm, pipeline = self._verdict.choice.asm, ",".join(map(wavepass.describe, self.pipeline.passes))
-        metadata["wavepass"] = {"pipeline": pipeline, **self._verdict.records().get(metadata["name"], {})}
+        asm = self._verdict.choice.asm
+        metadata["wavepass"] = {"pipeline": self.pipeline.text, **self._verdict.records().get(metadata["name"], {})}
         for note in dict.fromkeys(filter(None, self._notes)):
             warnings.warn(f"wavepass: {metadata['name']}: {note}", KernelWarning, stacklevel=1)
         if knobs.amd.dump_amdgcn:  # Triton has printed the stock kernel

@@ -11,6 +11,7 @@ from wavepass.targets import Occupancy, Target, Timing, Unit
 TRIPS = 16
 """How often a loop is taken to run, each time that it is entered."""
 
+_WARM_UP_AND_MEASURED_TRIPS = (3, 6)  # half the usual, since the user is waiting
 # Before gfx940 a spill is a buffer access like any other, but for LLVM's comment.
 _SPILL = re.compile(r"; \d+-byte Folded (Spill|Reload)")
 
@@ -103,5 +104,5 @@ def _has_matrix_work(loop: Loop[asm.Block]) -> bool:
 
 def _timed(loop: Loop[asm.Block], timing: Timing, occupancy: Occupancy) -> MatrixLoop:
     trip = asm.Trip.of(loop, timing)
-    run = trip.run(occupancy)
+    run = trip.run(occupancy, trips=_WARM_UP_AND_MEASURED_TRIPS)
     return MatrixLoop(loop.header.name, loop.depth, max(trip.matrix_instructions, 1), round(run.cycles, 1), run.bound)
