@@ -26,7 +26,8 @@ def effects_of(instruction: Instruction, *, is_masked: bool = False) -> Effects:
     opcode = opcode_of(instruction.opcode)
     reads, writes = dict.fromkeys(instruction.reads, WORD), dict.fromkeys(instruction.writes, WORD)
     if instruction.is_opaque or opcode.flow is Flow.CALL:
-        return _unknown(EVERYTHING, {})
+        spares_scc = instruction.encodings and not any(each.reads_scc for each in instruction.encodings)
+        return _unknown(ALL_BUT_SCC if spares_scc else EVERYTHING, {})
     if not (reads.keys() <= EVERYTHING.keys() and writes.keys() <= EVERYTHING.keys()):
         # A register whose number is not known may be any, but is never SCC.
         return _unknown(EVERYTHING if "scc" in reads else ALL_BUT_SCC, {"scc": WORD} if "scc" in writes else {})

@@ -10,7 +10,7 @@ import attrs
 from wavepass.asm.operands import BANKS
 from wavepass.targets import Target, Unit
 
-_LITERAL, _SCC = 255, 253
+_LITERAL, _LONG_LITERAL, _SCC = 255, 254, 253
 _SCALARS = (*BANKS["s"], "vcc_lo", "vcc_hi", *BANKS["ttmp"], "m0", "m0", "exec_lo", "exec_hi")
 """By operand code. M0 and `null` swap their codes between families."""
 _VCC, _EXEC = ("vcc_lo", "vcc_hi"), ("exec_lo", "exec_hi")
@@ -34,12 +34,16 @@ class Encoding:
 class _Formats:
     classes: tuple[tuple[str, str, int, Unit], ...]
     """The leading bits, name, words and unit of each class. The first match counts."""
-    extensions: Mapping[int, int]
-    """The source codes that stand for more words, and for how many."""
+    literals: Mapping[int, int]
+    """The source codes that stand for a literal, and its words."""
+    modifiers: tuple[int, ...]
+    """Those that, as the first source, stand for a DPP or SDWA word."""
     constants: Mapping[tuple[str, int], int]
     """The classes and opcodes that always have a literal."""
     scale_prefixes: tuple[int, ...]
     """The top halves of the words that are one instruction with a matrix instruction below them."""
+    most_words: int | None = None
+    """Beyond these, no literal or DPP word follows."""
     carries: range
     """The VOP2 opcodes that write VCC."""
     vector_results: frozenset[int] = frozenset()
@@ -75,7 +79,8 @@ _GFX12 = _Formats(
         ("111011", "FLAT", 3, Unit.LOAD),
         ("111101", "SMEM", 2, Unit.SCALAR_MEMORY),
     ),
-    extensions={233: 1, 234: 1, 250: 1, 254: 2, _LITERAL: 1},
+    literals={_LITERAL: 1},
+    modifiers=(233, 234, 250),
     constants={
         **{("VOP2", opcode): 1 for opcode in (0x2C, 0x2D, 0x37, 0x38)},
         **{("VOP2", opcode): 2 for opcode in (0x23, 0x24)},
@@ -102,12 +107,18 @@ _CDNA = _Formats(
         ("111000", "MUBUF", 2, Unit.LOAD),
         ("111010", "MTBUF", 2, Unit.LOAD),
     ),
-    extensions={_SDWA: 1, 250: 1, _LITERAL: 1},
+    literals={_LITERAL: 1},
+    modifiers=(_SDWA, 250),
     constants={**{("VOP2", opcode): 1 for opcode in (0x17, 0x18, 0x24, 0x25)}, ("SOPK", 0x14): 1},
     scale_prefixes=(0xD3AC,),
+    most_words=2,
     carries=range(0x19, 0x1F),
 )
-_BY_FEATURE = {"gfx12-insts": _GFX12, "mai-insts": _CDNA}
+_BY_FEATURE = {
+    "gfx1250-insts": attrs.evolve(_GFX12, literals={_LITERAL: 1, _LONG_LITERAL: 2}),
+    "gfx12-insts": _GFX12,
+    "mai-insts": _CDNA,
+}
 
 _Field = tuple[int, int]
 """A first bit and a width. Bit 32 is the lowest of the second word."""
@@ -145,9 +156,10 @@ def encoding_of(words: Sequence[int], target: Target) -> Encoding | None:
     if words[0] >> 16 in formats.scale_prefixes:
         below = _class_of(words[2], formats) if len(words) > 2 else None
         length += length * (below == found)
-    else:
-        by_source = (formats.extensions.get(source, 0) for source in sources)
-        length += max([0, *by_source, *(formats.constants.get((name, opcode), 0) for opcode in opcodes)])
+    elif length != formats.most_words:
+        more = [formats.literals.get(source, 0) for source in sources]
+        more += [formats.constants.get((name, opcode), 0) for opcode in opcodes]
+        length += max([*more, int(bool(sources) and sources[0] in formats.modifiers)])
     is_scalar = unit in (Unit.SALU, Unit.SCALAR_MEMORY)
     writes = None if is_scalar else _scalar_writes(name, opcodes[0] if opcodes else 0, bits, formats)
     return Encoding(name, length, unit, writes, reads_scc=is_scalar or _SCC in sources)

@@ -63,7 +63,7 @@ def _starts_function(scanner: Scanner, index: int, targets: Collection[str]) -> 
         return False
     # The padding between kernels is printed as instructions.
     above = (scanner.items[place] for place in reversed(range(index)))
-    last = next((item for item in above if isinstance(item, Label) or item.opcode != "s_nop"), None)
+    last = next((item for item in above if isinstance(item, Label) or item.opcode not in ("s_nop", ".long")), None)
     return isinstance(last, Instruction) and last.flow in (Flow.JUMP, Flow.END)
 
 

@@ -25,6 +25,7 @@ _LEAVES_CODE_ALONE = re.compile(
     r"|l?comm|common|ident|version|symver|print|warning|line|loc_label|reloc|addrsig(?:_sym)?|no_dead_strip|cg_profile"
     r"|subsection|pseudoprobe)$|cfi_|amd|hsa|end_amd|lto_)"
 )
+_DISASSEMBLED_WORD = re.compile(r"\s*\.long \w+\s*// [0-9A-F]{8,16}:")
 _ASSIGNMENTS = {".set", ".equ", ".equiv"}
 
 
@@ -189,7 +190,9 @@ class Scanner:
             last = self.items[-1] if self.items else None
             # Data that execution can run into is an instruction that nobody decoded.
             is_in_function = self._is_in_text and last is not self._last_of_function
-            if is_in_function and not (isinstance(last, Instruction) and last.flow in (Flow.JUMP, Flow.END)):
+            is_below_jump = isinstance(last, Instruction) and last.flow in (Flow.JUMP, Flow.END)
+            # In disassembly a branch may lead to it without a label.
+            if is_in_function and (not is_below_jump or _DISASSEMBLED_WORD.match(self._unclaimed)):
                 self._instruction(directive, arguments, line)
 
 
