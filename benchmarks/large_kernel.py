@@ -1,5 +1,6 @@
 """`cluster-barrier` and its verifier on kernels of 0.6 and 6 MB: `large_kernel.py [MEGABYTES]`.
 
+The last shapes give each of four waves its own persistent loop, and grow from 6,000 lines in lines or in branches.
 Time is CPU time and memory is the growth of the peak resident size, both without start-up. Each size runs in a process
 of its own, and of three such pairs the one with the median time ratio counts. The exit status is 1 if ten times the
 kernel costs more than 13 times either.
@@ -11,6 +12,10 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
+
+from barrier_waves import WaveGemm
 
 GROWTH, MOST_GROWTH, TRIES = 10, 13, 3
 
@@ -81,20 +86,32 @@ def many_loops(size):
     return HEADER + repeated(loop, size) + TAIL
 
 
+WAVE_SHAPES = {
+    "wave copies, longer": lambda scale: WaveGemm(wait_part=2, work=112 * scale),
+    "wave copies, more parts": lambda scale: WaveGemm(wait_part=2, parts=4 * scale),
+    "wave copies, more loops": lambda scale: WaveGemm(wait_part=2, stages=scale),
+    "wave copies, more idle branches": lambda scale: WaveGemm(wait_part=2, work=8, skips=10 * scale),
+}
+
+
 def peak_megabytes():
     """Not `ru_maxrss`, which a process inherits from its parent."""
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def measure(command, path):
+    from barrier_checks import REGISTRY
+
     import wavepass
 
     def run(file):
-        module = wavepass.load(file)
+        module = wavepass.load(file, registry=REGISTRY)
         if command == "insert":
-            wavepass.write(str(wavepass.run(module, "cluster-barrier<reduce-per-loop=0>")), f"{file}.out.s")
+            result = wavepass.run(module, "cluster-barrier<reduce-per-loop=0>", registry=REGISTRY)
+            wavepass.write(str(result), f"{file}.out.s")
         else:
-            assert [finding.severity for finding in wavepass.check(module)] == ["error"] * (command == "refute")
+            found = wavepass.check(module, registry=REGISTRY)
+            assert [finding.severity for finding in found] == ["error"] * (command == "refute")
 
     run(Path(path).with_stem(f"tiny-{command}"))
     start, resident = time.process_time(), peak_megabytes()
@@ -119,6 +136,16 @@ def write_inputs(folder, shape, name, size):
         (folder / f"{name}-{command}.s").write_text(content)
 
 
+def is_linear(folder, shape, command):
+    """Prints the row."""
+    paths = [folder / f"{stem}-{command}.s" for stem in ("small", "large")]
+    tries = [probe(command, paths[0]) + probe(command, paths[1]) for _ in range(TRIES)]
+    fast, low, slow, high = sorted(tries, key=lambda pair: pair[2] / pair[0])[TRIES // 2]
+    costs = f"{fast:.2f} to {slow:.2f} | {slow / fast:.1f} | {low:.0f} to {high:.0f} | {high / low:.1f}"
+    print(f"| {shape} | {command} | {costs} |", flush=True)
+    return max(slow / fast, high / low) <= MOST_GROWTH
+
+
 def main(megabytes=6):
     print("| Kernel | Task | Seconds | Time ratio | MB of memory | Memory ratio |\n|---|---|---|---|---|---|")
     is_met, size = True, int(float(megabytes) * 10**6)
@@ -128,12 +155,11 @@ def main(megabytes=6):
             for stem, each in {"tiny": 10_000, "small": size // GROWTH, "large": size}.items():
                 write_inputs(folder, shape, stem, each)
             for command in ("insert", "prove", "refute"):
-                paths = [folder / f"{stem}-{command}.s" for stem in ("small", "large")]
-                tries = [probe(command, paths[0]) + probe(command, paths[1]) for _ in range(TRIES)]
-                fast, low, slow, high = sorted(tries, key=lambda pair: pair[2] / pair[0])[TRIES // 2]
-                is_met &= max(slow / fast, high / low) <= MOST_GROWTH
-                costs = f"{fast:.2f} to {slow:.2f} | {slow / fast:.1f} | {low:.0f} to {high:.0f} | {high / low:.1f}"
-                print(f"| {shape.__name__.replace('_', ' ')} | {command} | {costs} |", flush=True)
+                is_met &= is_linear(folder, shape.__name__.replace("_", " "), command)
+        for shape, scaled in WAVE_SHAPES.items():
+            for stem, gemm in {"tiny": WaveGemm(work=1), "small": scaled(1), "large": scaled(GROWTH)}.items():
+                (folder / f"{stem}-prove.s").write_text(str(gemm))
+            is_met &= is_linear(folder, shape, "prove")
     return 0 if is_met else 1
 
 

@@ -7,7 +7,7 @@ import attrs
 from barrier_kernels import LOAD, READ, SIGNAL, SYNC, WAIT, WMMA, flatten, kernel
 
 K, TILE, DUE, WAVE, STRIDE = "s28", "s29", "s30", "s4", "s5"
-LENGTH, TILES = "s6", "s7"
+LENGTH, TILES, HAS_NEXT = "s6", "s7", "s31"
 
 
 @attrs.frozen
@@ -36,6 +36,8 @@ class WaveGemm:
     """Odd waves count and test before the workgroup barrier, and the other way round."""
     branches_early: bool = False
     """Wave 1 leaves a part before its workgroup barrier, and has that on both sides."""
+    looks_ahead: bool = False
+    """Wave 0 finds out whether there is another tile before the K loop, and its siblings after it."""
     opens: bool = True
     """There is a handshake before the first tile."""
 
@@ -89,7 +91,13 @@ class WaveGemm:
 
     def _tile(self, wave, copy, store):
         heads = [f"{copy}_part{part}" for part in range(self.parts)]
-        code = [f"{copy}_tile:", f"s_mov_b32 {K}, {LENGTH if self.counts_down else 0}", _switch(DUE, heads)]
+        ahead = [f"s_add_u32 s2, {TILE}, {STRIDE}", f"s_cmp_lt_u32 s2, {TILES}", f"s_cselect_b32 {HAS_NEXT}, -1, 0"]
+        code = [
+            f"{copy}_tile:",
+            ahead * self._looks_ahead(copy),
+            f"s_mov_b32 {K}, {LENGTH if self.counts_down else 0}",
+            _switch(DUE, heads),
+        ]
         exits = []
         for part, head in enumerate(heads):
             is_inverted = self.is_staggered and wave % 2
@@ -105,6 +113,9 @@ class WaveGemm:
             due = [f"s_mov_b32 {DUE}, {(part + 1) % self.parts}"] * (not self.counts_parts)
             exits += [f"{head}_exit:", sync * is_early, due, f"s_branch {store}"]
         return [code, f"s_branch {heads[0]}", exits]
+
+    def _looks_ahead(self, copy):
+        return self.looks_ahead and copy.endswith("W0")
 
     def _advance(self):
         wrap = [f"s_cmp_eq_u32 {DUE}, {self.parts}", f"s_cselect_b32 {DUE}, 0, {DUE}"]
@@ -122,7 +133,8 @@ class WaveGemm:
     def _store(self, name, again, stage):
         """A signal is outstanding if the part that is due lies after the one that sends it, up to its wait's."""
         code = [f"{name}_store:", [WMMA] * 8, SYNC, f"s_add_u32 {TILE}, {TILE}, {STRIDE}"]
-        code += [f"s_cmp_lt_u32 {TILE}, {TILES}", f"s_cbranch_scc0 {name}_drain", again, f"{name}_drain:"]
+        more = f"s_cmp_lg_u32 {HAS_NEXT}, 0" if self._looks_ahead(name) else f"s_cmp_lt_u32 {TILE}, {TILES}"
+        code += [more, f"s_cbranch_scc0 {name}_drain", again, f"{name}_drain:"]
         if self.signal_part < self.wait_part:
             code += [f"s_cmp_le_u32 {DUE}, {self.signal_part}", f"s_cbranch_scc1 {stage}_end"]
             code += [f"s_cmp_gt_u32 {DUE}, {self.wait_part}", f"s_cbranch_scc1 {stage}_end", WAIT]

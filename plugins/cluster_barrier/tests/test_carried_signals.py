@@ -3,8 +3,10 @@
 import itertools
 import random
 
+import emulator_kernels
 import pytest
 from assembler import expand
+from barrier_checks import REGISTRY
 from barrier_kernels import LOAD, SIGNAL, SYNC, WAIT, WMMA, kernel, long_branch
 from barrier_model import find_fault, parse, run_wave
 from judges import reference
@@ -12,7 +14,6 @@ from judges import reference
 import wavepass
 from wavepass.testing import run_pass
 
-REGISTRY = wavepass.Registry.discover()
 TRITON = "corpus/triton/tdm_cluster2_nosync_gfx1250.s"
 START = ["s_load_b64 s[6:7], s[0:1], 0", "s_wait_kmcnt 0", "s_mov_b32 s10, 0"]
 COUNT = ["s_add_u32 s10, s10, 1", "s_cmp_lt_u32 s10, s6"]
@@ -63,6 +64,12 @@ def test_tritons_kernel_gets_half_a_trip_of_lead():
     trip = outcome.text.partition(".LBB0_4:")[2].partition("s_cbranch_scc1 .LBB0_4")[0]
     assert trip.index(WAIT) < trip.index(SIGNAL)
     assert 2 * trip.partition(SIGNAL)[2].count("v_wmma") >= trip.count("v_wmma")
+
+
+@pytest.mark.parametrize("trips", [0, 1, 2, 5])
+def test_tritons_kernel_runs_to_the_same_bits(trips):
+    case = emulator_kernels.case("tdm_cluster2_nosync_gfx1250", trips)
+    assert emulator_kernels.same_bits(case.run(), case.run(insert(reference(TRITON)).module))
 
 
 @pytest.mark.parametrize("asked", [8, 40, 100, 250])

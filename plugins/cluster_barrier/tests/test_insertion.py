@@ -4,6 +4,7 @@ import re
 
 import pytest
 from assembler import assemble, disassemble, expand
+from barrier_checks import REGISTRY
 from barrier_kernels import LOAD, READ, SIGNAL, SYNC, WAIT, WAVE_INDEX, WMMA, Gemm, flatten, gate, kernel
 from barrier_model import find_fault, parse, run_wave
 from judges import corpus, oracle, reference
@@ -13,7 +14,6 @@ import wavepass
 from wavepass.testing import run_pass, unavailable
 from wavepass_cluster_barrier.placement.knobs import Statistics, reduce_per_loop, signal_lead
 
-REGISTRY = wavepass.Registry.discover()
 KNOB = "ReduceClusterBarrierPerLoop"
 
 
@@ -74,6 +74,15 @@ def test_triton_kernels_get_a_handshake_in_their_loop(path, tmp_path):
     except ImportError:
         unavailable("Triton")
     assert assemble_amdgcn(outcome.text, "gfx1250", "").startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("path", corpus("triton/tdm_*.s") + corpus("barrier/insert/s*.s"))
+def test_no_installed_constraint_objects_to_the_inserted_code(path):
+    registry = wavepass.Registry.discover()
+    before = wavepass.load(reference(path), registry=registry)
+    after = run_pass(reference(path), "cluster-barrier", registry=registry).module
+    codes = [[each.code for each in wavepass.check(module, registry=registry)] for module in (before, after)]
+    assert codes[0] == codes[1]
 
 
 def test_a_triton_kernel_with_its_own_handshake_is_left_alone():

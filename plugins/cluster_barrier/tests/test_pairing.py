@@ -3,15 +3,13 @@ from collections import Counter
 
 import pytest
 from assembler import disassemble
+from barrier_checks import findings
 from barrier_kernels import LOAD, SIGNAL, SYNC, WAIT, WAVE_INDEX, Protocols, flatten, gate, kernel
 from barrier_model import LOGIC, judge, parse, run_wave
 from judges import corpus, llvm, reference
 from judges import wavepass as command_line
 
-import wavepass
-
-REGISTRY = wavepass.Registry.discover()
-START = ["s_load_b64 s[6:7], s[0:1], 0", WAVE_INDEX]
+START = ["s_load_b64 s[6:7], s[0:1], 0", "s_wait_kmcnt 0", WAVE_INDEX]
 CORPUS_FAULTS = {
     "bad_ends_with_signal_open": "ends-with-signal",
     "bad_every_wave_signals": "several-signallers",
@@ -22,10 +20,6 @@ CORPUS_FAULTS = {
     "bad_race_round_loop": "no-workgroup-barrier",
     "bad_tail_wait_without_signal": "wait-without-signal",
 }
-
-
-def findings(text):
-    return wavepass.check(wavepass.parse(text, "asm", registry=REGISTRY), registry=REGISTRY)
 
 
 def verdict(text):

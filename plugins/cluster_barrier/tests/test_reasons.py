@@ -1,6 +1,7 @@
 import ast
 from pathlib import Path
 
+from barrier_checks import REGISTRY
 from barrier_kernels import LOAD, SYNC, kernel
 
 import wavepass_cluster_barrier
@@ -41,7 +42,7 @@ def test_the_table_has_exactly_the_reasons_that_the_source_gives():
 def test_an_event_says_whether_there_was_anything_to_do():
     def declined(*body, **options):
         text = kernel("head:", body, SYNC, LOAD, "s_cbranch_vccz head", "s_endpgm", **options)
-        (event,) = run_pass(text, "cluster-barrier", "asm").steps("declined")
+        (event,) = run_pass(text, "cluster-barrier", "asm", registry=REGISTRY).steps("declined")
         return event["reason"], event["applicable"]
 
     assert declined(metadata=".cluster_dims: [1, 1, 1]") == ("not-a-cluster", False)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 from assembler import assemble
+from barrier_checks import REGISTRY, findings
 from barrier_kernels import LOAD, SYNC, WAIT, WAVE_INDEX, WMMA, gate, kernel
 from judges import reference
 from mutations import cpu_limit
@@ -11,7 +12,6 @@ from mutations import cpu_limit
 import wavepass
 from wavepass.testing import run_pass
 
-REGISTRY = wavepass.Registry.discover()
 UNKNOWN = ["V_CLUSTER_WAIT", "v_bogus v0", "GLOBAL_OFFSET_HI", "s_wait_all", "s_cbranch_maybe end", ".long 0xbf94fffd"]
 CALL = "s_swappc_b64 s[30:31], s[2:3]"
 
@@ -21,8 +21,7 @@ def insert(source, options=""):
 
 
 def doubts(text):
-    found = wavepass.check(wavepass.parse(text, "asm", registry=REGISTRY), registry=REGISTRY)
-    pairing = [each for each in found if each.constraint == "ClusterBarrierPairing"]
+    pairing = [each for each in findings(text) if each.constraint == "ClusterBarrierPairing"]
     assert all(each.severity == "warning" and "cannot prove" in each.message for each in pairing)
     return [each.code for each in pairing]
 

@@ -1,21 +1,15 @@
 """Handshakes that the workgroups of a cluster may run a different number of times."""
 
 import pytest
+from barrier_checks import REGISTRY, findings
 from barrier_kernels import LOAD, SYNC, WAIT, gate, kernel
 from judges import llvm, reference
 
-import wavepass
 from wavepass.testing import run_pass
 
-REGISTRY = wavepass.Registry.discover()
 START = ["s_load_b64 s[6:7], s[0:1], 0", "s_wait_kmcnt 0", "s_bfe_u32 s4, ttmp8, 0x50019", "s_mov_b32 s12, s6"]
 X = "s_and_b32 s9, ttmp6, 15"
 ADD = "s_add_u32 s12, s12, s9"
-
-
-def findings(text):
-    found = wavepass.check(wavepass.parse(text, "asm", registry=REGISTRY), registry=REGISTRY)
-    return [each for each in found if each.constraint == "ClusterBarrierPairing"]
 
 
 def handshake(label="skip"):

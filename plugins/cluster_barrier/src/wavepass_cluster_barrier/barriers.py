@@ -56,9 +56,7 @@ def indexes_registers(instruction: Instruction) -> bool:
 
 def is_vector_data(instruction: Instruction) -> bool:
     """Undecoded words whose encoding class holds no barrier, branch or scalar write."""
-    return bool(getattr(instruction, "encodings", ())) and all(
-        each.scalar_writes == () for each in instruction.encodings
-    )
+    return bool(instruction.encodings) and all(each.scalar_writes == () for each in instruction.encodings)
 
 
 def is_unknown(instruction: Instruction) -> bool:

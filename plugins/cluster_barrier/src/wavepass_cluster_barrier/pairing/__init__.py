@@ -95,17 +95,19 @@ class Prover:
         return next((Objection(code, (where,)) for code, where in explorer.interpreter.doubts.items()), None)
 
 
-def _survey(program: Program, variants: int) -> Survey:
+def _survey(program: Program, variants: int, most_suspects: int | None = None) -> Survey:
     interpreter = Interpreter(program, Terms())
-    return Survey(interpreter, list(Explorer(interpreter, variants).suspects()))
+    return Survey(interpreter, list(islice(Explorer(interpreter, variants).suspects(), most_suspects)))
 
 
 def _refined(rough: Survey) -> Survey:
     """Merging paths eagerly nearly always suffices. Where it does not, keeping several apart may."""
     if "too-many-paths" in rough.doubts or (not rough.suspects and rough.doubts.keys() <= _BEYOND_PRECISION):
         return rough
-    fine = _survey(rough.interpreter.program, _VARIANTS)
-    return min(rough, fine, key=lambda each: ("too-many-paths" in each.doubts, bool(each.suspects), len(each.doubts)))
+    fine = _survey(rough.interpreter.program, _VARIANTS, most_suspects=1)
+    if fine.suspects or "too-many-paths" in fine.doubts:
+        return rough
+    return min(rough, fine, key=lambda each: (bool(each.suspects), len(each.doubts)))
 
 
 def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
@@ -129,6 +131,8 @@ def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
         warning = _unproven("workgroup-dependent", DOUBTS["workgroup-dependent"], parting.wait)
         yield attrs.evolve(warning, notes=((parting.branch.line, "the workgroups may part at this branch"),))
     found = _refined(found)
+    if found.suspects:  # waves that have parted multiply the paths, so the limit is not the cause
+        found.doubts.pop("too-many-paths", None)
     if found.doubts:
         yield from (_unproven(code, DOUBTS[code], instruction) for code, instruction in found.doubts.items())
     elif found.suspects:

@@ -17,9 +17,10 @@ from wavepass.asm import Instruction
 from wavepass_cluster_barrier.barriers import Barrier
 from wavepass_cluster_barrier.pairing.endings import Endings
 from wavepass_cluster_barrier.pairing.interpreter import Interpreter
+from wavepass_cluster_barrier.pairing.merging import join, widen
 from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import Fault, Protocol
-from wavepass_cluster_barrier.pairing.states import ENDED, Pace, State, Trail, initial_state, join, widen
+from wavepass_cluster_barrier.pairing.states import ENDED, Pace, State, Trail, initial_state
 from wavepass_cluster_barrier.pairing.turns import next_turn
 
 _BASE_BUDGET, _BUDGET_PER_STEP = 20_000, 80

@@ -1,4 +1,4 @@
-"""The state of a workgroup on one path, and the merging of paths."""
+"""The state of a workgroup on one path."""
 
 from typing import Self
 
@@ -8,13 +8,12 @@ from wavepass.asm import Function, Instruction
 from wavepass_cluster_barrier.barriers import instructions_of
 from wavepass_cluster_barrier.pairing.program import Program, Step
 from wavepass_cluster_barrier.pairing.protocol import Protocol
-from wavepass_cluster_barrier.pairing.ranges import EVERYTHING, MASK, Ranges, coarsened, intersection, merged, shifted
+from wavepass_cluster_barrier.pairing.ranges import MASK, Ranges, coarsened, intersection
 from wavepass_cluster_barrier.pairing.terms import Term, Terms, split, values_of
 from wavepass_cluster_barrier.pairing.vector import Content, is_vgpr
 
 ENDED = -1
 _MAX_FACTS = 64
-_JOINS_BEFORE_WIDENING = 3
 
 Row = tuple[Content, ...]
 """One register in each wave."""
@@ -61,7 +60,7 @@ class State:
     """The path went past something that is not understood, so a fault on it may not be real."""
     pace: Pace = attrs.Factory(Pace)
     variables: set[Term] = attrs.Factory(set)
-    """The unknowns that joins into this very state made. Only they may stand for other values."""
+    """The unknowns that joins into this very state made, and terms of them. Only they may stand for other values."""
     joins: int = 0
 
     def fork(self) -> Self:
@@ -113,55 +112,3 @@ def _thread_id(function: Function, thread: int) -> int:
     """v0 packs x, y and z. A workgroup whose shape the file does not give is taken to be a row."""
     width, height, *_ = (*(max(size, 1) for size in function.kernel.workgroup_dims or ()), 1024, 1024)
     return thread % width | thread // width % height << 10 | thread // (width * height) << 20
-
-
-def join(terms: Terms, kept: State, arriving: State) -> State | None:
-    """A state that covers both, or None if `kept` already does.
-
-    Values that differ become unknowns, one for each way of differing, so registers and waves that agree on both
-    paths, even up to a constant, still agree.
-    """
-    joined = kept.fork()
-    joined.joins, joined.facts = kept.joins + 1, {}
-    stand_ins: dict[tuple[Term | None, Term | None, int], tuple[Term, int]] = {}
-    known: dict[Term, Ranges] = {}
-
-    def generalise(old: Content, new: Content) -> Content:
-        if not (isinstance(old, int | Term) and isinstance(new, int | Term)):
-            return old if old == new else None
-        (base, offset), (new_base, new_offset) = split(old), split(new)
-        if old == new and base not in kept.variables:
-            return old
-        key = (base, new_base, new_offset - offset & MASK)
-        if key not in stand_ins:
-            if base in kept.variables and base not in joined.variables:
-                variable, origin = base, 0
-            else:
-                variable, origin = terms.unknown(), offset
-            stand_ins[key] = variable, origin
-            joined.variables.add(variable)
-            ranges = values_of(old, kept.facts) + values_of(new, arriving.facts)
-            known[variable] = shifted(merged(ranges), origin - offset)
-        variable, origin = stand_ins[key]
-        return terms.apply("add", variable, offset - origin & MASK)
-
-    for name, row in kept.registers.items():
-        pairs = list(zip(row, arriving.registers.get(name, (None,) * len(row)), strict=True))
-        results = {pair: generalise(*pair) for pair in dict.fromkeys(pairs)}
-        joined.registers[name] = tuple(results[pair] for pair in pairs)
-    for term, ranges in kept.facts.items():
-        if term in arriving.facts and term not in kept.variables:
-            known[term] = merged(ranges + arriving.facts[term])
-    for term, ranges in known.items():
-        ranges = coarsened(ranges)
-        if ranges != EVERYTHING:
-            joined.facts[term] = ranges
-    return None if joined.registers == kept.registers and joined.facts == kept.facts else joined
-
-
-def widen(kept: State, joined: State) -> None:
-    """Forget the facts that keep changing round a loop."""
-    if joined.joins > _JOINS_BEFORE_WIDENING:
-        for term, ranges in list(joined.facts.items()):
-            if term in kept.facts and ranges != kept.facts[term]:
-                del joined.facts[term]

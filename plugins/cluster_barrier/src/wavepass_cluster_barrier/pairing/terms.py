@@ -6,7 +6,7 @@ repeated on an unchanged value is recognised wherever the value has been copied.
 """
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
@@ -43,7 +43,7 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "equal": operator.eq,
     "select": lambda condition, a, b: a if condition else b,
 }
-_COMMUTATIVE = ("add", "mul", "mul_hi", "and", "or", "xor", "equal")
+COMMUTATIVE = ("add", "mul", "mul_hi", "and", "or", "xor", "equal")
 _IDENTITIES = {"add": 0, "mul": 1, "and": MASK, "or": 0, "xor": 0, "shl": 0, "shr": 0, "sar": 0}
 _ABSORBING = {"mul": 0, "and": 0, "or": MASK}
 
@@ -139,7 +139,7 @@ class Terms:
     def apply(self, operation: str, a: Value, b: Value) -> Value:
         if isinstance(a, int) and isinstance(b, int):
             return OPERATIONS[operation](a, b) & MASK
-        if operation in _COMMUTATIVE and (isinstance(a, int) or (a and isinstance(b, Term) and b.serial < a.serial)):
+        if operation in COMMUTATIVE and (isinstance(a, int) or (a and isinstance(b, Term) and b.serial < a.serial)):
             a, b = b, a
         if isinstance(b, int) and _IDENTITIES.get(operation) == b:
             return a
@@ -185,6 +185,20 @@ class Terms:
                 return int(holds)
             base, ranges = choice[0].subject, choice[0].ranges if holds else complement(choice[0].ranges)
         return decide(self._make("in", (base,), ranges), {})
+
+    def redo(self, term: Term, arguments: Sequence[Value]) -> Value:
+        """The same operation on other arguments."""
+        if term.operation == "in":
+            return self.test(arguments[0], term.ranges)
+        if term.operation == "select":
+            return self.select(*arguments)
+        if term.operation in ("less", "equal"):  # the bare comparison, which a condition tests
+            condition = self.apply(term.operation, *arguments)
+            is_bare = isinstance(condition, Term) and condition.subject.operation == term.operation
+            return condition.subject if isinstance(condition, Term) and is_bare else None
+        if term.operation in OPERATIONS:
+            return self.apply(term.operation, *arguments)
+        return self.function(term.operation, *arguments, is_opaque=term.is_opaque)
 
     def _compare(self, operation: str, a: int | Term, b: int | Term) -> Value:
         if isinstance(b, int):

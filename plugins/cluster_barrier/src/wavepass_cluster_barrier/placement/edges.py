@@ -13,6 +13,9 @@ from wavepass_cluster_barrier.barriers import barrier_of, is_tensor_load
 from wavepass_cluster_barrier.placement.handshakes import OPPOSITE_BRANCHES, Carry, Exit
 from wavepass_cluster_barrier.placement.layout import Layout, ends_segment
 
+_Edges = dict[tuple[Block, Block], None]
+"""An ordered set."""
+
 
 def carry_of(layout: Layout, loop: Loop[Block], signal: Point, wait: Point, lead: int) -> Carry | None:
     """None if some edge has no room."""
@@ -24,9 +27,10 @@ def carry_of(layout: Layout, loop: Loop[Block], signal: Point, wait: Point, lead
     return Carry(tuple(filter(None, entries)), tuple(dict.fromkeys(filter(None, exits))))
 
 
-def _open_exits(layout: Layout, loop: Loop[Block], signal: Point, wait: Point) -> dict[tuple[Block, Block], None]:
+def _open_exits(layout: Layout, loop: Loop[Block], signal: Point, wait: Point) -> _Edges:
     """The edges that leave between the signal and the wait."""
-    edges, seen, pending = {}, {signal.block, wait.block}, [signal.block]
+    edges: _Edges = {}
+    seen, pending = {signal.block, wait.block}, [signal.block]
     while pending:
         block = pending.pop()
         for successor in layout.flow.successors[block]:
@@ -52,7 +56,7 @@ def _entry(layout: Layout, block: Block, header: Block, lead: int) -> Point | No
     return layout.first_for_gate(block, range(top, end.index + 1))
 
 
-def _exit(layout: Layout, edge: tuple[Block, Block], edges: dict[tuple[Block, Block], None]) -> Exit | None:
+def _exit(layout: Layout, edge: tuple[Block, Block], edges: _Edges) -> Exit | None:
     block, target = edge
     top, end = Point(target, 0), Point(block, len(block.instructions))
     if target.instructions and all((each, target) in edges for each in layout.flow.predecessors[target]):

@@ -139,7 +139,7 @@ class Writer:
         """SGPRs that the kernel owns and only the scalar ALU touches: others may be dead with an access in flight."""
         shared, owned = set[str](), set[str]()
         for instruction in instructions_of(self._layout.function):
-            if getattr(instruction, "encodings", ()):  # it may read any
+            if instruction.encodings:  # it may read any
                 return []
             (owned if instruction.unit is Unit.SALU else shared).update(instruction.reads, instruction.writes)
         declared = self._layout.function.kernel.sgprs or 0

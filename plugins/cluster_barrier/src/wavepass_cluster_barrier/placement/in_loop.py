@@ -134,9 +134,10 @@ class LoopRule:
         own_lead = clock[at(wait)] - clock[at(local.signal)]
         if signal is None or lead_at(signal) - own_lead < min(_LEAST_GAIN_CYCLES, lead):
             return None
-        carry = carry_of(layout, loop, signal, wait, lead)
+        if (carry := carry_of(layout, loop, signal, wait, lead)) is None:
+            return None
         cycle = clock[at(signal)] - trip
-        return carry and attrs.evolve(local, signal=signal, signal_cycle=cycle, carry=carry, within_trip=local)
+        return attrs.evolve(local, signal=signal, signal_cycle=cycle, carry=carry, within_trip=local)
 
     def _with_lead(self, rising: list[Point], lead: int, lead_at: Callable[[Point], int]) -> Point | None:
         """The lowest point with the lead where SCC is dead; failing that, the highest below it."""
