@@ -12,7 +12,7 @@ import numpy as np
 
 from wavepass import UsageError
 from wavepass_emulator.kernel import Kernel
-from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE, Memory
+from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE, Memory, arrays_among
 from wavepass_emulator.machine.workgroup import Triple
 
 _POINTER = "global_buffer"
@@ -26,7 +26,6 @@ class Shape:
     """In workgroups."""
     threads: Triple
     cluster: Triple
-    dynamic_lds_bytes: int
     lds_bytes: int
 
 
@@ -45,10 +44,7 @@ def lay_out(kernel: Kernel, shape: Shape, args: Sequence[Any]) -> tuple[Memory, 
     if len(args) > len(explicit) or any(slot.kind != _POINTER for slot in explicit[len(args) :]):
         kinds = ", ".join("array" if slot.kind == _POINTER else f"{slot.size} bytes" for slot in explicit)
         raise UsageError(f"{kernel.function.name} takes ({kinds}), but {len(args)} arguments were given", file=file)
-    arrays = {f"argument {index}": arg for index, arg in enumerate(args) if isinstance(arg, np.ndarray)}
-    for name, array in arrays.items():
-        if array.dtype.hasobject or not array.dtype.isnative or min(array.strides, default=0) < 0:
-            raise UsageError(f"{name} must hold plain little-endian numbers, at rising addresses", file=file)
+    arrays = arrays_among(args)
     memory = Memory(arrays)
     size = max([1, kernel.field("kernarg_size"), *(slot.offset + slot.size for slot in slots)])
     segment = bytearray(-(-size // _SEGMENT_GRANULE) * _SEGMENT_GRANULE)
@@ -59,7 +55,7 @@ def lay_out(kernel: Kernel, shape: Shape, args: Sequence[Any]) -> tuple[Memory, 
             given = "an array" if name in arrays else repr(arg)[:40]
             raise UsageError(f"{name} of {kernel.function.name} must be {wanted}, not {given}", file=file)
         segment[slot.offset : slot.offset + slot.size] = data
-    hidden = _hidden(shape)
+    hidden = _hidden(kernel, shape)
     for slot in slots:
         if slot.kind in hidden:
             segment[slot.offset : slot.offset + slot.size] = hidden[slot.kind].to_bytes(slot.size, "little")
@@ -111,14 +107,14 @@ def _encode(slot: _Slot, arg: Any, address: int | None) -> bytes | None:
     return data if len(data) == slot.size else None
 
 
-def _hidden(shape: Shape) -> dict[str, int]:
+def _hidden(kernel: Kernel, shape: Shape) -> dict[str, int]:
     """Hidden arguments other than these are 0."""
     clusters = (groups // size for groups, size in zip(shape.grid, shape.cluster, strict=True))
     return {
         **{f"hidden_block_count_{axis}": count for axis, count in zip("xyz", clusters, strict=True)},
         **{f"hidden_group_size_{axis}": size for axis, size in zip("xyz", shape.threads, strict=True)},
         "hidden_grid_dims": _dimensions(shape),
-        "hidden_dynamic_lds_size": shape.dynamic_lds_bytes,
+        "hidden_dynamic_lds_size": shape.lds_bytes - kernel.field("group_segment_fixed_size"),
         "hidden_private_base": PRIVATE_APERTURE >> 32,
         "hidden_shared_base": SHARED_APERTURE >> 32,
     }

@@ -66,7 +66,7 @@ def _parser(registry: wavepass.Registry) -> Parser:
     add("--arg", action="append", default=[], metavar="A.npy|N", help="the next argument; 0 is a null pointer")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where the arrays go, under their own names")
     add("--threads", type=_dims, metavar="N", help="in a workgroup, or X,Y,Z; by default as the metadata says")
-    add("--lds-bytes", type=int, default=0, metavar="N", help="LDS asked for at launch, as Triton's is")
+    add("--lds-bytes", type=int, default=0, metavar="N", help="a workgroup's LDS, if more than the kernel declares")
     add("--cluster", type=_dims, metavar="X,Y,Z", help="workgroups in a cluster; by default as the metadata says")
     add("--kernel", metavar="NAME", help="which kernel, if the file has several")
     add("--seed", type=int, default=0, metavar="N", help="chooses how waves interleave")

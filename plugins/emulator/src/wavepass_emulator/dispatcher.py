@@ -62,15 +62,17 @@ class Dispatcher:
             raise Fault(f"has not ended within the step limit of {self.max_steps:,} instructions")
         taken, turn = 0, min(turn, self.max_steps - wave.steps)
         while taken < turn and not (wave.barrier or wave.has_ended):
-            if (step := program.steps.get((wave.pc, wave.vgpr_msb))) is None:
+            if (step := program.steps.get((wave.pc, wave.operand_mode))) is None:
                 wave.line = getattr(program.layout.code[wave.pc], "line", wave.line)
-                step = program.decode(wave.pc, wave.vgpr_msb)
-            run, wave.line, reads, writes = step
+                step = program.decode(wave.pc, wave.operand_mode)
+            run, wave.line, reads, writes, interlock = step
             if in_flight.registers & (reads | writes):
                 wave.require_landed(reads, "reads")
                 wave.require_landed(writes, "overwrites")
             wave.pc += 1
             run(wave)
+            if interlock and wave.schedule_mode:
+                wave.interlocks.issue(wave, *interlock)
             taken += 1
         wave.steps += taken
         return taken

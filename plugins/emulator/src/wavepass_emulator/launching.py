@@ -38,9 +38,10 @@ def launch(
 ) -> None:
     """Run a kernel on `grid` workgroups. The arrays among `args` are device memory, and change in place.
 
-    The kernel is a path, an assembly module or a compiled Triton kernel. `lds_bytes` adds to the LDS that it declares.
-    `threads` and `cluster` default to its metadata, and `kernel` names one of several. `seed` chooses how waves
-    interleave, `max_steps` limits each wave, and `progress` is the seconds between lines on standard error.
+    The kernel is a path, an assembly module or a compiled Triton kernel. `lds_bytes` is a workgroup's LDS, if that is
+    more than the kernel declares. `threads` and `cluster` default to its metadata, and `kernel` names one of several.
+    `seed` chooses how waves interleave, `max_steps` limits each wave, and `progress` is the seconds between lines on
+    standard error.
     """
     registry = registry or wavepass.Registry.discover()
     chosen = Kernel.of(module_of(path_or_module, registry), kernel, registry)
@@ -71,8 +72,7 @@ def _shape(kernel: Kernel, grid: Dims, threads: Dims | None, cluster: Dims | Non
         _triple("the grid", grid),
         _triple("the workgroup size", threads),
         _triple("the cluster size", (declared.cluster_dims or 1) if cluster is None else cluster),
-        int(lds_bytes),
-        int(lds_bytes) + kernel.field("group_segment_fixed_size"),
+        max(int(lds_bytes), kernel.field("group_segment_fixed_size")),
     )
     limits = {
         "threads in a workgroup": (math.prod(shape.threads), target.max_threads),

@@ -1,5 +1,7 @@
 """A module's instructions, each turned into a closure when a wave first reaches it."""
 
+import re
+from functools import cache
 from typing import NamedTuple
 
 import attrs
@@ -7,11 +9,21 @@ import attrs
 from wavepass.asm import Flow
 from wavepass_emulator.errors import Fault, Unsupported
 from wavepass_emulator.instructions import build
+from wavepass_emulator.instructions.indexing import INDEXED_MOVE, as_relative
 from wavepass_emulator.instructions.statement import Layout, Run, Statement
 from wavepass_emulator.kernel import Kernel
+from wavepass_emulator.machine.interlocks import Pipe
+from wavepass_emulator.machine.wave import FIRST_VGPR
 
 # The header's 256 bytes hold no more instructions than this.
 _HEADER_INSTRUCTIONS = 64
+_VGPRS = -1 << FIRST_VGPR
+_PIPES = (
+    (r"v_", Pipe.ALU),
+    (r"ds_", Pipe.LDS),
+    (r"flat_", Pipe.FLAT),
+    (r"(global|buffer|scratch|cluster)_(load|store|atomic)", Pipe.MEMORY),
+)
 
 
 class Step(NamedTuple):
@@ -21,6 +33,8 @@ class Step(NamedTuple):
     """Registers, as a set of bits."""
     writes: int
     """Apart from those that it loads."""
+    interlock: tuple[Pipe, int, int, int] | None
+    """For a vector instruction: its pipe, the VGPRs that it reads and that it changes, and how often it counts."""
 
 
 class Program:
@@ -28,21 +42,27 @@ class Program:
         self.kernel = kernel
         self.layout = Layout.of(kernel.module)
         self.steps: dict[tuple[int, int], Step] = {}
-        """By place and by the mode of `s_set_vgpr_msb`, which is that of the path taken and not that of the text."""
+        """By place and by `Wave.operand_mode`, which is that of the path taken and not that of the text."""
         self.entry = self._entry()
 
-    def decode(self, pc: int, vgpr_msb: int) -> Step:
+    def decode(self, pc: int, mode: int) -> Step:
         if (instruction := self.layout.code[pc]) is None:
             raise Fault("runs off the end of its function")
-        if instruction.vgpr_msb != vgpr_msb:
-            instruction = attrs.evolve(instruction, vgpr_msb=vgpr_msb)
+        if instruction.vgpr_msb != mode % INDEXED_MOVE:
+            instruction = attrs.evolve(instruction, vgpr_msb=mode % INDEXED_MOVE)
         statement = Statement.of(instruction, self.kernel, self.layout, pc)
         try:
+            statement.name = as_relative(statement.name, mode)
             run = build(statement)
         except Unsupported as cause:
             text = " ".join(f"{instruction.opcode} {instruction.arguments}".split())
             raise Fault(f"cannot run '{text[:120]}': {cause}") from None
-        step = self.steps[pc, vgpr_msb] = Step(run, instruction.line, statement.reads, statement.writes)
+        pipe, reads, writes = _pipe_of(statement.name), statement.reads, statement.writes
+        # The halves of a register are interlocked apart, which these sets cannot say.
+        changes = 0 if statement.writes_half else writes | statement.loads
+        count = 2 if statement.name.startswith("v_wmma_scale") else 1  # loading the scales is an instruction too
+        interlock = None if pipe is None else (pipe, reads & _VGPRS, changes & _VGPRS, count)
+        step = self.steps[pc, mode] = Step(run, instruction.line, reads, writes, interlock)
         return step
 
     def _entry(self) -> int:
@@ -58,3 +78,8 @@ class Program:
                     pc += 1
                 return pc
         raise kernel.refusal("arguments are preloaded, so hardware skips 256 bytes, but the kernel has no such header")
+
+
+@cache
+def _pipe_of(name: str) -> Pipe | None:
+    return next((pipe for pattern, pipe in _PIPES if re.match(pattern, name)), None)

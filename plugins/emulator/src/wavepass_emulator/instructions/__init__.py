@@ -1,19 +1,23 @@
 """What each instruction does: a file for each kind, whose entries fill one table."""
 
 from wavepass_emulator.instructions import (  # noqa: F401
+    barriers,
     control,
     conversions,
     copies,
     floats,
+    indexing,
     integers,
     lanes,
     lds,
     matrix,
     memory,
+    modes,
     packed,
     scalar,
     small_floats,
     tensor,
+    waits,
 )
 from wavepass_emulator.instructions.table import build
 

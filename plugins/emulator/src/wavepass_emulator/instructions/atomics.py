@@ -10,7 +10,17 @@ from wavepass_emulator.errors import Unsupported
 from wavepass_emulator.instructions.lanewise import Function
 from wavepass_emulator.machine.numbers import TYPES, Array, Type, elements
 
+_PENDING = (1 << 29) - 1
+
+
+def _arrive(state: Array, count: Array) -> Array:
+    """An LDS barrier holds a pending count, a phase above it, and in its high word the count to start again from."""
+    high, low = state >> 32, (state - count) & 0xFFFFFFFF
+    return np.where(state & _PENDING < count, low >> 29 << 29 | high & 0xFFFF, low) | high << 32
+
+
 _OPERATIONS: dict[str, Function] = {
+    "atomic_barrier_arrive": _arrive,
     "add": np.add,
     "sub": np.subtract,
     "rsub": lambda old, data: data - old,

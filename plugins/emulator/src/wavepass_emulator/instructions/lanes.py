@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from wavepass_emulator.errors import Fault, Unsupported
+from wavepass_emulator.errors import Unsupported
 from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.counters import Queue
 from wavepass_emulator.machine.numbers import TYPES, Array
-from wavepass_emulator.machine.wave import FIRST_VGPR, M0, Wave
+from wavepass_emulator.machine.wave import FIRST_VGPR, Wave
 
 
 @semantics(r"v_readfirstlane_b32")
@@ -55,6 +55,7 @@ def _swap(statement: Statement, name: str) -> Run:
 def _swap_rows(statement: Statement, distance: str) -> Run:
     """The odd rows of the first register change places with the even rows of the second."""
     first, second = statement.vgpr(0), statement.vgpr(1)
+    statement.writes |= statement.reads
     statement.word("bound_ctrl"), statement.word("fi")
     lane = np.arange(statement.lanes)
     partner, is_odd = lane ^ int(distance), lane & int(distance) != 0
@@ -99,26 +100,9 @@ def _permute_groups(statement: Statement, kind: str) -> Run:
     return run
 
 
-@semantics(r"v_movrel(s|d|sd)_b32")
-def _move_relative(statement: Statement, indexed: str) -> Run:
-    row = statement.vgpr(0, 1, "")
-    origin, read = statement.vgpr(1, 1, "") if "s" in indexed else 0, operands.words(statement, 1)
-    statement.note("reads", M0)
-
-    def run(wave: Wave) -> None:
-        source, result = origin + wave.s[M0] * ("s" in indexed), row + wave.s[M0] * ("d" in indexed)
-        if max(source, result) >= len(wave.v):
-            raise Fault(f"m0, which is {wave.s[M0]}, leads outside the {len(wave.v)} VGPRs that the descriptor gives")
-        wave.require_landed(bits(FIRST_VGPR + result, 1), "overwrites")
-        wave.require_landed(bits(FIRST_VGPR + source, "s" in indexed), "reads")
-        np.copyto(wave.v[result], wave.v[source] if "s" in indexed else read(wave), where=wave.where)
-
-    return run
-
-
 def _through_lds_unit(statement: Statement, exchange: operands.Read) -> Run:
     """These use no LDS, but count as LDS loads."""
-    row = statement.vgpr(0, 1, "")
+    row = statement.vgpr(0, 1, "loads")
 
     def run(wave: Wave) -> None:
         np.copyto(wave.v[row], exchange(wave), where=wave.where)

@@ -12,7 +12,7 @@ from wavepass_emulator.machine.memory import spans
 from wavepass_emulator.machine.numbers import Array
 from wavepass_emulator.machine.wave import WORD, Wave
 
-_TWO_ADDRESSES = r"(2|_2addr|2st64|_2addr_stride64)?"
+_TWO_ADDRESSES = r"(2st64|2|_2addr_stride64|_2addr)?"
 
 
 def _addresses(statement: Statement, index: int, size: int = 0, two: str | None = None) -> operands.Read:
@@ -48,7 +48,7 @@ def _store(statement: Statement, two: str | None, suffix: str) -> Run:
     return run
 
 
-@semantics(r"ds_(?!b?permute|swizzle)(\w+)")
+@semantics(r"ds_(?!b?permute|swizzle|atomic_async)(\w+)")
 def _atomic(statement: Statement, suffix: str) -> Run:
     atomic, first = Atomic.named(suffix), int("_rtn" in suffix)
     form = Format(f"b{8 * atomic.size}")
@@ -63,9 +63,26 @@ def _atomic(statement: Statement, suffix: str) -> Run:
     return run
 
 
-def update_lds(wave: Wave, atomic: Atomic, addresses: Array, data: Array) -> Array:
+@semantics(r"ds_atomic_async_barrier_arrive_b64")
+def _arrive_after_loads(statement: Statement) -> Run:
+    addresses = _addresses(statement, 0)
+
+    def run(wave: Wave) -> None:
+        arrive(wave, addresses(wave), Queue.ASYNC_LOAD)
+        wave.issue(Queue.ASYNC_LOAD)
+
+    return run
+
+
+def arrive(wave: Wave, addresses: Array, behind: Queue) -> None:
+    """Count one arrival at each of these LDS barriers, which tells those who wait there that a queue has drained."""
+    ones = np.ones((len(addresses), 1), np.uint64).view(np.uint8)
+    update_lds(wave, Atomic.named("atomic_barrier_arrive_b64"), addresses, ones, behind)
+
+
+def update_lds(wave: Wave, atomic: Atomic, addresses: Array, data: Array, queue: Queue = Queue.LDS) -> Array:
     lds, where = wave.group.lds, spans(addresses, atomic.size)
-    lds.begin_atomic(wave, addresses, atomic.size)
+    lds.begin_atomic(wave, addresses, atomic.size, queue)
     return atomic.apply(
         addresses, data, lambda lanes: lds.data[where[lanes]], lambda lanes, new: lds.data.put(where[lanes], new)
     )

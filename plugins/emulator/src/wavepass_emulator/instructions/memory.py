@@ -73,7 +73,7 @@ def _atomic(statement: Statement, space: str, suffix: str) -> Run:
 @semantics(r"s_(buffer_)?load_(\w+)")
 def _scalar_load(statement: Statement, is_buffer: str | None, suffix: str) -> Run:
     form = Format(suffix)
-    first, size, unit = statement.sgpr(0, form.registers, ""), form.size, min(form.size, 4)
+    first, size, unit = statement.sgpr(0, form.registers, "loads"), form.size, min(form.size, 4)
     buffer = resource(statement, 1) if is_buffer else None
     pointer = (lambda wave: 0) if buffer else operands.scalar(statement, 1, TYPES["u64"])
     offset = operands.scalar(statement, 2) if len(statement.operands) > 2 else lambda wave: 0

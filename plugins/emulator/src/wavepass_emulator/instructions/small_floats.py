@@ -52,15 +52,14 @@ def _narrow(statement: Statement, scaled: str | None, packed: str, small: str, l
 
 @semantics(rf"v_cvt_scale_pk(8|16)_{_LARGE}_{_SMALL}")
 def _widen_by_blocks(statement: Statement, count: str, large: str, small: str) -> Run:
-    """The scales are E8M0 bytes, which `scale_sel` picks from one half of the wave for both halves."""
+    """The first 16 lanes hold E8M0 scales for both halves of the wave."""
     source, result, choice = statement.type(small), TYPES[large], statement.number("scale_sel")
-    if choice >= (8 if source.bits == 8 else 4):
-        raise Unsupported("scales for blocks of 16 are not emulated")
+    if choice not in (0, 8 * (source.bits == 8)):
+        raise Unsupported(f"scale_sel:{choice} is not emulated")
     read, scales = _bytes(statement, 1, source.bits * int(count) // 8), _bytes(statement, 2, 4)
     write = operands.data_result(statement, 0, int(count) * result.bits // 32)
     lane = np.arange(statement.lanes)
-    lanes = lane % 16 + 16 * (choice & 1)
-    numbers = (choice & 2) + (choice >> 2 if source.bits == 8 else lane // 16)
+    lanes, numbers = lane % 16, 0 if source.bits == 8 and not choice else lane // 16
 
     def run(wave: Wave) -> None:
         scale = elements(scales(wave), TYPES["e8m0"])[lanes, numbers]

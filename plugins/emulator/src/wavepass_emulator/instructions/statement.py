@@ -81,7 +81,12 @@ class Statement:
     """The second half of a dual-issue pair."""
     reads: int = 0
     writes: int = 0
+    loads: int = 0
     _used: set[int | str] = attrs.Factory(set)
+
+    @property
+    def writes_half(self) -> bool:
+        return any(operand.text.endswith((".l", ".h")) for operand in self.operands[:1])
 
     @classmethod
     def of(cls, instruction: asm.Instruction, kernel: Kernel, layout: Layout, pc: int) -> "Statement":
@@ -128,7 +133,7 @@ class Statement:
         return operand.value
 
     def vgpr(self, index: int, count: int = 1, use: str = "reads") -> int:
-        """The first of `count` rows of `Wave.v`. `use` is `reads`, `writes`, or empty for a load's result."""
+        """The first of `count` rows of `Wave.v`. `use` is `reads`, `writes`, `loads`, or empty for none of them."""
         operand = self.operand(index)
         name = operand.registers[0] if operand.is_vector else ""
         if len(operand.registers) != count or not name[1:].isdigit():
@@ -155,6 +160,8 @@ class Statement:
             self.reads |= bits(first, count)
         elif use == "writes":
             self.writes |= bits(first, count)
+        elif use == "loads":
+            self.loads |= bits(first, count)
 
     def word(self, key: str) -> str | None:
         """A modifier's text, which is empty for a flag; None if it is absent."""

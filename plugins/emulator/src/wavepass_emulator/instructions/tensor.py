@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from wavepass_emulator.errors import Fault, Unsupported
+from wavepass_emulator.errors import Unsupported
 from wavepass_emulator.instructions.copies import require_cluster
+from wavepass_emulator.instructions.lds import arrive
 from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.counters import Queue
@@ -27,6 +28,7 @@ _FIELDS = {
     "pads": (148, 1),
     "pad_interval": (150, 3),
     "pad_amount": (153, 7),
+    "barrier_address": (160, 16),
 }
 _EXTENTS = ((176, 32), (208, 32), (384, 32), (416, 32), (560, 32))
 _TILE = ((240, 16), (256, 16), (272, 16), (496, 16), (592, 16))
@@ -74,6 +76,8 @@ def _copy(statement: Statement, loads: str | None) -> Run:
         if descriptor["count"] and all(descriptor.tile()):
             _move(wave, descriptor, bool(loads))
         wave.issue(Queue.TENSOR)
+        if descriptor["count"] and descriptor["arrives"]:
+            arrive(wave, np.array([8 * descriptor["barrier_address"]]), Queue.TENSOR)
 
     return run
 
@@ -81,11 +85,11 @@ def _copy(statement: Statement, loads: str | None) -> Run:
 def _move(wave: Wave, descriptor: _Descriptor, loads: bool) -> None:
     """What lies outside the tensor reads as 0, and is not written."""
     memory, lds, size = wave.group.memory, wave.group.lds, 1 << descriptor["log2_size"]
-    if descriptor["arrives"] or descriptor["iterates"]:
-        raise Unsupported("a tensor descriptor that iterates or arrives at an LDS barrier is not emulated")
+    if descriptor["iterates"]:
+        raise Unsupported("a tensor descriptor that iterates is not emulated")
     tile = descriptor.tile()
     if (total := size * math.prod(tile)) > len(lds.data):
-        raise Fault(f"copies a tile of {total} bytes, outside the {len(lds.data)} of the LDS")
+        raise lds.overrun(f"copies a tile of {total} bytes")
     offsets, is_inside = descriptor.rows()
     row_bytes, kept_bytes = size * tile[0], size * min(tile[0], descriptor.field(*_EXTENTS[0]))
     is_inside &= kept_bytes > 0

@@ -51,7 +51,7 @@ class Format:
     def landing(self, statement: Statement, index: int = 0, parts: int = 1) -> Land:
         """Takes the bytes of the active lanes. They go to the registers at once, but are out of reach until a wait."""
         count = self.registers * parts
-        row, transpose = statement.vgpr(index, count, ""), self._transposition(statement)
+        row, transpose = statement.vgpr(index, count, "loads"), self._transposition(statement)
         registers = bits(FIRST_VGPR + row, count)
 
         def land(wave: Wave, data: Array, queue: Queue) -> None:

@@ -41,6 +41,8 @@ class InFlight:
         self.queues: list[deque[Access]] = [deque() for _ in Queue]
         self.issued = [0] * len(Queue)
         self.finished = [0] * len(Queue)
+        self.last = Queue.LDS, 0
+        """The newest access's queue, and its number there."""
         self.registers = 0
         """Those that some access has yet to write."""
         shares_counter = counters.of(Unit.STORE) is counters.of(Unit.LOAD)
@@ -55,6 +57,7 @@ class InFlight:
             accesses.appendleft(Access(first.registers | second.registers, first.lanes | second.lanes, line))
         accesses.append(access)
         self.issued[queue] += 1
+        self.last = queue, self.issued[queue]
         self.registers |= access.registers
 
     def wait(self, queue: Queue, count: int) -> None:

@@ -54,11 +54,12 @@ class Lds:
             agent = wave.index * _QUEUES + queue
             self._known[wave.index][agent] = _stamp(agent, wave.in_flight.finished[queue], _ANY_LINE)
 
-    def publish(self, wave: "Wave", clock: Array, *, in_order: bool = False) -> None:
-        """Add to `clock` what the wave knows. `in_order` if the news travels behind the wave's LDS instructions."""
-        known, agent = self._known[wave.index].copy(), wave.index * _QUEUES + Queue.LDS
-        counts = wave.in_flight.issued if in_order else wave.in_flight.finished
-        known[agent] = _stamp(agent, counts[Queue.LDS], _ANY_LINE)
+    def publish(self, wave: "Wave", clock: Array, behind: Queue | None = None) -> None:
+        """Add to `clock` what the wave knows. News that travels `behind` a queue arrives after all that is in it."""
+        known, first = self._known[wave.index].copy(), wave.index * _QUEUES
+        known[first + Queue.LDS] = _stamp(first + Queue.LDS, wave.in_flight.finished[Queue.LDS], _ANY_LINE)
+        if behind is not None:
+            known[first + behind] = _stamp(first + behind, wave.in_flight.issued[behind], _ANY_LINE)
         np.maximum(clock, known, out=clock)
 
     def learn(self, wave: "Wave", clock: Array) -> None:
@@ -94,14 +95,18 @@ class Lds:
         self._writes[where] = np.where(is_open, 0, stamp) if queue is Queue.LDS else stamp
         self.data[where] = data
 
-    def begin_atomic(self, wave: "Wave", addresses: Array, size: int) -> None:
+    def begin_atomic(self, wave: "Wave", addresses: Array, size: int, queue: Queue) -> None:
         """Atomics order the waves that use them, as a lock or a counter does. The caller changes `data`."""
         where = self._locate(addresses, size, "updates")
-        self.publish(wave, self._atomics_clock, in_order=True)
         self.learn(wave, self._atomics_clock)
+        self.publish(wave, self._atomics_clock, queue)
         stamps = self._writes.take(where)
         self._refuse(wave, "updates", "write", where, stamps, stamps >> _AGENT != self._atomic)
         self._writes[where] = _stamp(self._atomic, 1, 0)
+
+    def overrun(self, access: str) -> Fault:
+        advice = "" if len(self.data) else "; a Triton kernel needs its size, as --lds-bytes or lds_bytes"
+        return Fault(f"{access}, outside the {len(self.data)} of the LDS{advice}")
 
     def _next(self, wave: "Wave", queue: Queue) -> tuple[int, int]:
         agent = wave.index * _QUEUES + queue
@@ -113,8 +118,7 @@ class Lds:
 
     def _locate(self, addresses: Array, size: int, verb: str) -> Array:
         if len(addresses) and (last := int(addresses.max())) + size > len(self.data):
-            advice = "" if len(self.data) else "; a Triton kernel needs its size, as --lds-bytes or lds_bytes"
-            raise Fault(f"{verb} {size} bytes at address {last}, outside the {len(self.data)} of the LDS{advice}")
+            raise self.overrun(f"{verb} {size} bytes at address {last}")
         return spans(addresses, size)
 
     def _refuse(self, wave: "Wave", verb: str, kind: str, where: Array, stamps: Array, matters: Array) -> None:

@@ -1,12 +1,14 @@
 """Global memory, which is the caller's arrays, and each wave's scratch."""
 
 import ctypes
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import attrs
 import numpy as np
 
+from wavepass import UsageError
 from wavepass_emulator.errors import Fault
 from wavepass_emulator.machine.numbers import POISON, Array
 
@@ -46,13 +48,7 @@ class Memory:
         self.addresses: dict[str, int] = {}
         self._regions: dict[int, _Region] = {}
         self._arrays = arrays  # keeps alive what the regions point into
-        groups: list[tuple[int, int, list[str]]] = []
-        for start, end, name in sorted((*_extent(array), name) for name, array in arrays.items()):
-            first, last, names = groups.pop() if groups and start < groups[-1][1] else (start, end, [])
-            groups.append((first, max(last, end), [*names, name]))
-        order = list(arrays)
-        for start, end, names in sorted(groups, key=lambda group: min(map(order.index, group[2]))):
-            data = np.frombuffer((ctypes.c_char * (end - start)).from_address(start), np.uint8)
+        for start, data, names in _overlaps(arrays):
             base = self.add(" and ".join(names), data, all(arrays[name].flags.writeable for name in names))
             self.addresses |= {name: base + _extent(arrays[name])[0] - start for name in names}
 
@@ -90,6 +86,39 @@ class Memory:
             offset = (low if low < base else high) - base
             raise Fault(f"{verb} {size} bytes at offset {offset}, outside the {len(region.data)} of {region.name}")
         return region, spans(addresses - base, size)
+
+
+def arrays_among(args: Sequence[Any]) -> dict[str, Array]:
+    return {f"argument {index}": arg for index, arg in enumerate(args) if isinstance(arg, np.ndarray)}
+
+
+def copies(args: Sequence[Any]) -> list[Any]:
+    """Arguments with the same values, strides and overlaps, in memory of their own."""
+    copied, arrays = list(args), arrays_among(args)
+    for start, data, names in _overlaps(arrays):
+        own = data.copy()
+        for name in names:
+            old = arrays[name]
+            copied[int(name.split()[-1])] = np.ndarray(old.shape, old.dtype, own, old.ctypes.data - start, old.strides)
+    return copied
+
+
+def _overlaps(arrays: Mapping[str, Array]) -> Iterator[tuple[int, Array, list[str]]]:
+    """Each stretch of host memory that the arrays cover: its address, its bytes and its arrays, in their order."""
+    for name, array in arrays.items():
+        if array.dtype.hasobject or not array.dtype.isnative or min(array.strides, default=0) < 0:
+            raise UsageError(f"{name} must hold plain little-endian numbers, at rising addresses")
+    groups: list[tuple[int, int, list[str]]] = []
+    for start, end, name in sorted((*_extent(array), name) for name, array in arrays.items()):
+        first, last, names = groups.pop() if groups and start < groups[-1][1] else (start, end, [])
+        groups.append((first, max(last, end), [*names, name]))
+    order = list(arrays).index
+    for start, end, names in sorted(groups, key=lambda group: min(map(order, group[2]))):
+        yield (
+            start,
+            np.frombuffer((ctypes.c_char * (end - start)).from_address(start), np.uint8),
+            sorted(names, key=order),
+        )
 
 
 def _extent(array: Array) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import numpy as np
 from wavepass.targets import Counters
 from wavepass_emulator.errors import Fault
 from wavepass_emulator.machine.counters import Access, InFlight, Queue
+from wavepass_emulator.machine.interlocks import Interlocks
 from wavepass_emulator.machine.memory import Scratch
 from wavepass_emulator.machine.numbers import POISON, Array
 
@@ -19,7 +20,11 @@ VCC, TTMP, M0, NULL, EXEC, FIRST_VGPR = 106, 108, 124, 125, 126, 128
 SCALARS = {
     **{f"s{number}": number for number in range(VCC)},
     **{f"ttmp{number}": TTMP + number for number in range(16)},
-    **{"vcc_lo": VCC, "vcc_hi": VCC + 1, "m0": M0, "exec_lo": EXEC, "exec_hi": EXEC + 1},
+    "vcc_lo": VCC,
+    "vcc_hi": VCC + 1,
+    "m0": M0,
+    "exec_lo": EXEC,
+    "exec_hi": EXEC + 1,
 }
 WORD = 0xFFFFFFFF
 EVERY_LANE = -1
@@ -34,9 +39,11 @@ class Wave:
         self.scc = 1
         self.mode = 0
         self.schedule_mode = 0
-        self.vgpr_msb = 0
+        self.operand_mode = 0
+        """What changes the registers that operands name: `s_set_vgpr_msb` in the low byte, or `s_set_gpr_idx_on`."""
         self.scratch = Scratch(lanes, scratch)
         self.in_flight = InFlight(counters)
+        self.interlocks = Interlocks()
         self.pc = 0
         self.line = 0
         """That of the instruction in hand."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from wavepass_emulator.errors import Fault
+from wavepass_emulator.machine.counters import Queue
 from wavepass_emulator.machine.lds import Lds
 from wavepass_emulator.machine.memory import Memory
 from wavepass_emulator.machine.numbers import Array
@@ -40,12 +41,15 @@ class Barrier:
         self.hear(wave)
         return is_first
 
-    def hear(self, wave: "Wave", *, has_ended: bool = False) -> None:
+    def is_complete(self) -> bool:
+        return bool(self._signalled) and not self.missing()
+
+    def hear(self, wave: "Wave") -> None:
         """Take in what a wave knows of the LDS, as it signals or ends."""
         lds = wave.group.lds
-        lds.publish(wave, self._clocks.setdefault(wave.group, lds.new_clock()), in_order=has_ended)
-        if self._signalled and not self.missing():
-            self._passes = {each: self._clocks.get(each.group) for each in self.waves}
+        lds.publish(wave, self._clocks.setdefault(wave.group, lds.new_clock()), Queue.LDS if wave.has_ended else None)
+        if self.is_complete():
+            self._passes |= {each: self._clocks.get(each.group) for each in self.waves}
             self._signalled, self._clocks = set(), {}
 
     def lets_pass(self, wave: "Wave") -> bool:
@@ -64,6 +68,22 @@ class ClusterBarrier(Barrier):
 
     def missing(self) -> list[object]:
         return [group for group in dict.fromkeys(wave.group for wave in self.waves) if group not in self._signalled]
+
+
+@attrs.define(eq=False)
+class NamedBarrier(Barrier):
+    """Counts signals, whoever gives them. Its waves are those that have joined it."""
+
+    count: int = 0
+
+    def member(self, wave: "Wave") -> object:
+        return len(self._signalled)
+
+    def missing(self) -> list[object]:
+        return [f"one of its {self.count} members"]
+
+    def is_complete(self) -> bool:
+        return len(self._signalled) == self.count
 
 
 @attrs.define(eq=False)
@@ -87,6 +107,7 @@ class Workgroup:
     memory: Memory
     lds: Lds
     barrier: Barrier = attrs.Factory(lambda: Barrier("workgroup barrier"))
+    named_barriers: dict[int, NamedBarrier] = attrs.Factory(dict)
 
     @property
     def rank(self) -> int:

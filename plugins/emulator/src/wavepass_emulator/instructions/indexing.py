@@ -1,0 +1,70 @@
+"""Moves between registers whose numbers are known only at run time."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wavepass_emulator.errors import Fault, Unsupported
+from wavepass_emulator.instructions import operands
+from wavepass_emulator.instructions.statement import Run, Statement, bits
+from wavepass_emulator.instructions.table import semantics
+from wavepass_emulator.machine.wave import FIRST_VGPR, M0, Wave
+
+INDEXED_MOVE = 1 << 8
+"""In `Wave.operand_mode`, with the next bit for the result: `s_set_gpr_idx_on` has made `v_mov_b32` relative."""
+_MODES = {"gpr_idx(SRC0)": INDEXED_MOVE, "gpr_idx(DST)": 2 * INDEXED_MOVE, "gpr_idx(SRC0,DST)": 3 * INDEXED_MOVE}
+
+
+@semantics(r"s_set_gpr_idx_(on|off)")
+def _set_indexing(statement: Statement, state: str) -> Run:
+    index: Callable[[Wave], int] = operands.scalar(statement, 0) if state == "on" else lambda wave: wave.s[M0]
+    if (mode := _MODES.get(statement.operand(1).text.replace(" ", "")) if state == "on" else 0) is None:
+        raise Unsupported("only the first source and the result can be indexed")
+
+    def run(wave: Wave) -> None:
+        wave.operand_mode, wave.s[M0] = mode, index(wave) & 255 if mode else wave.s[M0]
+
+    return run
+
+
+def as_relative(name: str, mode: int) -> str:
+    """What an instruction amounts to in a wave's `operand_mode`."""
+    if mode < INDEXED_MOVE or not name.startswith("v_"):
+        return name
+    if name != "v_mov_b32":
+        raise Unsupported("only v_mov_b32 can be indexed")
+    return f"v_movrel{('s', 'd', 'sd')[mode // INDEXED_MOVE - 1]}_b32"
+
+
+@semantics(r"v_movrel(s|d|sd)_b32")
+def _move_relative(statement: Statement, indexed: str) -> Run:
+    row = statement.vgpr(0, 1, "")
+    origin, read = statement.vgpr(1, 1, "") if "s" in indexed else 0, operands.words(statement, 1)
+    statement.note("reads", M0)
+
+    def run(wave: Wave) -> None:
+        source, result = origin + wave.s[M0] * ("s" in indexed), row + wave.s[M0] * ("d" in indexed)
+        if max(source, result) >= len(wave.v):
+            raise Fault(f"m0, which is {wave.s[M0]}, leads outside the {len(wave.v)} VGPRs that the descriptor gives")
+        wave.require_landed(bits(FIRST_VGPR + result, 1), "overwrites")
+        wave.require_landed(bits(FIRST_VGPR + source, "s" in indexed), "reads")
+        np.copyto(wave.v[result], wave.v[source] if "s" in indexed else read(wave), where=wave.where)
+
+    return run
+
+
+@semantics(r"s_movrel([sd])_b(32|64)")
+def _move_relative_scalar(statement: Statement, indexed: str, width: str) -> Run:
+    count = int(width) // 32
+    results, origin = statement.sgpr(0, count, ""), statement.sgpr(1, count, "")
+    statement.note("reads", M0)
+
+    def run(wave: Wave) -> None:
+        source, result = origin + wave.s[M0] * (indexed == "s"), results + wave.s[M0] * (indexed == "d")
+        if max(source, result) + count > statement.kernel.sgprs:
+            raise Fault(f"m0, which is {wave.s[M0]}, leads outside the SGPRs")
+        wave.require_landed(bits(source, count), "reads")
+        wave.require_landed(bits(result, count), "overwrites")
+        wave.s[result : result + count] = wave.s[source : source + count]
+
+    return run

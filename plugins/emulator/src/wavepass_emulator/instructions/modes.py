@@ -1,0 +1,75 @@
+"""The hardware registers, and the modes that change what other instructions do."""
+
+import re
+from collections.abc import Callable
+
+from wavepass_emulator.errors import Unsupported
+from wavepass_emulator.instructions import operands
+from wavepass_emulator.instructions.statement import Run, Statement, bits
+from wavepass_emulator.instructions.table import semantics
+from wavepass_emulator.machine.wave import Wave
+
+_REGISTER_NAMES = {1: "MODE", 26: "SCHED_MODE", 28: "IB_STS2"}
+_SETTABLE = {"MODE": "mode", "SCHED_MODE": "schedule_mode"}
+
+
+@semantics(r"s_set_vgpr_msb")
+def _set_vgpr_msb(statement: Statement) -> Run:
+    mode = statement.immediate(0) & 0xFF
+
+    def run(wave: Wave) -> None:
+        wave.operand_mode = mode
+
+    return run
+
+
+def _hardware_field(statement: Statement, index: int) -> tuple[str, int, int]:
+    """The register's name, and the field's first bit and width."""
+    if not (match := re.fullmatch(r"hwreg\((.*)\)", statement.operand(index).text)):
+        code = statement.immediate(index)
+        return _REGISTER_NAMES.get(code & 63, "?"), code >> 6 & 31, (code >> 11 & 31) + 1
+    name, *rest = (part.strip() for part in match[1].split(","))
+    first, width = map(statement.evaluate, rest) if len(rest) == 2 else (0, 32)
+    name = (
+        re.sub(r"HW_REG_(WAVE_)?", "", name) if "HW_REG" in name else _REGISTER_NAMES.get(statement.evaluate(name), "?")
+    )
+    return name, first, width
+
+
+def _setting(attribute: str, first: int, width: int, read: Callable[[Wave], int]) -> Run:
+    field = bits(first, width)
+    return lambda wave: setattr(wave, attribute, getattr(wave, attribute) & ~field | read(wave) << first & field)
+
+
+@semantics(r"s_setreg(?:_imm32)?_b32")
+def _set_register(statement: Statement) -> Run:
+    name, first, width = _hardware_field(statement, 0)
+    if name not in _SETTABLE:
+        raise Unsupported("that hardware register is not emulated")
+    return _setting(_SETTABLE[name], first, width, operands.scalar(statement, 1))
+
+
+@semantics(r"s_(round|denorm)_mode")
+def _set_mode(statement: Statement, kind: str) -> Run:
+    return _setting("mode", 4 * (kind == "denorm"), 4, operands.scalar(statement, 0))
+
+
+@semantics(r"s_getreg_b32")
+def _get_register(statement: Statement) -> Run:
+    write, (name, first, width) = operands.scalar_result(statement, 0), _hardware_field(statement, 1)
+    if name not in (*_SETTABLE, "IB_STS2"):
+        raise Unsupported("that hardware register is not emulated")
+
+    def run(wave: Wave) -> None:
+        cluster_status = (wave.group.cluster.size > 1) << 6 | wave.group.rank << 21
+        value = getattr(wave, _SETTABLE[name]) if name in _SETTABLE else cluster_status
+        write(wave, value >> first & bits(0, width))
+
+    return run
+
+
+@semantics(r"s_(?:mem(?:real)?time|get_shader_cycles_u64)")
+def _clock(statement: Statement) -> Run:
+    """There is no time here, so it counts the wave's instructions."""
+    write = operands.scalar_result(statement, 0, 64)
+    return lambda wave: write(wave, wave.steps)

@@ -1,0 +1,61 @@
+"""Stock kernels compute what NumPy does. benchmarks/emulator_corpus.py and emulator_kinds.py run every combination."""
+
+import emulator_c
+import emulator_kernels
+import emulator_triton
+import pytest
+
+SMALL = ("gemm_f16_64_gfx1250", "gemm_fp8_128_gfx950", "gemm_bf16_256x128_w4_gfx942")
+
+
+@pytest.mark.parametrize("name", emulator_kernels.NAMES)
+def test_the_corpora(name):
+    case = emulator_kernels.case(name, 2)
+    case.check(case.run())
+
+
+@pytest.mark.parametrize(("trips", "grid"), [(1, (2, 2, 1)), (5, (1, 1, 1))])
+@pytest.mark.parametrize("name", [*SMALL, "tdm_cluster2_nosync_gfx1250"])
+def test_other_trip_counts_and_grids(name, trips, grid):
+    case = emulator_kernels.case(name, trips, grid)
+    case.check(case.run(seed=trips))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "chip"),
+    [
+        ("int32", "lanes", "gfx942"),
+        ("uint64", "lanes", "gfx1250"),
+        ("int64", "uniform", "gfx950"),
+        ("int16", "pairs", "gfx1250"),
+        ("uint8", "pairs", "gfx950"),
+        ("float16", "pairs", "gfx950"),
+        ("bfloat16", "lanes", "gfx942"),
+        ("float32", "uniform", "gfx1250"),
+        ("float32", "pairs", "gfx950"),
+        ("float64", "lanes", "gfx942"),
+    ],
+)
+def test_every_operation_of_a_type_in_c(name, shape, chip):
+    assert emulator_c.mismatches(name, shape, chip) == []
+
+
+@pytest.mark.parametrize("chip", emulator_c.CHIPS)
+def test_calls_and_pointers_of_any_address_space(chip):
+    emulator_c.check_calls(chip, "-O0")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "atomics-float32-gfx950",
+        "casts-float32-float8_e4m3fn-gfx942",
+        "matmul-int8-64-128-gfx1250",
+        "matmul-float64-32-16-gfx942",
+        "reductions-float16-gfx1250",
+        "tensor_gather-int32-gfx1250",
+        "specialised-stores-gfx1250",
+    ],
+)
+def test_compiled_triton_kernels(name):
+    emulator_triton.CHECKS[name]()
