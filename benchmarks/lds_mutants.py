@@ -27,6 +27,7 @@ import lds_model  # noqa: E402
 
 import wavepass  # noqa: E402
 from wavepass_emulator import ExecutionError  # noqa: E402
+from wavepass_hazards import waits  # noqa: E402
 
 LEAST_REPORTED, MOST_TIME, MOST_GROWTH = 0.98, 0.5, 13
 TRIPS = (3, 1, 2, 5)
@@ -46,11 +47,15 @@ def mutants(only):
             )
             kind = "harmless" if not fault else "LDS race" if "LDS address" in fault else "register"
             tally[kind, said] += 1
+            if kind == "register" and not lds_kernels.findings(module, waits.check):
+                print(f"{name}:{line}: {change}: WaitCounts is silent; {fault}", flush=True)
+                tally["unreported", ""] += 1
             if (kind, said == "silent") in (("LDS race", True), ("harmless", False)):
                 print(f"{name}:{line}: {change}: {said}; {fault or 'the emulator finds no fault'}", flush=True)
     print("| The emulator finds | error | warning | silent |\n|---|---|---|---|")
     for kind in ("LDS race", "register", "harmless"):
         print(f"| {kind} | {tally[kind, 'error']} | {tally[kind, 'warning']} | {tally[kind, 'silent']} |")
+    print(f"Registers are for WaitCounts, which misses {tally['unreported', '']} of those")
     races = sum(count for (kind, _), count in tally.items() if kind == "LDS race")
     return tally["LDS race", "silent"] <= (1 - LEAST_REPORTED) * races
 

@@ -41,11 +41,11 @@ amdhsa.kernels:
 """
 
 
-def findings(module):
+def findings(module, check=lds.check):
     """What `LdsBarriers` says of a module or of its text."""
     module = wavepass.parse(module, "asm") if isinstance(module, str) else module
     context = wavepass.Context(module, next(target for target in TARGETS if target.name == module.cpu))
-    return [finding for function in module.functions for finding in lds.check(function, context)]
+    return [finding for function in module.functions for finding in check(function, context)]
 
 
 @dataclass(frozen=True)

@@ -252,3 +252,13 @@ def test_synchronisation_that_is_not_followed_leaves_a_doubt(unfollowed):
 def test_a_named_barrier_orders_only_what_has_finished():
     body = "s_barrier_join 1\nds_store_b32 v1, v5\n{}\ns_barrier_signal 1\ns_barrier_wait 1\nds_load_b32 v6, v2"
     assert [verdict(body.format(wait)) for wait in ("", "s_wait_dscnt 0")] == [["error"], []]
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "wait", "expected"),
+    [(2, 2, "", ["error"]), (6, 6, "", ["warning"]), (0, 12, "", ["warning"]), (6, 6, "s_waitcnt vmcnt(1)", ["error"])],
+)
+def test_a_missing_wait_that_timing_hides_is_a_warning_but_a_wrong_count_is_not(above, below, wait, expected):
+    load, pause = "s_mov_b32 m0, 256\nglobal_load_lds_dword v1, s[2:3]", "s_nop 15\n"
+    body = f"{load}\n{pause * above}v_mov_b32 v3, 256\n{wait}\ns_barrier\n{pause * below}ds_read_b32 v6, v3"
+    assert verdict(body, "gfx950")[:1] == expected

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from wavepass import Context, Diagnostic
 from wavepass.asm import Function, Instruction
 from wavepass.targets import Target, Unit
+from wavepass_hazards.families import family_of
 from wavepass_hazards.findings import report
-from wavepass_hazards.in_flight import Counting, Flight, counting_of, in_flight
+from wavepass_hazards.in_flight import Counting, Flight, in_flight
 from wavepass_hazards.lds.accesses import Footprints
 from wavepass_hazards.lds.launch import Launch
 from wavepass_hazards.lds.machine import Machine
@@ -20,18 +21,21 @@ from wavepass_hazards.lds.program import Assign, Program, signalled_scope
 from wavepass_hazards.lds.races import Races
 from wavepass_hazards.lds.samples import Samples
 from wavepass_hazards.lds.search import Search
+from wavepass_hazards.lds.severity import Severity
 from wavepass_hazards.lds.sites import kind_of
 from wavepass_hazards.lds.teams import Path, Team
 from wavepass_hazards.lds.values import Workgroup
+from wavepass_hazards.races import Races as Timing
+from wavepass_hazards.rules import Family
 
 _TAKES_Y_OR_Z = re.compile(r"v_(bfe_u32 \w+, v0, (10|20),|lshrrev_b32 \w+, (10|20), v0$)")
 
 
 def check(function: Function, context: Context) -> list[Diagnostic]:
-    target, counting = context.target, counting_of(context.target)
-    if not (target and counting and _may_race(function, counting)):
+    target, family = context.target, family_of(context.target)
+    if not (target and family and _may_race(function, family.counting)):
         return []
-    races, unreached = _follow(function, target, counting)
+    races, unreached = _follow(function, target, family)
     findings = report(function, lambda _: races.clashes())
     if unreached:
         message = f"the loops above {unreached.opcode} run too long to follow, so its LDS races are not looked for"
@@ -44,18 +48,18 @@ def _may_race(function: Function, counting: Counting) -> bool:
     units = {each.unit for block in function.blocks for each in block.instructions if kind_of(each)}
     if units != {Unit.LDS}:
         return bool(units)
-    at_barriers = in_flight(function, counting, lambda each: signalled_scope(each) is not None)
-    return any(kind_of(each.instruction) for pending in at_barriers.values() for each in pending)
+    at_barriers = in_flight(function, counting, lambda each: signalled_scope(each) is not None, of=kind_of)
+    return any(at_barriers.values())
 
 
-def _follow(function: Function, target: Target, counting: Counting) -> tuple[Races, Instruction | None]:
-    launch = Launch.of(function, target)
+def _follow(function: Function, target: Target, family: Family) -> tuple[Races, Instruction | None]:
+    counting, launch = family.counting, Launch.of(function, target)
     program = Program.of(function, counting, launch)
     code = [each for block in function.blocks for each in block.instructions]
     compared = (each.value for one in code if one.opcode.startswith("s_cmp") for each in one.operands if each.value)
     workgroup = Workgroup(launch.waves, launch.lanes, Samples(compared))
     footprints = Footprints(workgroup, target.lds_bytes)
-    races = Races(footprints, target, counting, launch.sure_threads / launch.lanes)
+    races = Races(footprints, counting, Severity(launch, Timing(function, family)))
     entry = program.pieces[0]
     team = Team(tuple(range(launch.waves)), entry, launch.registers(workgroup, entry.needs), Flight(counting))
     start = Path([team], doubt=_doubt(code, program, launch))

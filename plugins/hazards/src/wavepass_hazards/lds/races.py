@@ -6,16 +6,12 @@ from functools import cache
 import attrs
 
 from wavepass.asm import Instruction
-from wavepass.targets import Target
 from wavepass_hazards.findings import Clash, name
 from wavepass_hazards.in_flight import Counting, Pending
 from wavepass_hazards.lds.accesses import Access, Footprints, Overlap, Pairs, Waves
+from wavepass_hazards.lds.severity import Severity
 from wavepass_hazards.lds.sites import Kind, Site
 from wavepass_hazards.lds.teams import Path, Team
-
-_READS_IN_ORDER = "gfx940-insts"
-"""With this feature LDS seems to serve a read before any write that is issued later. No document promises it, but
-LLVM's memory model assumes one order for all waves, and AMD's hand-written kernels rely on it in every trip."""
 
 
 @attrs.define
@@ -32,10 +28,8 @@ class _Race:
 
 
 class Races:
-    def __init__(self, footprints: Footprints, target: Target, counting: Counting, sure_waves: float) -> None:
-        """A launch with several waves has at least `sure_waves`."""
-        self._footprints, self._counting, self._sure_waves = footprints, counting, sure_waves
-        self._reads_in_order = _READS_IN_ORDER in target.features
+    def __init__(self, footprints: Footprints, counting: Counting, severity: Severity) -> None:
+        self._footprints, self._counting, self._severity = footprints, counting, severity
         self._found: dict[Hashable, _Race] = {}
 
     def examine(self, path: Path, team: Team, access: Access) -> None:
@@ -49,10 +43,10 @@ class Races:
             own = team.accesses_in_flight()
         for crossing in team.exposed:
             barrier, pairs = crossing.barrier, _other_waves(crossing.waves, team.waves)
-            for first, overlap in self._conflicts(path, barrier, crossing.pending, access, pairs):
+            for first, overlap in self._conflicts(path, team, barrier, crossing.pending, access, pairs):
                 is_unwaited = first.tag.site.is_copy and any(each.instruction is first.instruction for each in own)
                 self._note(barrier, _Race(first, site, overlap, barrier, not is_unwaited, first.count))
-        for first, overlap in self._conflicts(path, team.piece, own, access, _same_waves(team.waves)):
+        for first, overlap in self._conflicts(path, team, None, own, access, _same_waves(team.waves)):
             self._note(team.piece, _Race(first, site, overlap, None, False, first.count))
 
     def clashes(self) -> list[Clash]:
@@ -63,10 +57,17 @@ class Races:
         return [self._clash(race) for race in waits.values()]
 
     def _conflicts(
-        self, path: Path, place: Hashable, pending: Sequence[Pending], access: Access, pairs: Pairs
+        self,
+        path: Path,
+        team: Team,
+        barrier: Instruction | None,
+        pending: Sequence[Pending],
+        access: Access,
+        pairs: Pairs,
     ) -> Iterator[tuple[Pending, Overlap]]:
         """Leaves out what a wait that is missing at another place on the path would have finished."""
         low, high, site = access.low, access.high, access.site
+        place = barrier or team.piece
         for each in pending:
             first = each.tag
             if first.low >= high or low >= first.high or not first.site.conflicts_with(site):
@@ -74,18 +75,14 @@ class Races:
             if path.blamed.get(first, place) is not place and not _is_first_at_barrier(path.blamed[first], place):
                 continue
             if overlap := self._footprints.overlap(first, access, pairs, path.witness):
-                doubt = overlap.doubt or path.doubt or self._doubt(first.site, overlap)
+                legs = [(each.instruction, barrier or site.instruction)]
+                legs += [(team.signalled, site.instruction)] if barrier and team.signalled else []
+                last_wave = max(overlap.wave, overlap.other_wave)
+                doubt = overlap.doubt or path.doubt or self._severity.excuse(each, site, last_wave, legs)
                 if not doubt:
                     older = (one.tag for one in pending if one.queue is each.queue and one.count >= each.count)
                     path.blamed.update(dict.fromkeys(older, place))
                 yield each, Overlap(overlap.wave, overlap.other_wave, overlap.address, doubt)
-
-    def _doubt(self, first: Site, overlap: Overlap) -> str:
-        if max(overlap.wave, overlap.other_wave) >= self._sure_waves:
-            return "the workgroup may be smaller"
-        if self._reads_in_order and first.kind is Kind.READ and not first.is_copy:
-            return "this processor seems to serve an LDS read before any later write"
-        return ""
 
     def _note(self, place: Hashable, race: _Race) -> None:
         """Keep the first race that a wait is missing for, with the count that ends them all."""
@@ -100,20 +97,21 @@ class Races:
         wait = self._counting.wait_text(race.first.queue.counter, race.count)
         place = "the same LDS" if overlap.address is None else f"LDS byte {overlap.address:#x}"
         does, will = race.second.kind.value, race.first.tag.site.kind.value
+        rest = (overlap.doubt, race.first.queue.counter, -race.count)
         if race.barrier is None:
             problem = f"{second.opcode} {does}s {place}, which the wave's own {name(first)} may have yet to {will}"
-            return Clash("lds-own-copy", first, second, problem, f"put {wait} before it", overlap.doubt)
+            return Clash("lds-own-copy", first, second, problem, f"put '{wait}' above it", *rest)
         if race.is_at_barrier:
             problem = (
                 f"{race.barrier.opcode} comes while wave {overlap.wave}'s {name(first)} may have yet to {will} "
                 f"{place}, which wave {overlap.other_wave}'s {name(second)} then {does}s"
             )
-            return Clash("lds-race", first, race.barrier, problem, f"put {wait} before it", overlap.doubt)
+            return Clash("lds-race", first, race.barrier, problem, f"put '{wait}' above it", *rest)
         problem = (
             f"{second.opcode} in wave {overlap.other_wave} {does}s {place}, "
             f"which wave {overlap.wave}'s {name(first)} may have yet to {will}"
         )
-        return Clash("lds-race", first, second, problem, f"put {wait} before the {name(race.barrier)}", overlap.doubt)
+        return Clash("lds-race", first, second, problem, f"put '{wait}' above the {name(race.barrier)}", *rest)
 
 
 def _is_first_at_barrier(blamed: Hashable, place: Hashable) -> bool:

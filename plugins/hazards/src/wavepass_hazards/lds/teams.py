@@ -36,6 +36,8 @@ class Team:
     """Of the next step."""
     passed: int = 0
     """How many barriers."""
+    signalled: Instruction | None = None
+    """The barrier that it signalled last."""
     arrival: Crossing | None = None
     """Its signal of a workgroup barrier that other teams have yet to signal."""
     released: dict[Scope, Crossings] = attrs.Factory(dict)
@@ -120,6 +122,7 @@ class Path:
         return attrs.evolve(self, teams=teams, trips=self.trips.copy(), blamed=self.blamed.copy())
 
     def signal(self, team: Team, barrier: Instruction, scope: Scope) -> None:
+        team.signalled = barrier
         crossing = Crossing(barrier, team.waves, team.accesses_in_flight())
         if scope is Scope.WORKGROUP:
             team.arrival = crossing
