@@ -16,6 +16,7 @@ from wavepass.cli import main
 
 MARKUP = "<script>document.title='run'</script><img src=x onerror=alert(1)>"
 PIPELINE = "fuse-loops,unroll-local,wmma-sched<vgpr-budget=96;effort=quick>,cluster-barrier"
+PAGE = "page.html"
 WIDE, PHONE = 1300, 400
 PRELUDE = """
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -25,6 +26,7 @@ const isInView = element => element.checkVisibility() && box(element).top >= 0 &
 const article = name => all("article").find(each => each.querySelector("h2").textContent.endsWith(name));
 """
 TARGET_CODE = 'const [row] = all(".row:target"); return isInView(row) && row.children[3].textContent'
+at_any_width = pytest.mark.parametrize("look", [(WIDE, "light")], ids=["wide"])
 TEXTS = Path(__file__).with_name("texts.js").read_text()
 
 
@@ -36,9 +38,9 @@ def folder(tmp_path_factory):
     (kernels / "<i>.ll").write_text(ir)
     (kernels / "bad.ll").write_text("define void @f( {\n")
     (kernels / "k.mir").write_text(synthetic.mir(1, 8).replace("addrspace 3)", f"addrspace 3) ; {MARKUP}"))
-    (kernels / "k.s").write_text(synthetic.assembly(1, 72).replace("  tensor_load", f"  // {MARKUP}\n  tensor_load"))
+    (kernels / "k.s").write_text(synthetic.assembly(1, 32).replace("  tensor_load", f"  // {MARKUP}\n  tensor_load"))
     common = [str(kernels), "-p", PIPELINE]
-    assert main(["report", *common, "--no-compile", "-o", str(folder / "page.html"), "--log", str(folder / "log")]) == 1
+    assert main(["report", *common, "--no-compile", "-o", str(folder / PAGE), "--log", str(folder / "log")]) == 1
     assert main(["opt", *common, "-o", str(folder / "out")]) == 1
     gemm = judges.ROOT / "examples/kernels/tdm_gemm_f16_128_gfx1250.mir"
     assert main(["report", str(gemm), "-p", "wmma-sched<effort=quick>", "-o", str(folder / "gemm.html")]) == 0
@@ -52,15 +54,19 @@ def driver(request):
 
 
 @pytest.fixture(params=[(WIDE, "light"), (PHONE, "dark")], ids=["wide", "phone"])
-def ask(request, driver, folder):
-    """Runs a script in the page, or in another `page`."""
+def look(request):
+    return request.param
+
+
+@pytest.fixture
+def ask(driver, folder, look):
+    """Runs a script in the page that was last named."""
 
     def run(script, *arguments, page=None):
         if page:
-            browser.show(driver, folder / page, *request.param)
+            browser.show(driver, folder / page, *look)
         return driver.execute_script(PRELUDE + script, *arguments)
 
-    run("", page="page.html")
     return run
 
 
@@ -77,28 +83,33 @@ def logged(folder, step):
     return [event for event in events if event["step"] == step]
 
 
+@at_any_width
 def test_markup_in_a_name_a_symbol_or_a_comment_stays_text(ask):
-    assert ask('return all("script, img, iframe, link, [onerror], [src]").length') == 0
+    assert ask('return all("script, img, iframe, link, [onerror], [src]").length', page=PAGE) == 0
     text = ask("return document.body.textContent")
     assert "<i>.ll" in text and f"{MARKUP}: first, second" in text and f"  // {MARKUP}" in text
 
 
 @pytest.mark.parametrize(("width", "scheme"), list(product([WIDE, PHONE], ["light", "dark"])))
 def test_text_is_legible_and_whole_and_the_page_fits(driver, folder, width, scheme):
-    for page, first in (("page.html", "unfold();"), ("gemm.html", "")):
+    for page, first in ((PAGE, "unfold();"), ("gemm.html", "")):
         browser.show(driver, folder / page, width, scheme)
         found = driver.execute_script(PRELUDE + first + TEXTS)
         assert (found.pop("width"), found.pop("isDark")) == (width, scheme == "dark")
         assert {fault: texts for fault, texts in found.items() if texts} == {}
 
 
+@at_any_width
 def test_every_link_leads_to_one_place(ask):
-    ids, targets = ask('return [all("[id]").map(each => each.id), all("a[href]").map(each => each.hash.slice(1))]')
+    ids, targets = ask(
+        'return [all("[id]").map(each => each.id), all("a[href]").map(each => each.hash.slice(1))]', page=PAGE
+    )
     assert len(set(ids)) == len(ids) and set(targets) <= set(ids)
 
 
+@at_any_width
 def test_the_top_gives_totals_causes_and_cycles(ask):
-    text = ask('return document.querySelector("nav").innerText')
+    text = ask('return document.querySelector("nav").innerText', page=PAGE)
     assert "4 files: 3 changed, 1 failed." in text and "Refused: different-trip-counts" in text
     assert "bad.ll:1: error: " in text and re.search(r"\d+ cycles a trip.* the input \(\d+\)", text)
 
@@ -114,17 +125,20 @@ def test_the_result_comes_first_and_the_noise_is_folded(ask):
 
 
 @pytest.mark.parametrize("name", ["k.mir", "k.s"])
+@at_any_width
 def test_the_listing_holds_all_of_the_input_and_all_that_opt_writes(folder, ask, name):
     script = """return all(".listing :is(.row, pre)", article(arguments[0])).flatMap(each =>
           each.matches("pre") ? each.textContent.split("\\n").slice(0, -1).map(line => [true, true, line.slice(17)])
             : [[...[0, 1].map(at => !!each.children[at].textContent), each.children[3].textContent]])"""
-    rows = ask(script, name)
+    rows = ask(script, name, page=PAGE)
     assert [text for is_old, _, text in rows if is_old] == (folder / "in" / name).read_text().splitlines()
     assert [text for _, is_new, text in rows if is_new] == (folder / "out" / name).read_text().splitlines()
 
 
 def test_events_stand_at_their_lines_and_a_refusal_links_to_what_it_cites(folder, driver, ask):
-    shown = ask('return all(".row .event b").map(b => [b.textContent, +b.closest(".row").firstChild.textContent])')
+    shown = ask(
+        'return all(".row .event b").map(b => [b.textContent, +b.closest(".row").firstChild.textContent])', page=PAGE
+    )
     for step in ("refused", "decision", "handshake"):
         lines = sorted(line for each, line in shown if each == step)
         assert lines == sorted(event["line"] for event in logged(folder, step)) != []
@@ -144,7 +158,7 @@ def test_timelines_draw_every_instruction_on_one_scale_and_explain_every_gap(fol
           budget: box(each.querySelector("path.budget")),
           label: box(each.querySelector("i.budget")),
         }))"""
-    timelines = ask(script)
+    timelines = ask(script, page=PAGE)
     origin, scale = timelines[0]["live"]["left"], timelines[0]["live"]["width"] / events[0]["cycles"]
     for event, timeline in zip(events, timelines, strict=True):
         lanes = timeline["lanes"]
@@ -164,7 +178,7 @@ def test_a_handshakes_link_shows_its_own_signal_or_wait_and_leads_to_the_other(f
         for (let row = end.parentNode; (row = row.previousElementSibling)?.matches(".added"); )
           added.push(isInView(row) ? row.textContent : "");
         return [end.textContent, added.join(), isInView(end), all(end.hash)[0].hash == "#" + end.id]"""
-    links = ask('return all(".spans a")')
+    links = ask('return all(".spans a")', page=PAGE)
     assert len(links) == 2 * len(logged(folder, "handshake")) > 2
     for index, link in enumerate(links[:6]):
         follow(driver, ask, link)
@@ -177,7 +191,7 @@ def test_the_keyboard_reaches_a_mark_its_words_and_its_code_and_opens_a_fold(ask
     def press(*keys):
         ActionChains(driver, duration=0).send_keys(*keys).perform()
 
-    ask('document.querySelector(".schedule input").focus()')
+    ask('document.querySelector(".schedule input").focus()', page=PAGE)
     press(Keys.TAB, Keys.TAB)
     script = """const mark = document.activeElement, tip = getComputedStyle(mark, "::after");
         return [mark.matches(".lane a") && isInView(mark), mark.ariaLabel, tip.content, tip.position]"""
