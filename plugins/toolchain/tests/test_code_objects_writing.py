@@ -18,7 +18,8 @@ VISIBLE int counter;
 extern VISIBLE int outside(int);
 static __attribute__((noinline)) int twice(int x) { return 2 * x + counter; }
 __attribute__((noinline)) int thrice(int x) { return twice(x + 3); }
-int (*pointers[2])(int) = {twice, outside};
+int (*pointers[2])(int) = {twice, thrice};
+int *past = &counter + 1;
 __attribute__((amdgpu_kernel)) void first(int *p, int n) {
     for (int i = 0; i < n; i++) p[i] = thrice(table[p[i] & 3]);
     counter = 1;
