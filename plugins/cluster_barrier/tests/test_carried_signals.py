@@ -9,7 +9,7 @@ from assembler import expand
 from barrier_checks import REGISTRY
 from barrier_kernels import LOAD, SIGNAL, SYNC, WAIT, WMMA, kernel, long_branch
 from barrier_model import find_fault, parse, run_wave
-from judges import reference
+from judges import corpus, reference
 
 import wavepass
 from wavepass.testing import run_pass
@@ -57,8 +57,9 @@ def random_loop(chance, name):
     return [entry, f"{name}:", trip, f"{end}:"]
 
 
-def test_tritons_kernel_gets_half_a_trip_of_lead():
-    outcome = insert(reference(TRITON))
+@pytest.mark.parametrize("path", [TRITON, *corpus("triton/tdm_gemm*.s")])
+def test_tritons_kernels_get_half_a_trip_of_lead(path):
+    outcome = insert(reference(path))
     (event,) = outcome.steps("handshake")
     assert 2 * lead(event) >= event["trip_cycles"]
     trip = outcome.text.partition(".LBB0_4:")[2].partition("s_cbranch_scc1 .LBB0_4")[0]
@@ -87,6 +88,11 @@ def test_unasked_the_lead_is_half_a_trip():
 def test_a_signal_with_its_lead_stays_in_its_trip(text, options):
     outcome = insert(text, options)
     assert (outcome.text.count(SIGNAL), outcome.text.count(WAIT)) == (1, 1)
+
+
+def test_a_lead_that_is_nearly_there_is_not_worth_a_wait_on_each_exit():
+    handshakes = insert(reference("corpus/barrier/insert/short_2_copies.s")).steps("handshake", rule=3)
+    assert [(lead(event) < 100, event["exit_lines"]) for event in handshakes] == [(True, [])] * 2
 
 
 def test_a_signal_that_cannot_be_carried_stays_in_its_trip():

@@ -112,7 +112,8 @@ class LoopRule:
 
     def _signal_above(self, wait: Point, clock: Clock) -> Point | None:
         above = (Point(wait.block, index) for index in reversed(range(wait.index)))
-        return self._with_lead([wait, *self._climb(above)], self.lead, lambda point: clock[at(wait)] - clock[at(point)])
+        rising, cycle = [wait, *self._climb(above)], clock[at(wait)]
+        return self._with_lead(rising, lambda point: cycle - clock[at(point)], self.lead, _LONGEST_CLIMB_CYCLES)
 
     def _carried(self, loop: Loop[Block], local: Handshake, clock: Clock, trip: int) -> Handshake | None:
         """A loop's first handshake with its signal in the trip before, if it needs that for its lead."""
@@ -130,19 +131,24 @@ class LoopRule:
         below = (Point(block, index) for block in body[::-1] for index in reversed(range(len(block.instructions))))
         spine = set(filter(runs_every_trip, body))
         lead = self.lead if self.is_lead_given else max(self.lead, -(-trip // 2))
-        signal = self._with_lead([point for point in self._climb(below) if point.block in spine], lead, lead_at)
+        # LLVM hoists the latch's compare above all the matrix work, so the climb past it may take the whole trip.
+        signal = self._with_lead([point for point in self._climb(below) if point.block in spine], lead_at, lead, trip)
         own_lead = clock[at(wait)] - clock[at(local.signal)]
-        if signal is None or lead_at(signal) - own_lead < min(_LEAST_GAIN_CYCLES, lead):
+        if signal is None or not self._is_worth_carrying(own_lead, lead_at(signal)):
             return None
         if (carry := carry_of(layout, loop, signal, wait, lead)) is None:
             return None
         cycle = clock[at(signal)] - trip
         return attrs.evolve(local, signal=signal, signal_cycle=cycle, carry=carry, within_trip=local)
 
-    def _with_lead(self, rising: list[Point], lead: int, lead_at: Callable[[Point], int]) -> Point | None:
+    def _is_worth_carrying(self, own_lead: int, carried_lead: int) -> bool:
+        gain = carried_lead - own_lead
+        return (self.is_lead_given and carried_lead >= self.lead) or gain >= max(own_lead, _LEAST_GAIN_CYCLES)
+
+    def _with_lead(self, rising: list[Point], lead_at: Callable[[Point], int], lead: int, most: int) -> Point | None:
         """The lowest point with the lead where SCC is dead; failing that, the highest below it."""
         wanted = next((rank for rank, point in enumerate(rising) if lead_at(point) >= lead), len(rising) - 1)
-        higher = (point for point in rising[wanted + 1 :] if lead_at(point) <= _LONGEST_CLIMB_CYCLES)
+        higher = (point for point in rising[wanted + 1 :] if lead_at(point) <= most)
         choices = [*rising[wanted : wanted + 1], *higher, *reversed(rising[:wanted])]
         return next(filter(self.layout.takes_gate, choices), None)
 
