@@ -13,7 +13,7 @@ from wavepass.jobs import explain
 from wavepass.plugins import Registry, listing
 
 _INTERRUPTED = 130
-_ALLOCATIONS_PER_COLLECTION = 100_000
+_ALLOCATIONS_PER_COLLECTION = 1_000_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
