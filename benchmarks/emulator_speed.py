@@ -3,12 +3,14 @@
 Times are CPU time in one process, the best of several runs, and take in reading the assembly.
 """
 
+import gc
 import sys
 import time
 import tracemalloc
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests/support", "benchmarks/yardstick")]
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
+sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
 
 import emulator_kernels as kernels
 import triton_codegen
@@ -17,7 +19,7 @@ import wavepass_emulator
 
 NAMES = ("gemm_f16_128_gfx1250", "tdm_gemm_f16_128_gfx1250", "gemm_fp8_128_gfx950")
 TRIPS, RUNS = 4, 5
-# The slack in memory is for the allocator's noise: a leak of one register a trip would be over it.
+# Peak memory varies by a few parts in a thousand from run to run.
 MOST_RATIO, MOST_GROWTH, MOST_MEMORY = 2, 11, 1.01
 
 
@@ -28,6 +30,7 @@ def seconds(function):
 
 
 def peak_bytes(function):
+    gc.collect()
     tracemalloc.start()
     function()
     peak = tracemalloc.get_traced_memory()[1]
@@ -45,7 +48,7 @@ def meets_targets(name):
     ir = row["path"].with_suffix(".ll").read_text()
     rivals = (lambda: triton_codegen.from_ir(ir, row["target"], None, False), short, long)
     peer, ours, longer = map(min, zip(*([seconds(each) for each in rivals] for _ in range(RUNS)), strict=True))
-    small, large = peak_bytes(short), peak_bytes(long)
+    small, large = (min(peak_bytes(each) for _ in range(2)) for each in (short, long))
     print(f"| {name} | {ours:.3f} s | {peer:.3f} s | {ours / peer:.2f} | {longer / ours:.1f} | {large / small:.3f} |")
     return ours <= MOST_RATIO * peer and longer <= MOST_GROWTH * ours and large <= MOST_MEMORY * small
 

@@ -5,6 +5,8 @@ import emulator_kernels
 import emulator_triton
 import pytest
 
+from wavepass.cli import main
+
 SMALL = ("gemm_f16_64_gfx1250", "gemm_fp8_128_gfx950", "gemm_bf16_256x128_w4_gfx942")
 
 
@@ -59,3 +61,10 @@ def test_calls_and_pointers_of_any_address_space(chip):
 )
 def test_compiled_triton_kernels(name):
     emulator_triton.CHECKS[name]()
+
+
+@pytest.mark.parametrize("name", ["gemm_f16_256_gfx950", "tdm_gemm_f16_128_gfx1250"])
+def test_a_code_object(name, tmp_path):
+    case = emulator_kernels.case(name, 1)
+    assert main(["compile", str(case.stock), "-o", str(tmp_path / "k.hsaco")]) == 0
+    case.check(case.run(tmp_path / "k.hsaco"))

@@ -66,7 +66,7 @@ def test_unroll_local(trips):
     """
     kernel = ir_of(emulator_c.PRELUDE + source, "gfx950")
     outcome = assert_same_bits(kernel, "unroll-local", args=[integers(1024), integers(128), trips], threads=128)
-    assert len(outcome.steps("unrolled")) == 2 and outcome.changed
+    assert {event["kind"] for event in outcome.steps("decision")} == {"full", "runtime"} and outcome.changed
 
 
 @pytest.mark.parametrize("trips", [1, 5])
@@ -115,3 +115,11 @@ def test_a_compiled_triton_kernel():
     compiled = emulator_triton.compile_for("gfx950", emulator_triton.matmul_kernel, args, {"M": 64, "N": 64, "BK": 32})
     assert "v_mfma" in assert_same_bits(compiled, "wmma-sched<effort=quick>", args=args).text
     assert not c.any()
+
+
+@pytest.mark.parametrize("depth", [32, 64, 5 * 64 + 7])
+def test_cluster_barrier_in_tensilelites_dialect(depth):
+    """Four workgroups get through the opening, loop and tail handshakes. This kernel's tiles are empty."""
+    kernel = judges.reference("corpus/barrier/insert/short_2_copies.s")
+    args = [integers(4096), integers(4096), integers(4096), depth, 1, 0, 128]
+    assert "s_barrier_wait -3" in assert_same_bits(kernel, "cluster-barrier", (2, 2), args).text

@@ -75,8 +75,8 @@ def _functions(x_ptr, y_ptr, n, gain):
     at = tl.program_id(0) * 256 + tl.arange(0, 256)
     x = tl.load(x_ptr + at, at < n, 1)
     size = tl.abs(x) * gain
-    results = (tl.exp(x), tl.log(size), tl.sin(x * 100), tl.cos(x), tl.sqrt(size), tl.rsqrt(size), tl.sigmoid(x),
-               libdevice.tanh(x), libdevice.pow(size, x), libdevice.atan(x), libdevice.log1p(size), x % 0.75)  # fmt: skip
+    results = (tl.exp(x), tl.log(size), tl.sin(x * 100), tl.cos(x), tl.sqrt(size), tl.rsqrt(size), tl.sigmoid(x))
+    results += (libdevice.tanh(x), libdevice.pow(size, x), libdevice.atan(x), libdevice.log1p(size), x % 0.75)
     for row in tl.static_range(12):
         tl.store(y_ptr + row * n + at, results[row], at < n)
 

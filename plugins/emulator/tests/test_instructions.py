@@ -30,6 +30,7 @@ CASES = {
     "v_mov_b32 v2, 5; v_cmpx_gt_u32 vcc, 3, v0; v_mov_b32 v2, 6; s_mov_b64 exec, -1": 5 + (LANE < 3),
     "v_mov_b32 v3, 8; v_mov_b32 v4, 9; s_mov_b32 s8, 1; s_set_gpr_idx_on s8, gpr_idx(SRC0); v_mov_b32 v2, v3; "
     "s_set_gpr_idx_off": [9] * 64,
+    "v_mov_b32 v2, 1; s_setvskip 4, 2; v_mov_b32 v2, 2; s_setvskip 4, 0; v_add_u32 v2, 4, v2": [5] * 64,
     "v_mov_b32 v3, 0; ds_write_b32 v3, v3; ds_add_rtn_u32 v2, v3, v0; s_waitcnt 0": LANE * (LANE - 1) // 2,
     BUFFER.format(40) + "; buffer_load_dwordx2 v[2:3], v1, s[8:11], 0 offen; s_waitcnt 0; v_add_u32 v2, v2, v3": [
         *range(201, 219, 2), 109, *[0] * 54

@@ -39,14 +39,18 @@ class _Slot:
 def lay_out(kernel: Kernel, shape: Shape, args: Sequence[Any]) -> tuple[Memory, bytes]:
     """Device memory, and the argument segment that points into it."""
     file = kernel.module.file
-    slots = list(_declared(kernel)) or list(_natural(args))
+    slots = list(_declared(kernel))
     explicit = [slot for slot in slots if not slot.kind.startswith("hidden_")]
+    members = list(_natural(args))
+    is_struct = len(explicit) == 1 < len(args) and members[-1].offset + members[-1].size <= explicit[0].size
+    if is_struct or ".args" not in kernel.function.kernel.metadata:
+        explicit = members
     if len(args) > len(explicit) or any(slot.kind != _POINTER for slot in explicit[len(args) :]):
         kinds = ", ".join("array" if slot.kind == _POINTER else f"{slot.size} bytes" for slot in explicit)
         raise UsageError(f"{kernel.function.name} takes ({kinds}), but {len(args)} arguments were given", file=file)
     arrays = arrays_among(args)
     memory = Memory(arrays)
-    size = max([1, kernel.field("kernarg_size"), *(slot.offset + slot.size for slot in slots)])
+    size = max([1, kernel.field("kernarg_size"), *(slot.offset + slot.size for slot in slots + explicit)])
     segment = bytearray(-(-size // _SEGMENT_GRANULE) * _SEGMENT_GRANULE)
     for index, (slot, arg) in enumerate(zip(explicit, args, strict=False)):
         name = f"argument {index}"
@@ -81,7 +85,7 @@ def _declared(kernel: Kernel) -> Iterator[_Slot]:
 
 
 def _natural(args: Sequence[Any]) -> Iterator[_Slot]:
-    """C's layout, for metadata that lists no arguments. A Python number takes four bytes."""
+    """C's layout, for metadata that lists no arguments or one struct. A Python number takes four bytes."""
     offset = 0
     for arg in args:
         is_pointer = arg is None or isinstance(arg, np.ndarray)

@@ -9,7 +9,7 @@ import attrs
 from wavepass.asm import Flow
 from wavepass_emulator.errors import Fault, Unsupported
 from wavepass_emulator.instructions import build
-from wavepass_emulator.instructions.indexing import INDEXED_MOVE, as_relative
+from wavepass_emulator.instructions.indexing import INDEXED_MOVE, in_mode
 from wavepass_emulator.instructions.statement import Layout, Run, Statement
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.interlocks import Pipe
@@ -52,9 +52,10 @@ class Program:
             instruction = attrs.evolve(instruction, vgpr_msb=mode % INDEXED_MOVE)
         statement = Statement.of(instruction, self.kernel, self.layout, pc)
         try:
-            statement.name = as_relative(statement.name, mode)
+            statement.name = in_mode(statement.name, mode)
             run = build(statement)
-        except Unsupported as cause:
+        except (Unsupported, ValueError, IndexError, OverflowError) as error:
+            cause = error if isinstance(error, Unsupported) else "an operand or a modifier is malformed"
             text = " ".join(f"{instruction.opcode} {instruction.arguments}".split())
             raise Fault(f"cannot run '{text[:120]}': {cause}") from None
         pipe, reads, writes = _pipe_of(statement.name), statement.reads, statement.writes

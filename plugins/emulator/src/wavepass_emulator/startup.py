@@ -45,6 +45,9 @@ class Startup:
                 group.barrier.waves += [self._wave(group, index, waves) for index in range(waves)]
                 cluster.barrier.waves += group.barrier.waves
             yield cluster.barrier.waves
+            # Waves and their barriers point to each other, so a large grid would wait long for its memory back.
+            for wave in cluster.barrier.waves:
+                del wave.group
 
     def _user_sgprs(self, segment: bytes) -> list[int]:
         field = self.kernel.field

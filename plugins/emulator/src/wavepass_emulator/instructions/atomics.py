@@ -16,7 +16,8 @@ _PENDING = (1 << 29) - 1
 def _arrive(state: Array, count: Array) -> Array:
     """An LDS barrier holds a pending count, a phase above it, and in its high word the count to start again from."""
     high, low = state >> 32, (state - count) & 0xFFFFFFFF
-    return np.where(state & _PENDING < count, low >> 29 << 29 | high & 0xFFFF, low) | high << 32
+    new: Array = np.where(state & _PENDING < count, low >> 29 << 29 | high & 0xFFFF, low) | high << 32
+    return new
 
 
 _OPERATIONS: dict[str, Function] = {
@@ -36,12 +37,14 @@ _OPERATIONS: dict[str, Function] = {
     **dict.fromkeys(("swap", "wrxchg", "storexchg"), lambda old, data: data),
 }
 _OF_TWO: dict[str, Function] = {
-    **dict.fromkeys(("cmpswap", "cmpstore"), lambda old, data, expected: np.where(old == expected, data, old)),
+    "cmpswap": lambda old, data, expected: np.where(old == expected, data, old),
+    "cmpstore": lambda old, data, expected: np.where(old == expected, data, old),
     "cmpst": lambda old, expected, data: np.where(old == expected, data, old),
     "mskor": lambda old, mask, data: old & ~mask | data,
 }
 _NAME = re.compile(
-    rf"(pk_)?([su](?=m[ia]))?({'|'.join([*_OPERATIONS, *_OF_TWO])})(?:_num)?(?:_rtn)?(?:_(b?f16|[biuf]32|[biuf]64)|(_x2))?"
+    rf"(pk_)?([su](?=m[ia]))?({'|'.join([*_OPERATIONS, *_OF_TWO])})(?:_num)?(?:_rtn)?"
+    r"(?:_(b?f16|[biuf]32|[biuf]64)|(_x2))?"
 )
 
 

@@ -14,8 +14,9 @@ from wavepass_emulator.machine.wave import Wave
 
 def _to_integer(values: Array, kind: str) -> Array:
     """Toward zero and saturating. A NaN gives 0."""
-    limits = np.iinfo(TYPES[kind].dtype)
-    return np.clip(np.nan_to_num(values), limits.min, limits.max).astype(np.int64)
+    limits = TYPES[kind].limits
+    held: Array = np.clip(np.nan_to_num(values), limits.min, limits.max)
+    return held.astype(np.int64)
 
 
 def _to_float(values: Array) -> Array:

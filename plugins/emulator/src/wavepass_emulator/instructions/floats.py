@@ -4,7 +4,6 @@ import math
 from fractions import Fraction
 from functools import cache, partial
 
-import ml_dtypes
 import numpy as np
 
 from wavepass_emulator.instructions import operands
@@ -64,7 +63,7 @@ def _median(a: Array, b: Array, c: Array) -> Array:
 
 def _is_in_class(bits: Array, classes: Array, kind: str) -> Array:
     """`classes` has a bit for each of: signalling NaN, quiet NaN, then -inf, normal, denormal, 0, and back up."""
-    values, info = TYPES[kind].values(bits), ml_dtypes.finfo(TYPES[kind].dtype)
+    values, info = TYPES[kind].values(bits), TYPES[kind].limits
     size = np.abs(values)
     rank = (size > 0).astype(int) + (size >= float(info.smallest_normal)) + np.isinf(size)
     is_quiet = (bits >> bits.dtype.type(info.nmant - 1)).astype(int) & 1
@@ -74,14 +73,14 @@ def _is_in_class(bits: Array, classes: Array, kind: str) -> Array:
 
 
 def _exponent_field(values: Array, kind: str) -> Array:
-    bias = np.finfo(TYPES[kind].dtype).maxexp - 1
+    bias = TYPES[kind].limits.maxexp - 1
     field = np.where(values == 0, 0, np.maximum(np.frexp(values)[1] + bias - 1, 0))
     return np.where(np.isfinite(values), field, 2 * bias + 1)
 
 
 def _scale_for_division(value: Array, divisor: Array, dividend: Array, kind: str) -> tuple[Array, Array]:
     """Move an operand away from overflow and denormals. The mask says that the quotient must be scaled back."""
-    info = np.finfo(TYPES[kind].dtype)
+    info = TYPES[kind].limits
     step, far, is_divisor = 2 * info.bits, info.maxexp * 3 // 4, value == divisor
     above, below = _exponent_field(dividend, kind), _exponent_field(divisor, kind)
     is_huge, is_tiny = above - below >= far, (below - above >= far) & (below > 0)
@@ -130,7 +129,7 @@ def _without_denormals(function: Function) -> Function:
 
 
 def _fraction(values: Array, kind: str) -> Array:
-    below_one: Array = np.minimum(values - np.floor(values), 1 - float(ml_dtypes.finfo(TYPES[kind].dtype).epsneg))
+    below_one: Array = np.minimum(values - np.floor(values), 1 - float(TYPES[kind].limits.epsneg))
     return below_one
 
 

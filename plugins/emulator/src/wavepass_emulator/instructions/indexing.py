@@ -1,4 +1,4 @@
-"""Moves between registers whose numbers are known only at run time."""
+"""Moves between registers whose numbers are known only at run time, and the mode that skips vector instructions."""
 
 from collections.abc import Callable
 
@@ -12,6 +12,7 @@ from wavepass_emulator.machine.wave import FIRST_VGPR, M0, Wave
 
 INDEXED_MOVE = 1 << 8
 """In `Wave.operand_mode`, with the next bit for the result: `s_set_gpr_idx_on` has made `v_mov_b32` relative."""
+_SKIPS_VECTORS = 4 * INDEXED_MOVE
 _MODES = {"gpr_idx(SRC0)": INDEXED_MOVE, "gpr_idx(DST)": 2 * INDEXED_MOVE, "gpr_idx(SRC0,DST)": 3 * INDEXED_MOVE}
 
 
@@ -22,13 +23,26 @@ def _set_indexing(statement: Statement, state: str) -> Run:
         raise Unsupported("only the first source and the result can be indexed")
 
     def run(wave: Wave) -> None:
-        wave.operand_mode, wave.s[M0] = mode, index(wave) & 255 if mode else wave.s[M0]
+        wave.operand_mode = wave.operand_mode & _SKIPS_VECTORS | mode
+        wave.s[M0] = index(wave) & 255 if mode else wave.s[M0]
 
     return run
 
 
-def as_relative(name: str, mode: int) -> str:
+@semantics(r"s_setvskip")
+def _set_skipping(statement: Statement) -> Run:
+    read, bit = operands.scalar(statement, 0), operands.scalar(statement, 1)
+
+    def run(wave: Wave) -> None:
+        wave.operand_mode = wave.operand_mode & ~_SKIPS_VECTORS | _SKIPS_VECTORS * (read(wave) >> bit(wave) % 32 & 1)
+
+    return run
+
+
+def in_mode(name: str, mode: int) -> str:
     """What an instruction amounts to in a wave's `operand_mode`."""
+    if mode & _SKIPS_VECTORS:
+        return name if name.startswith("s_") else "v_nop"
     if mode < INDEXED_MOVE or not name.startswith("v_"):
         return name
     if name != "v_mov_b32":

@@ -1,5 +1,6 @@
 """Vector instructions on integers and bits."""
 
+import operator
 from functools import partial
 
 import numpy as np
@@ -174,7 +175,7 @@ define("v_mbcnt_hi_u32_b32", "u32 <- b32 u32", partial(_bits_below_lane, first=3
 define("v_ashr_pk_i8_i32", "b16 <- i32 i32 b32", partial(_saturated_bytes, low=-128))
 define("v_ashr_pk_u8_i32", "b16 <- i32 i32 b32", partial(_saturated_bytes, low=0))
 
-for _name, _function in {**ORDERS, "ne": np.not_equal}.items():
+for _name, _function in (ORDERS | {"ne": operator.ne}).items():
     compare(_name, "T T", _function, T=_ALL)
 
 

@@ -145,7 +145,8 @@ def _swizzled(statement: Statement, lane: Array) -> Array:
     if macro[1] == "BITMASK_PERM":
         places = macro[2].strip(' "')[::-1]
         kept, ones, inverted = (sum(1 << n for n, c in enumerate(places) if c in marks) for marks in ("pi", "1", "i"))
-        return (lane & (32 | kept) | ones) ^ inverted
+        origins: Array = (lane & (32 | kept) | ones) ^ inverted
+        return origins
     numbers = [statement.evaluate(part) for part in macro[2].split(",")]
     match macro[1], numbers:
         case "QUAD_PERM", [_, _, _, _]:

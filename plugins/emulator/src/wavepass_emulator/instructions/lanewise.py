@@ -77,7 +77,7 @@ def saturating(statement: Statement, entry: Entry) -> Function:
     kind = entry.results[0]
     if len(entry.results) > 1 or kind[0] not in "iu" or not statement.flag("clamp"):
         return entry.function
-    limits = np.iinfo(statement.type(kind).dtype)
+    limits = statement.type(kind).limits
     return lambda *values: np.clip(entry.function(*(each.astype(object) for each in values)), limits.min, limits.max)
 
 

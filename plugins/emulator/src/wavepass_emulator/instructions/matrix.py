@@ -27,7 +27,7 @@ _B_LANES: tuple[Callable[[Array], Array], ...] = (
     lambda lane: lane % 32,
     lambda lane: lane % 32 + 32,
     lambda lane: (lane + 16) % 64,
-    *(lambda lane, row=row: lane % 16 + 16 * row for row in range(4)),  # type: ignore[misc]
+    *(lambda lane, row=row: lane % 16 + 16 * row for row in range(4)),
 )
 
 

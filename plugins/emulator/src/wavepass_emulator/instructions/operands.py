@@ -37,7 +37,7 @@ def constant(statement: Statement, index: int, kind: Type) -> int:
         spelling = kind if kind.is_float else TYPES[f"f{max(16, kind.bits)}"]
         return int(spelling.encode(np.array([float(text)]))[0])
     if text in _NAMED:
-        return _NAMED[text] % 2**kind.bits
+        return _NAMED[text] % (1 << kind.bits)
     value = statement.evaluate(text) if operand.value is None else operand.value
     # A 32-bit literal is the high half of an f64.
     is_short = value not in _INLINE and -(2**31) <= value <= WORD and not text.startswith("lit64")

@@ -1,6 +1,6 @@
 """One instruction's operands and modifiers, as the core decoded them.
 
-A builder asks for each of them, and whatever it has not asked for makes the instruction unsupported: nothing is skipped.
+A builder asks for each of them, and one that it has not asked for makes the instruction unsupported.
 """
 
 import re

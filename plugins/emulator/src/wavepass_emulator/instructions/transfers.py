@@ -44,7 +44,7 @@ class Format:
         """Rows of bytes as rows of words."""
         if self.size >= 4:
             return data.view(np.uint32)
-        words = data.view(TYPES[f"{'ui'[self.is_signed]}{8 * self.size}"].dtype).astype(np.uint32)
+        words: Array = data.view(TYPES[f"{'ui'[self.is_signed]}{8 * self.size}"].dtype).astype(np.uint32)
         # With ECC, as these chips have, a load into half a register clears the other half.
         return (words & 0xFFFF) << 16 * self.is_high if self.is_half else words
 

@@ -50,7 +50,7 @@ class Interlocks:
         uses = self._pipes[pipe]
         while len(uses) > _LARGEST_COUNT:
             oldest = uses.popleft()
-            uses[0] = uses[0]._replace(registers=uses[0].registers | oldest.registers, line=0)
+            uses[0] = _Use(uses[0].registers | oldest.registers, 0, uses[0].access)
         if is_memory:
             uses.append(_Use(reads, wave.line, wave.in_flight.last))
             self._unread |= reads

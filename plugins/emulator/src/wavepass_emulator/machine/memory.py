@@ -116,7 +116,7 @@ def _overlaps(arrays: Mapping[str, Array]) -> Iterator[tuple[int, Array, list[st
     for start, end, names in sorted(groups, key=lambda group: min(map(order, group[2]))):
         yield (
             start,
-            np.frombuffer((ctypes.c_char * (end - start)).from_address(start), np.uint8),
+            np.frombuffer(memoryview((ctypes.c_char * (end - start)).from_address(start)), np.uint8),
             sorted(names, key=order),
         )
 

@@ -29,6 +29,10 @@ class Type:
     dtype: Any
     is_float: bool = False
 
+    @property
+    def limits(self) -> Any:
+        return ml_dtypes.finfo(self.dtype) if self.is_float else np.iinfo(self.dtype)  # type: ignore[no-untyped-call]
+
     def values(self, bits: Array, mode: int = DENORMALS) -> Array:
         """What unsigned integers of its width stand for: f64 for a float."""
         values: Array = bits.view(self.dtype)
@@ -41,14 +45,15 @@ class Type:
         """The inverse of `values`. Integers wrap."""
         if self.is_float and mode & _FLOAT_FIELDS != DENORMALS:
             values = self._rounded(values, mode)
-        return values.astype(self.dtype, copy=False).view(UNSIGNED[max(8, self.bits)])
+        bits: Array = values.astype(self.dtype, copy=False).view(UNSIGNED[max(8, self.bits)])
+        return bits
 
     def flushed(self, values: Array) -> Array:
-        is_denormal = np.abs(values) < float(ml_dtypes.finfo(self.dtype).smallest_normal)
+        is_denormal = np.abs(values) < float(self.limits.smallest_normal)
         return np.where(is_denormal, np.copysign(0.0, values), values)
 
     def saturated(self, values: Array) -> Array:
-        largest = float(ml_dtypes.finfo(self.dtype).max)
+        largest = float(self.limits.max)
         return np.where(np.isinf(values), values, np.clip(values, -largest, largest))
 
     def _fields(self, mode: int) -> int:
@@ -91,7 +96,8 @@ TYPES = {
 def fields(data: Array, bits: int) -> Array:
     """Each row of bytes as unsigned fields of so many bits, the lowest first."""
     if bits in UNSIGNED:
-        return data.view(UNSIGNED[bits])
+        whole: Array = data.view(UNSIGNED[bits])
+        return whole
     if bits == 4:
         return np.stack([data & 15, data >> 4], axis=-1).reshape(len(data), -1)
     spread = np.unpackbits(data, axis=1, bitorder="little").reshape(len(data), -1, bits)

@@ -40,7 +40,7 @@ class Wave:
         self.mode = 0
         self.schedule_mode = 0
         self.operand_mode = 0
-        """What changes the registers that operands name: `s_set_vgpr_msb` in the low byte, or `s_set_gpr_idx_on`."""
+        """What changes how instructions decode: `s_set_vgpr_msb` in the low byte, and the modes of `indexing`."""
         self.scratch = Scratch(lanes, scratch)
         self.in_flight = InFlight(counters)
         self.interlocks = Interlocks()
