@@ -15,8 +15,8 @@ from wavepass_wmma_sched.strategies.plans import Plan, Planner
 from wavepass_wmma_sched.strategies.room import Room
 
 STRATEGY = "amdgpu-sched-strategy"
-DEFAULT_STRATEGY = "max-occupancy"
-"""Between pins there is little to choose. Elsewhere, this one minds registers."""
+_KEEPS_PINS = "max-ilp"
+"""The default strategy moves cheap instructions down to their users, across pins, to save registers."""
 
 
 @attrs.define(eq=False)
@@ -40,12 +40,12 @@ class Candidate:
         """With the attributes that hold LLVM to the registers that were planned for."""
         chosen, target = list(filter(None, plans)), room.target
         limit = max(plan.limit for plan in chosen)
-        attributes = {STRATEGY: DEFAULT_STRATEGY} if all(plans) else {}
+        attributes = {STRATEGY: _KEEPS_PINS} if all(plans) else {}
         if limit < room.ceiling:
             waves = str(target.vgprs_per_simd // limit)
             is_capped = room.most_waves < target.max_waves_per_simd
             attributes["amdgpu-waves-per-eu"] = f"{waves},{room.most_waves}" if is_capped else waves
-        if target.addressable_agprs:
+        if target.addressable_agprs and (limit <= target.addressable_vgprs or limit == target.vgprs_per_simd):
             attributes["amdgpu-agpr-alloc"] = str(max(0, limit - target.addressable_vgprs))
         return cls(tuple(plans), tuple(attributes.items()))
 

@@ -16,7 +16,7 @@ class Effort:
 
 
 EFFORTS = {
-    "quick": Effort(recipes=3, schedules=1, builds=1),
-    "normal": Effort(recipes=12, schedules=2, builds=3),
+    "quick": Effort(recipes=2, schedules=1, builds=1),
+    "normal": Effort(recipes=6, schedules=2, builds=3),
     "thorough": Effort(recipes=100, schedules=8, builds=12, is_exhaustive=True),
 }

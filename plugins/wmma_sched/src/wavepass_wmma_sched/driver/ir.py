@@ -48,13 +48,13 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
     open_sites = [site for site in sites if not site.reason]
     for site in open_sites:
         graph = IrGraph(
-            site.loop.header,
+            site.loop,
             editor,
-            llvm.Uniformity(editor, structure),
+            structure,
             timing_for(function.attributes, target, options),
         )
         site.planner = Planner(graph, room, log, pipelining=options.pipelining)
-        site.planner.search(stock.vgprs if stock else None, max(effort.recipes // len(open_sites), 3))
+        site.planner.search(stock.vgprs if stock else None, max(effort.recipes // len(open_sites), 2))
         site.reason = "nothing-to-gain" if site.planner.ranked() else "over-budget"
     if trials and stock and not all(site.reason in ("at-floor", "author-schedule") for site in sites):
         trials.run(effort)
@@ -108,10 +108,9 @@ def _log_verdict(
         figures |= {"bound": loop.bound, "floor": loop.floor, "waves": build.waves, "vgprs": build.vgprs}
     elif site.planner and log:
         written = site.planner.as_written()
-        ours, graph = plan or written, site.planner.graph
-        figures |= {"cycles": ours.cycles, "stock_cycles": written.cycles, "lone_cycles": ours.schedule.cycles}
-        bound = sum(graph.operations[node].latency for node in graph.wmmas)
-        figures |= {"bound": bound, "waves": ours.waves, "vgprs": ours.schedule.vgprs}
+        ours = plan or written
+        figures |= {"cycles": ours.cycles, "cycles_before": written.cycles, "lone_cycles": ours.schedule.cycles}
+        figures |= {"bound": site.planner.bound, "waves": ours.waves, "vgprs": ours.schedule.vgprs}
     if plan and log:
         before = Schedule.as_written(plan.schedule.staged.graph)
         log_timelines(log, before, plan.schedule, line=header.line, block=header.name, budget=plan.limit)

@@ -5,7 +5,7 @@ from wavepass import Reason
 _BY_HAND = "Remove them to let the scheduler order this loop."
 
 REASONS = {
-    "faster": Reason("The loop models faster than stock LLVM's."),
+    "faster": Reason("With every resident wave or with one alone, the loop models faster than it did."),
     "no-target": Reason("Neither the file nor the options name a processor.", "Give --mcpu."),
     "unsupported-target": Reason(
         "There is no timing model of this processor, or none for scheduling its MIR.",

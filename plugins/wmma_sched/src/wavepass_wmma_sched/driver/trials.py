@@ -6,7 +6,7 @@ import attrs
 
 from wavepass import Channel
 from wavepass_wmma_sched.driver.builds import Build, Reader
-from wavepass_wmma_sched.driver.candidates import DEFAULT_STRATEGY, STRATEGY, Candidate, Workshop
+from wavepass_wmma_sched.driver.candidates import STRATEGY, Candidate, Workshop
 from wavepass_wmma_sched.driver.effort import Effort
 from wavepass_wmma_sched.strategies.room import Room
 
@@ -41,7 +41,7 @@ class Trials:
             yield (candidate := Candidate.of(plans, self.room))
             if self._learn_from(candidate) and not effort.is_exhaustive:
                 return
-        own = self.workshop.function.attributes.get(STRATEGY, DEFAULT_STRATEGY)
+        own = self.workshop.function.attributes.get(STRATEGY, "max-occupancy")
         has_author = any(site.reason == "author-schedule" for site in self.sites)
         if not has_author and (effort.is_exhaustive or self.best is self.untouched):
             for strategy in (each for each in _LLVM_STRATEGIES if each != own):
@@ -53,7 +53,8 @@ class Trials:
         for index, (site, plan) in enumerate(zip(self.sites, candidate.plans, strict=True)):
             if site.planner and plan and build and self.stock:
                 is_crowded = build.spills_more_than(self.stock) or build.waves < plan.waves
-                site.planner.learn(plan, is_crowded=is_crowded)
+                if is_crowded:
+                    site.planner.leave_room(plan, max(0, build.scratch_bytes - self.stock.scratch_bytes) // 4)
                 hopes.append(not is_crowded and build.loops[index].cycles <= plan.cycles * _AS_PLANNED)
         return bool(hopes) and all(hopes) and self.best is not self.untouched
 

@@ -10,12 +10,11 @@ from wavepass_wmma_sched.ordering.stages import StagedGraph
 
 
 def min_pressure_order(
-    staged: StagedGraph[Graph], ranges: LiveRanges, wmma_order: Sequence[int], *, prefetch: bool = False, lead: int = 0
+    staged: StagedGraph[Graph], ranges: LiveRanges, wmma_order: Sequence[int], *, prefetch: bool = False
 ) -> list[int]:
     """Compute each thing just before a WMMA needs it, and free registers as soon as possible.
 
-    With `prefetch`, global loads come as early as their barrier allows, so that their VGPRs are set aside. The first `lead`
-    WMMAs come before those that are deferred.
+    With `prefetch`, global loads come as early as their barrier allows, so that their VGPRs are set aside.
     """
     graph = staged.graph
     urgency = _urgency(staged, wmma_order)
@@ -32,7 +31,7 @@ def min_pressure_order(
             if not waiting[target]:
                 counter.cheaper.append(target)
 
-    for goal in _goals(staged, wmma_order, prefetch, lead):
+    for goal in _goals(staged, wmma_order, prefetch):
         stack = [goal]
         while stack:
             node = stack[-1]
@@ -49,7 +48,7 @@ def min_pressure_order(
     return [*order, graph.size - 1]
 
 
-def _goals(staged: StagedGraph[Graph], wmma_order: Sequence[int], prefetch: bool, lead: int) -> Iterator[int]:
+def _goals(staged: StagedGraph[Graph], wmma_order: Sequence[int], prefetch: bool) -> Iterator[int]:
     graph, stage = staged.graph, staged.stage
     global_loads: deque[tuple[int, int]] = deque()
     barrier = -1
@@ -60,7 +59,6 @@ def _goals(staged: StagedGraph[Graph], wmma_order: Sequence[int], prefetch: bool
     # LDS loads are deferred so that they run while the next global loads are in flight.
     if any(stage[load] for load in graph.lds_loads):
         yield from (load for barrier, load in global_loads if barrier < 0)
-    yield from wmma_order[:lead]
     yield from (node for node in wmma_order if stage[node])
     yield from (node for node in range(graph.size) if stage[node])
     for wmma in wmma_order:

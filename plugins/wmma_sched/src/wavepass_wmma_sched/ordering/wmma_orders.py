@@ -50,10 +50,10 @@ def chain_orders(graph: Graph) -> list[tuple[int, ...]]:
     return [_sorted(graph, key) for key in keys]
 
 
-def first_phase(graph: Graph) -> int:
-    """How many matrix instructions take no other's product, if some do: attention's scores."""
+def has_phases(graph: Graph) -> bool:
+    """Whether some matrix instructions take the products of others, as attention's do."""
     phase, _ = _depths(graph)
-    return sum(not phase[node] for node in graph.wmmas) % len(graph.wmmas)
+    return any(phase[node] for node in graph.wmmas)
 
 
 def _depths(graph: Graph) -> tuple[list[int], list[int]]:

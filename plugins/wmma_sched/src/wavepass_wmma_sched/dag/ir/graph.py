@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from wavepass import llvm
-from wavepass.llvm import Block, Instruction, Operand, Uniformity
+from wavepass.ir import Loop
+from wavepass.llvm import Block, Operand, Uniformity
 from wavepass.machine import Cause, Operation
 from wavepass.targets import Counter, Ordering, Timing, Unit
 from wavepass_wmma_sched.dag.graph import Edge, Graph, Value
@@ -12,9 +13,9 @@ from wavepass_wmma_sched.dag.ir.accesses import COPY, MARK, MARK_WAIT, NO_ACCESS
 from wavepass_wmma_sched.dag.ir.lowering import Lowering
 from wavepass_wmma_sched.dag.ir.nodes import Node, nodes_of
 from wavepass_wmma_sched.dag.ir.order import implied_waits, may_fuse, memory_edges
+from wavepass_wmma_sched.dag.ir.residents import Residents
 from wavepass_wmma_sched.dag.ir.wiring import WORD, Wiring
 
-_SCALAR_TYPES = ("i", "ptr", "<2 x i32", "<4 x i32", "<8 x i32")
 _RESOURCE = "@llvm.amdgcn.make.buffer.rsrc"
 _RESULT_HAZARD = 3
 """Wait states between a matrix instruction's last pass and a reader of its result, where nops spell them out."""
@@ -23,8 +24,10 @@ _RESULT_HAZARD = 3
 class IrGraph(Graph):
     is_loop = True
 
-    def __init__(self, block: Block, editor: llvm.Editor, uniformity: Uniformity, timing: Timing) -> None:
-        self.block, self.symbols, self._editor, self._uniformity = block, editor.symbols, editor, uniformity
+    def __init__(self, loop: Loop[Block], editor: llvm.Editor, structure: llvm.Structure, timing: Timing) -> None:
+        block, uniformity = loop.header, Uniformity(editor, structure)
+        self.block, self.symbols = block, editor.symbols
+        self._residents = Residents(loop, editor, structure, uniformity)
         self.wiring = wiring = Wiring(block, self.symbols)
         self.nodes = nodes = nodes_of(wiring, Accesses(editor.function, timing.counters), timing)
         self.node_of = {each.name: index for index, node in enumerate(nodes) for each in node.instructions if each.name}
@@ -43,7 +46,7 @@ class IrGraph(Graph):
         self.movable = [is_uniform] * (self.size - 1) + [False]
         self.matrices = {node: self._vectors(node)[:2] for node in self.wmmas}
         self.values = list(self._values())
-        self.resident_vgprs = self._invariant_vgprs()
+        self.resident_vgprs = self._residents.vgprs(wiring)
         implied = implied_waits(nodes, self.readers, self.symbols)
         self.connect([*self._data_edges(), *self._reuse_edges(), *memory_edges(nodes), *implied])
         self._keep_fusions()
@@ -70,11 +73,6 @@ class IrGraph(Graph):
     def _vectors(self, node: int) -> list[str]:
         return [each.value for each in self.nodes[node].instructions[0].operands if each.type[0] == "<"]
 
-    def _is_scalar(self, operand: Operand) -> bool:
-        if operand.type == "ptr addrspace(8)":
-            return True
-        return operand.type.startswith(_SCALAR_TYPES) and self._uniformity.is_uniform(operand.value, self.block)
-
     def _lower(self, index: int, timing: Timing) -> Operation:
         node, lowering = self.nodes[index], self._lowering
         last = node.instructions[-1]
@@ -85,7 +83,7 @@ class IrGraph(Graph):
         if node.access is NO_ACCESS:
             if self._is_absorbed(index):
                 return lowering.named("v_add_f32", 0)
-            is_scalar = last.callee.startswith(_RESOURCE) or self._is_scalar(Operand(last.type, last.name))
+            is_scalar = last.callee.startswith(_RESOURCE) or self._residents.is_scalar(Operand(last.type, last.name))
             return lowering.of_computation(last, is_scalar=is_scalar)
         if node.access.ordering < Ordering.BARRIER or COPY.match(last.callee):
             return lowering.of_access(node.instructions, node.access)
@@ -144,20 +142,8 @@ class IrGraph(Graph):
     def _holds_vgprs(self, node: int) -> bool:
         operation, last = self.operations[node], self.nodes[node].instructions[-1]
         if operation.unit is Unit.SALU and not operation.issue_cycles:
-            return last.type != "i1" and not self._is_scalar(Operand(last.type, last.name))
+            return last.type != "i1" and not self._residents.is_scalar(Operand(last.type, last.name))
         return operation.unit is not Unit.SALU and last.type != "i1"
-
-    def _invariant_vgprs(self) -> int:
-        inside = self.wiring.definitions
-        code = (each for each in self.block.instructions if each.opcode != "phi" and not each.is_debug)
-        operands = {operand for each in code for operand in each.operands if operand.value not in inside}
-        vectors = (self._base(each) for each in operands if each.value[0] == "%" and each.type not in ("label", "i1"))
-        return sum(-(-self.wiring.size(each.type) // WORD) for each in set(vectors) if not self._is_scalar(each))
-
-    def _base(self, address: Operand) -> Operand:
-        while (offset := self._editor.definition(address.value)) and _is_constant_offset(offset):
-            address = offset.operands[0]
-        return Operand(address.type, address.value)
 
     def _data_edges(self) -> Iterator[Edge]:
         for target, inputs in enumerate(self.inputs):
@@ -173,6 +159,14 @@ class IrGraph(Graph):
     def _link(self, source: int, target: int) -> int:
         """Record the hazard of reading a result, and return its latency."""
         earlier, later, hazards = self.operations[source], self.operations[target], self.hazards[target]
+        if (
+            self.awaits_vectors
+            and earlier.unit.is_vector
+            and self.nodes[target].instructions[0].callee.startswith("asm")
+        ):
+            # LLVM cannot tell that inline assembly is no memory instruction.
+            hazards.vector_users.append(source)
+            return earlier.latency * self.timing.retire_factor
         if self.awaits_vectors and earlier.unit is not Unit.SALU:
             hazards.follow(later, source, earlier, reads=True, wrote=True)
             is_retired_first = earlier.unit.is_vector and later.unit.is_memory
@@ -208,8 +202,3 @@ class IrGraph(Graph):
                     self.companions[target].append(source)
                 elif distance and fuses[source] and fuses[target]:
                     self.companions[source].append(target)
-
-
-def _is_constant_offset(instruction: Instruction) -> bool:
-    indices = instruction.operands[1:]
-    return instruction.opcode == "getelementptr" and all(llvm.integer(each.value) is not None for each in indices)

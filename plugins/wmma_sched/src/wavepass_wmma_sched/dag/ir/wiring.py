@@ -10,6 +10,7 @@ from functools import cache
 
 from wavepass import llvm
 from wavepass.llvm import Block, Instruction, Operand, Symbols
+from wavepass_wmma_sched.dag.ir.accesses import COPY
 
 WORD = 4
 
@@ -32,6 +33,9 @@ class Wiring:
         """All that is neither wiring, a phi nor a debug record."""
         self.permutes: dict[str, int] = {}
         """Shuffles that are work after all, with how many words they have to put together from pieces."""
+        copies = (each for each in block.instructions if each.opcode == "call" and COPY.match(each.callee))
+        self._copied = {operand.value for each in copies for operand in each.operands}
+        """The one offset of a copy into LDS is for both its addresses, so it takes no constant from either."""
         self._bytes: dict[str, Sequence[Byte]] = {}
         self._sources: dict[str, dict[str, None]] = {}
         for instruction in block.instructions[len(self.carried) :]:
@@ -78,6 +82,8 @@ class Wiring:
             if mixed := sum(word not in known and _is_mixed(word) for word in _words(pieces)):
                 self.permutes[instruction.name] = mixed
                 return False
+        if len(pieces) == 1 and pieces[0] and pieces[0][1] % 2:  # a byte has to be shifted down
+            return False
         self._bytes[instruction.name] = pieces
         inputs = (source for each in instruction.operands for source in self.sources(each.value))
         self._sources[instruction.name] = dict.fromkeys(inputs)
@@ -93,7 +99,8 @@ class Wiring:
         if opcode == "getelementptr":
             # A constant offset goes into the instruction that uses the address.
             is_constant = all(llvm.integer(each.value) is not None for each in others)
-            return self.bytes_of(first) if is_constant and instruction.type == first.type else None
+            is_free = is_constant and instruction.type == first.type and instruction.name not in self._copied
+            return self.bytes_of(first) if is_free else None
         if not (lane := self._lane(first.type)) or not self._lane(instruction.type):
             return None
         pieces = self.bytes_of(first)
