@@ -6,10 +6,12 @@ change is made to the final MIR, and matters if its wait and hazard passes then 
 
 import re
 from collections import Counter
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
 import attrs
+from hazard_model import early_lines
 from judges import llvm
 
 import wavepass
@@ -18,7 +20,6 @@ _REGISTRY = wavepass.Registry.discover()
 _INSERTED = re.compile(r"\s+(s_wait(?!_event)\w*|s_nop|v_nop)\b")
 _IN_MIR = re.compile(r"\s+(S_WAIT\w*|S_NOP|V_NOP_e32)\b(?: (-?\d+))?")
 _BOOKKEEPING = re.compile(r"s_(wait|nop|delay|clause|set_vgpr)|v_nop")
-_ACCESS = re.compile(r"\t(?:global|buffer|flat|scratch|s)_(?:load|store|atomic)")
 _LAST_PASS = "amdgpu-wait-sgpr-hazards"
 _PASSES = f"si-insert-waitcnts,post-RA-hazard-rec,{_LAST_PASS}"
 # The lowest bit and the largest value of each count in an immediate. vmcnt's upper bits are left as they are.
@@ -74,17 +75,30 @@ class Kernel:
 
     def verdict(self, mutant):
         """`error` or `warning` for what the change adds to the findings, or else None."""
+        severities = set()
+        with self._changed(mutant):
+            for name, before in self._before.items():
+                if "error" not in severities:
+                    severities |= {finding.severity for finding in self._findings(name) - before}
+        return min(severities, default=None)
+
+    def is_spare(self, mutant):
+        """It is a wait on `va_vdst`, `vm_vsrc` or `xcnt`, and nothing more comes too early in the model without it."""
+        if not re.search("va_vdst|vm_vsrc|xcnt", mutant.old):
+            return False
+        with self._changed(mutant):
+            early = early_lines(self._function)
+        return early <= early_lines(self._function)
+
+    @contextmanager
+    def _changed(self, mutant):
         places = ((block, each) for block in self._function.blocks for each in block.instructions)
         block, old = next((block, each) for block, each in places if each.line == mutant.index + 1)
         code, place = block.instructions, block.instructions.index(old)
         new = [attrs.evolve(old, arguments=mutant.new.partition(" ")[2])] if mutant.new else []
         block.instructions = [*code[:place], *new, *code[place + 1 :]]
-        severities = set()
-        for name, before in self._before.items():
-            if "error" not in severities:
-                severities |= {finding.severity for finding in self._findings(name) - before}
+        yield
         block.instructions = code
-        return min(severities, default=None)
 
     def _findings(self, name):
         return set(_REGISTRY.constraints[name].check(self._function, self._context))
@@ -126,7 +140,7 @@ class Compiled(Kernel):
 
 
 def purpose(kernel, mutant):
-    """What a wait or nop is for, from the text round it, if that is not for a register's sake."""
+    """Why a wait or nop guards no register, if the text round it or the model shows that."""
 
     def code(lines):
         words = (line.partition(";")[0].split() or [line.strip()] for line in lines)
@@ -139,12 +153,8 @@ def purpose(kernel, mutant):
     if mutant.old.startswith("s_nop"):
         is_spill = above.startswith("scratch_") and below.startswith("scratch_")
         return "between spills" if is_spill else "after packed math" if above.startswith("v_pk_") else None
-    if mutant.old.startswith("s_wait_xcnt"):
-        since_access = _ACCESS.split("\n".join(kernel.lines[: mutant.index]))[-1]
-        is_drained = re.search(r"s_c?branch|s_barrier|s_set_vgpr_msb", since_access)
-        return "xcnt that a branch, barrier or bank switch has drained" if is_drained else None
-    if mutant.old.startswith(("v_nop", "s_wait_alu")):
-        return None
+    if mutant.old.startswith(("v_nop", "s_wait_alu", "s_wait_xcnt")):
+        return "what it waits for has finished" if kernel.is_spare(mutant) else None
     waits_for_copy = "vmcnt" in mutant.old and re.search(r"_lds_| lds\b", kernel.text)
     if waits_for_copy or re.match(r"s_wait_(tensor|async)", mutant.old) or below.startswith("s_barrier"):
         return "orders memory"

@@ -144,3 +144,10 @@ def test_narrow_products_need_just_the_slots_that_tritons_llvm_gives_them(produc
     above, _, below = oracle("triton_codegen.py", path).partition("v_wmma")
     assert findings(f"{above}v_wmma{below}") == []
     assert "matrix-result" in {each.code for each in findings(f"{above}v_wmma{below.replace('v_nop', '', 1)}")}
+
+
+def test_the_model_finds_a_wait_needed_just_where_the_checks_do():
+    built = hazard_oracle.Kernel(reference("corpus/triton/gemm_f16_64_gfx1250.s").read_text())
+    deletions = [each for each in hazard_oracle.mutants(built.text) if "s_wait_alu" in each.old and not each.new]
+    verdicts = [(built.is_spare(each), built.verdict(each) is None) for each in deletions]
+    assert set(verdicts) == {(True, True), (False, False)}

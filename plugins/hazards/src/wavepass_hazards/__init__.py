@@ -19,9 +19,9 @@ def _constraint(name: str, module: str, *, strict: bool = False) -> Constraint:
 
 @hookimpl
 def wavepass_constraints() -> Iterable[Constraint]:
+    """A warning about a wait is of one that is missing all the same, so no pass may add it."""
     return [
-        # Its warnings are waits that are missing all the same, so no pass may add one.
         _constraint("WaitCounts", "waits", strict=True),
         _constraint("Hazards", "hazards"),
-        _constraint("LdsBarriers", "lds"),
+        _constraint("LdsBarriers", "lds", strict=True),
     ]

@@ -67,7 +67,7 @@ def _after(instruction: Instruction, facts: Facts) -> Iterator[Facts]:
 
 
 def _may_write_anything(instruction: Instruction) -> bool:
-    return instruction.is_opaque or instruction.flow is Flow.CALL
+    return (instruction.is_opaque and instruction.opcode != "s_setvskip") or instruction.flow is Flow.CALL
 
 
 def _only(facts: Facts, registers: set[str]) -> Facts:

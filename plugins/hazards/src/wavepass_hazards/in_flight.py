@@ -42,15 +42,20 @@ class _Line:
     tags: Entries = attrs.Factory(dict)
     results: Entries = attrs.Factory(dict)
     sources: Entries = attrs.Factory(dict)
+    read_before: Entries = attrs.Factory(dict)
+    """The sources of accesses, which other queues hold, and must let go of once the access is complete."""
+
+    @property
+    def tables(self) -> tuple[Entries, ...]:
+        return self.tags, self.results, self.sources, self.read_before
 
     def copy(self) -> "_Line":
-        return _Line(self.issued, self.tags.copy(), self.results.copy(), self.sources.copy())
+        return _Line(self.issued, *map(dict, self.tables))
 
     def finish(self, place: int) -> list[Hashable]:
-        """Forget the members up to a place, and give their tags."""
-        _drop(self.results, place)
-        _drop(self.sources, place)
-        return _drop(self.tags, place)
+        """Forget the members up to a place, and give the registers that they have read."""
+        *_, read = (_drop(table, place) for table in self.tables)
+        return read
 
 
 @attrs.define
@@ -78,23 +83,28 @@ class Flight:
     def wait_for(self, counter: str, count: int) -> None:
         for queue, line in self._lines.items():
             if queue.counter == counter and (queue.is_ordered or not count):
-                finished = line.finish(line.issued - count)
-                if not queue.mode:
-                    self._release_sources(finished)
+                self._release_sources(queue, line.finish(line.issued - count))
 
-    def issue(
-        self, instruction: Instruction, queue: Queue, weight: int = 1, tag: Hashable = None, *, holds: bool = False
-    ) -> None:
-        """`holds`: keep track of its registers too."""
-        line = self._lines.get(queue) or self._lines.setdefault(queue, _Line())
-        line.issued += weight
-        entry = (line.issued, instruction)
-        _append(line.tags, [instruction if tag is None else tag], entry)
+    def issue(self, instruction: Instruction, queue: Queue, weight: int = 1, tag: Hashable = None) -> None:
+        line = self._advanced(queue, weight)
+        _append(line.tags, [instruction if tag is None else tag], (line.issued, instruction))
         if queue.is_ordered:
             _drop(line.tags, line.issued - queue.capacity)
-        if holds:
-            _append(line.results, queue.results_of(instruction), entry)
-            _append(line.sources, queue.sources_of(instruction), entry)
+
+    def hold(self, instruction: Instruction, queue: Queue, weight: int) -> None:
+        """Issue it with no tag, and keep track of its registers instead."""
+        line = self._advanced(queue, weight)
+        entry = (line.issued, instruction)
+        _append(line.results, queue.results_of(instruction), entry)
+        _append(line.sources, queue.sources_of(instruction), entry)
+        if self.counting.modes and not queue.mode:
+            _append(line.read_before, instruction.reads, entry)
+
+    def count(self, instruction: Instruction) -> None:
+        """Run an instruction without following it: it only counts as a later member."""
+        self.wait(instruction)
+        for queue in self.counting.queues(instruction):
+            self._advanced(queue, 1)
 
     def release(self, queue: Queue, register: str) -> None:
         line = self._lines[queue]
@@ -104,6 +114,13 @@ class Flight:
     def pending(self) -> list[Pending]:
         """Oldest first within a queue. An access that a full counter has pushed out is not among them."""
         return [_pending(queue, line, line.tags, tag) for queue, line in self._lines.items() for tag in line.tags]
+
+    def newest_load(self) -> Pending | None:
+        """A register that some access has yet to write."""
+        loading = ((queue, line) for queue, line in self._lines.items() if line.results and not queue.mode)
+        return next(
+            (_pending(queue, line, line.results, next(reversed(line.results))) for queue, line in loading), None
+        )
 
     def holders(self, reads: Sequence[str], writes: Sequence[str]) -> list[Pending]:
         """For each register and queue, the newest member that an instruction with these registers would disturb."""
@@ -123,16 +140,22 @@ class Flight:
         for queue, theirs in other._lines.items():
             ours = self._lines.setdefault(queue, _Line())
             shift = ours.issued - theirs.issued
-            changed |= _merge(ours.tags, theirs.tags, shift, queue.is_ordered)
-            changed |= _merge(ours.results, theirs.results, shift, queue.is_ordered)
-            changed |= _merge(ours.sources, theirs.sources, shift, queue.is_ordered)
+            for table, other_table in zip(ours.tables, theirs.tables, strict=True):
+                changed |= _merge(table, other_table, shift, queue.is_ordered)
         return changed
 
-    def _release_sources(self, finished: list[Hashable]) -> None:
+    def _advanced(self, queue: Queue, weight: int) -> _Line:
+        line = self._lines.get(queue) or self._lines.setdefault(queue, _Line())
+        line.issued += weight
+        return line
+
+    def _release_sources(self, finished: Queue, registers: list[Hashable]) -> None:
         """A complete access has read its sources, and so have those that read theirs before it."""
         for queue, line in self._lines.items():
-            if queue.ends_with_access and (places := [line.tags[tag][0] for tag in finished if tag in line.tags]):
-                line.finish(max(places))
+            if queue.ends_with_access:
+                readers = {line.sources[register] for register in registers if register in line.sources}
+                if places := [place for place, reader in readers if finished in self.counting.queues(reader)]:
+                    line.finish(max(places))
 
 
 def counting_of(target: Target | None) -> Counting | None:
@@ -147,15 +170,18 @@ def hides_code(instruction: Instruction) -> bool:
 
 
 def in_flight(
-    function: Function, counting: Counting, at: Callable[[Instruction], bool]
+    function: Function,
+    counting: Counting,
+    at: Callable[[Instruction], object],
+    of: Callable[[Instruction], object] = bool,
 ) -> dict[Instruction, list[Pending]]:
-    """The accesses that may be in flight, on any path, above each instruction that `at` picks."""
+    """The accesses that `of` picks and that may be in flight, on any path, above each instruction that `at` picks."""
 
     def run(code: Iterable[Instruction], flight: Flight) -> Iterator[tuple[Instruction, list[Pending]]]:
         for instruction in code:
             if at(instruction):
                 yield instruction, flight.pending()
-            flight.step(instruction)
+            (flight.step if of(instruction) else flight.count)(instruction)
 
     return dict(Paths.of(function).solve(Flight(counting), run))
 

@@ -29,9 +29,9 @@ class Races:
     def excuse(self, instruction: Instruction, awaited: Sequence[Pending], flight: Flight) -> str:
         """Why timing hides that `instruction` does not wait for the newest of `awaited`; nothing if it does not."""
         newest = min(awaited, key=lambda each: each.count)
-        if not (latency := newest.queue.usual_latency) or self._follows_wait(instruction, newest.queue.counter):
+        if not (latency := newest.queue.usual_latency) or self.follows_wait(instruction, newest.queue.counter):
             return ""
-        if all(self._is_far(first, instruction, latency) for first in {each.instruction for each in awaited}):
+        if all(self.is_far(first, instruction, latency) for first in {each.instruction for each in awaited}):
             return f"the code between takes at least {latency} cycles, in which the access usually finishes"
         if all(each.tag not in instruction.reads for each in awaited) and self._dies_first(
             instruction, awaited, flight
@@ -39,7 +39,7 @@ class Races:
             return "the new value is used up before the wait for the access, which may well finish later"
         return ""
 
-    def _is_far(self, first: Instruction, second: Instruction, cycles: int) -> bool:
+    def is_far(self, first: Instruction, second: Instruction, cycles: int) -> bool:
         """On every path, either by the instructions' issue or by the matrix pipe's time."""
         costs = (wait_states, lambda each: self.family.passes_of(signature_of(each)))
         return any(not self._reaches(first, second, cost, cycles // _CYCLES_A_STATE) for cost in costs)
@@ -66,9 +66,9 @@ class Races:
         start, flight, registers = self._points[instruction], flight.copy(), [each.tag for each in awaited]
         end = start.index + max(each.queue.usual_latency for each in awaited) // _CYCLES_A_STATE
         for index in range(start.index, min(end, len(start.block.instructions))):
-            flight.step(later := start.block.instructions[index])
+            flight.count(later := start.block.instructions[index])
             if not flight.holders(registers, ()):
-                is_soon = not any(self._is_far(each.instruction, later, each.queue.usual_latency) for each in awaited)
+                is_soon = not any(self.is_far(each.instruction, later, each.queue.usual_latency) for each in awaited)
                 return is_soon and not any(self._is_read(each, Point(start.block, index)) for each in registers)
         return False
 
@@ -86,7 +86,7 @@ class Races:
             waiting += [Point(block, 0) for block in fresh]
         return False
 
-    def _follows_wait(self, instruction: Instruction, counter: str) -> bool:
+    def follows_wait(self, instruction: Instruction, counter: str) -> bool:
         """A wait directly above it was meant for it, and has the wrong count."""
         point = self._points[instruction]
         code = (point.block.instructions[index] for index in reversed(range(point.index)))

@@ -66,10 +66,19 @@ class _Window:
         for instruction, (kind, theirs) in other.recent.items():
             issued = _Time(*(time + ours - now for time, ours, now in zip(theirs, self.now, other.now, strict=True)))
             known = self.recent.get(instruction)
+            # Slots do not pass where code is skipped, so without this a window would grow with every branch.
+            if not (known or kind.reach.states or kind.reach.work) and self._stands_in_for(instruction, kind, issued):
+                continue
             entry = (kind, _Time(*map(max, known[1], issued)) if known else issued)
             changed |= entry != known
             self.recent[instruction] = entry
         return changed
+
+    def _stands_in_for(self, instruction: Instruction, kind: _Kind, issued: _Time) -> bool:
+        """Whether it has, for each of its operands, one like it that is no more slots away."""
+        alike = [each for each, (other, time) in self.recent.items() if other is kind and time.slots >= issued.slots]
+        held = {(place, operand.registers) for each in alike for place, operand in enumerate(each.operands)}
+        return bool(alike) and held.issuperset(enumerate(operand.registers for operand in instruction.operands))
 
 
 def wait_states(instruction: Instruction) -> int:

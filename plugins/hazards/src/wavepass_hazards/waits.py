@@ -64,7 +64,7 @@ class _Checker:
                 yield from self._clashes(instruction, held, state)
             for queue, weight in self.counting.role(instruction).joins:
                 if queue.mode in state.modes:
-                    flight.issue(instruction, queue, weight, holds=True)
+                    flight.hold(instruction, queue, weight)
             for mode in self.counting.modes:
                 if (is_on := _switches(instruction, mode)) is not None:
                     state.modes = state.modes | {mode.name} if is_on else state.modes - {mode.name}
@@ -114,8 +114,7 @@ class _Checker:
 
 def _unseen(instruction: Instruction, flight: Flight) -> Iterator[Clash]:
     """A callee waits by convention. An unknown word may or may not."""
-    if loads := [each for each in flight.pending() if each.instruction.writes and not each.queue.mode]:
-        load = loads[-1]
+    if load := flight.newest_load():
         problem = f"{instruction.opcode} is not understood, so {name(load.instruction)} is not followed past it"
         fix = f"put '{flight.counting.wait_text(load.queue.counter, 0)}' above it"
         yield Clash("unseen-code", load.instruction, instruction, problem, fix, "it may hold the wait")

@@ -34,7 +34,7 @@ class Severity:
             return "this processor seems to serve an LDS read before any later write"
         # A wait above a barrier is meant for the reads below it. If they come too early, its count is wrong.
         waiter = legs[0][1] if second.kind is Kind.READ else second.instruction
-        if not latency or self.timing._follows_wait(waiter, first.queue.counter):
+        if not latency or self.timing.follows_wait(waiter, first.queue.counter):
             return ""
         if sum(self._parts_of(leg, latency) for leg in legs) >= _PARTS:
             return f"the code between takes at least {latency} cycles, in which the access usually finishes"
