@@ -79,7 +79,7 @@ def judge(name, path, totals, source=None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--every", type=int, default=10, metavar="N", help="take one in N of aiter's")
+    parser.add_argument("--every", type=int, default=12, metavar="N", help="take one in N of aiter's")
     every, corpus, aiter = parser.parse_args().every, Counter(), Counter()
     with tempfile.TemporaryDirectory() as folder:
         for path in sorted(REFERENCE.glob("corpus/**/*.s")):
