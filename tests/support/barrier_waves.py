@@ -41,7 +41,7 @@ class WaveGemm:
     opens: bool = True
     """There is a handshake before the first tile."""
 
-    INPUTS = tuple(itertools.product(range(1, 7), range(1, 5)))
+    INPUTS = tuple(itertools.product(range(7), range(1, 5)))
 
     @classmethod
     def random(cls, chance, **fixed):
@@ -57,6 +57,7 @@ class WaveGemm:
     def lines(self):
         start = ["s_load_b64 s[6:7], s[0:1], 0", f"s_bfe_u32 {WAVE}, ttmp8, 0x50019", "s_wait_kmcnt 0"]
         start += [f"s_and_b32 {STRIDE}, ttmp7, 1", f"s_add_u32 {STRIDE}, {STRIDE}, 1", "s_and_b32 s3, ttmp6, 15"]
+        start += [f"s_and_b32 {LENGTH}, {LENGTH}, 0xffff"]  # so that no fault needs a count to overflow
         return flatten(start, [self._stage(f"label_S{stage}") for stage in range(self.stages)], "s_endpgm")
 
     def mutant(self, chance):
