@@ -6,14 +6,14 @@ paths that some arguments bring about, and compares each access with those that 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from wavepass import Context, Diagnostic
 from wavepass.asm import Function, Instruction
 from wavepass.targets import Target, Unit
 from wavepass_hazards.families import family_of
 from wavepass_hazards.findings import report
-from wavepass_hazards.in_flight import Counting, Flight, in_flight
+from wavepass_hazards.in_flight import Counting, Flight
 from wavepass_hazards.lds.accesses import Footprints
 from wavepass_hazards.lds.launch import Launch
 from wavepass_hazards.lds.machine import Machine
@@ -25,6 +25,7 @@ from wavepass_hazards.lds.severity import Severity
 from wavepass_hazards.lds.sites import kind_of
 from wavepass_hazards.lds.teams import Path, Team
 from wavepass_hazards.lds.values import Workgroup
+from wavepass_hazards.paths import Paths
 from wavepass_hazards.races import Races as Timing
 from wavepass_hazards.rules import Family
 
@@ -48,8 +49,17 @@ def _may_race(function: Function, counting: Counting) -> bool:
     units = {each.unit for block in function.blocks for each in block.instructions if kind_of(each)}
     if units != {Unit.LDS}:
         return bool(units)
-    at_barriers = in_flight(function, counting, lambda each: signalled_scope(each) is not None, of=kind_of)
-    return any(at_barriers.values())
+
+    def run(code: Sequence[Instruction], flight: Flight) -> Iterator[bool]:
+        for instruction in code:
+            if signalled_scope(instruction):
+                yield bool(flight.pending())
+            flight.wait(instruction)
+            # One tag for all keeps the state small: only the newest access matters.
+            for queue in counting.queues(instruction) if kind_of(instruction) else ():
+                flight.issue(instruction, queue, tag="access")
+
+    return any(Paths.of(function).solve(Flight(counting), run))
 
 
 def _follow(function: Function, target: Target, family: Family) -> tuple[Races, Instruction | None]:
