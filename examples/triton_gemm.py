@@ -32,15 +32,15 @@ def gemm(a_ptr, b_ptr, c_ptr, K, lda, ldb, ldc, BM: tl.constexpr, BN: tl.constex
 
 
 def compile_gemm(cpu="gfx950"):
-    """What the launch `gemm[grid](a, b, c, ...)` compiles on that processor, given aligned tensors under 2 GiB."""
-    tile = {"BM": 128, "BN": 128, "BK": 64}
+    """What the launch `gemm[grid](a, b, ...)` compiles on that processor, given aligned tensors under 2 GiB."""
+    tile = {"BM": 256, "BN": 256, "BK": 64}
     pointers, sizes = gemm.arg_names[:3], gemm.arg_names[3:7]
     signature = dict.fromkeys(pointers, "*fp16") | dict.fromkeys(sizes, "i32") | dict.fromkeys(tile, "constexpr")
     hints = {(index,): [["tt.divisibility", 16]] for index in range(7)}
     for index in range(3):
         hints[index,].append(["tt.pointer_range", 32])
     target = GPUTarget("hip", cpu, 64 if cpu.startswith("gfx9") else 32)
-    return triton.compile(ASTSource(gemm, signature, tile, hints), target=target)
+    return triton.compile(ASTSource(gemm, signature, tile, hints), target=target, options={"num_warps": 8})
 
 
 def main():

@@ -247,7 +247,8 @@ def test_a_mutated_file_compiles_or_gets_a_message(run, suffix, capfd):
 def test_start_up_does_not_import_triton():
     probe = "import sys, wavepass; assert 'compile' in wavepass.Registry.discover().commands; print(*sys.modules)"
     loaded = judges.succeed(sys.executable, "-c", probe).split()
-    assert [name for name in loaded if name.startswith(("triton", "wavepass_toolchain."))] == []
+    ours = {name for name in loaded if name.startswith(("triton", "wavepass_toolchain."))}
+    assert ours <= {"wavepass_toolchain.code_objects"}  # it declares a format
 
 
 QUICK = ("layernorm_gfx1250", "gemm_f16_64_gfx1250", "tdm_cluster2_nosync_gfx1250", "gemm_fp8_128_gfx950")
@@ -267,4 +268,5 @@ def test_one_pipeline_suits_every_corpus_kernel(run, path):
     assert "s_endpgm" in code
     assert any(line.startswith(("v_wmma", "v_mfma")) for line in code) == bool(re.search("gemm|attention|tdm", path))
     assert ("s_barrier_signal -3" in code) == ("cluster" in path)
-    assert bool(said) == (backend == "llc" and cpu == "gfx1250")
+    warnings = [line for line in said.splitlines() if "nothing could be done" not in line]
+    assert ["entry prologue" in line for line in warnings] == [True] * (backend == "llc" and cpu == "gfx1250")

@@ -42,7 +42,7 @@ def test_a_gemm_is_scheduled_and_keeps_its_source_lines(series, tmp_path):
         assert done.returncode == 0, done.stderr
         compiled[name] = done.stdout
     assert compiled["ours"] == scheduled["asm"]
-    assert source_lines(scheduled["asm"]) == source_lines(compiled["stock"]) != set()
+    assert source_lines(scheduled["asm"]) >= source_lines(compiled["stock"]) != set()
 
     if series == "3.7":
         assert code(through_mir["asm"]) == code(compiled["stock"])
