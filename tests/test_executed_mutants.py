@@ -1,28 +1,27 @@
-"""A GEMM loop without one of its waits or barriers fails. benchmarks/emulator_mutation.py tries every GEMM."""
+"""A GEMM loop without one of its waits or barriers fails. benchmarks/emulator_mutation.py tries every mutant."""
 
 import emulator_kernels
 import emulator_mutants
 import pytest
 
-# What each kernel can do without.
-SPARE = {
-    "gemm_fp8_256x128_w4_gfx950": [],
-    "tdm_cluster2_nosync_gfx1250": [
-        # LLVM guards each tensor load against a full counter, which this loop never has.
-        "s_wait_tensorcnt 0xa",
+
+@pytest.mark.parametrize(
+    ("name", "share", "spare"),
+    [
+        ("gemm_fp8_128_gfx950", 1, ()),
+        ("gemm_fp8_256x128_w4_gfx950", 1, ()),
+        ("gemm_bf16_256x128_w4_gfx942", 4, ()),
+        # The LDS stores that these wait for have finished at the barrier above.
+        ("gemm_f16_64_gfx1250", 6, ("s_wait_alu depctr_vm_vsrc(6)",)),
+        # LLVM guards against a full tensor counter, which this loop never has. Not every `s_wait_alu` is checked.
+        ("tdm_gemm_f16_128_gfx1250", 4, ("s_wait_tensorcnt 0xa", "s_wait_alu")),
     ],
-    "gemm_f16_64_gfx1250": [],
-    "gemm_bf16_256x128_w4_gfx942": [],
-}
-
-
-@pytest.mark.parametrize("name", SPARE)
-def test_every_needed_wait_and_barrier_is_missed(name):
+)
+def test_every_needed_wait_and_barrier_is_missed(name, share, spare):
+    """Tries every barrier and wait for a copy, and one in `share` of the other mutants."""
     case = emulator_kernels.case(name, 3)
-    stock = case.run()
-    mutants = [mutant for mutant in emulator_mutants.mutants(case.stock) if "s_wait_alu" not in mutant.old]
-    barriers = [mutant for mutant in mutants if "s_barrier" in mutant.old]
-    assert barriers
-    chosen = {*barriers, *mutants[:: max(1, len(mutants) // 12)]}
-    survivors = {mutant.old for mutant in chosen if not emulator_mutants.failure(case, mutant, stock)}
-    assert survivors <= set(SPARE[name])
+    stock, mutants = case.run(), list(emulator_mutants.mutants(case.stock))
+    chosen = {*mutants[::share], *(each for each in mutants if "barrier" in each.old or "tensor" in each.old)}
+    needed = [mutant for mutant in chosen if not mutant.old.startswith(spare)]
+    assert len(needed) > 5
+    assert [str(mutant) for mutant in needed if not emulator_mutants.failure(case, mutant, stock)] == []

@@ -1,5 +1,7 @@
 """Each bundled pass leaves a real kernel's bits alone, with all its waves running; and a wrong pass is caught."""
 
+import re
+
 import attrs
 import emulator_c
 import emulator_kernels
@@ -24,7 +26,7 @@ def same_bits(name, trips, pipeline, suffix=".ll", **settings):
     return assert_same_bits(source, pipeline, args=case.args, mcpu=case.target, **case.settings | settings)
 
 
-@pytest.mark.parametrize("name", ["tdm_gemm_f16_128_gfx1250", "gemm_fp8_256x128_w4_gfx950"])
+@pytest.mark.parametrize("name", ["gemm_f16_128_gfx1250", "gemm_fp8_256x128_w4_gfx950"])
 def test_wmma_sched(name):
     assert same_bits(name, 5, "wmma-sched").changed
 
@@ -120,6 +122,8 @@ def test_a_compiled_triton_kernel():
 @pytest.mark.parametrize("depth", [32, 64, 5 * 64 + 7])
 def test_cluster_barrier_in_tensilelites_dialect(depth):
     """Four workgroups get through the opening, loop and tail handshakes. This kernel's tiles are empty."""
-    kernel = judges.reference("corpus/barrier/insert/short_2_copies.s")
+    text = judges.reference("corpus/barrier/insert/short_2_copies.s").read_text()
+    # It was written to have handshakes placed in it, and does not wait for its LDS reads.
+    kernel = wavepass.parse(re.sub(r"(?m)^ds_load.*", r"\g<0>\ns_wait_dscnt 0", text), "asm")
     args = [integers(4096), integers(4096), integers(4096), depth, 1, 0, 128]
     assert "s_barrier_wait -3" in assert_same_bits(kernel, "cluster-barrier", (2, 2), args).text

@@ -193,6 +193,8 @@ def mismatches(name, shape, chip, *flags, seed=0):
 CALLS = """
     typedef int Table __attribute__((ext_vector_type(16)));
     static LDS int shared[64];
+    static const char letters[] = "a\\n\\"; \\377z";
+    static const float weights[9] = {0.5f, -2, 4, 8};
     __attribute__((noinline)) int sum(int *p, int n) { return n ? p[n - 1] + sum(p, n - 1) : 0; }
     KERNEL k(GLOBAL int *data, int n) {
         int own[5], t = THREAD;
@@ -202,12 +204,15 @@ CALLS = """
         SYNC();
         table[n + 1] = 1000;
         data[64 + t] = sum(own, t % 5) + sum((int *)shared, n) + sum((int *)data + t, 1) + table[n] + table[t & 15];
+        data[128 + t] = letters[t % 7 + 1] + 2 * weights[t % 9];
     }
 """
 
 
 def check_calls(chip, level):
-    data, t = np.arange(128, dtype=np.int32) * 3, np.arange(64)
+    data, t = np.arange(192, dtype=np.int32) * 3, np.arange(64)
     wavepass_emulator.launch(compile_c(CALLS, chip, level), args=[data, 4], threads=64)
     own = t * np.array([0, 0, 1, 3, 6])[t % 5]
-    np.testing.assert_array_equal(data[64:], own + 18 + 3 * t + 12 + t + np.where(t % 16 == 5, 1000, t % 16 * 3 + t))
+    np.testing.assert_array_equal(data[64:128], own + 18 + 3 * t + 12 + t + np.where(t % 16 == 5, 1000, t % 16 * 3 + t))
+    letters, weights = np.array([10, 34, 59, 32, -1, 122, 0]), np.array([1, -4, 8, 16, 0, 0, 0, 0, 0])
+    np.testing.assert_array_equal(data[128:], letters[t % 7] + weights[t % 9])

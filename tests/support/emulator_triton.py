@@ -326,3 +326,27 @@ def specialised(chip, rng, kind):
     x, y = sample(rng, np.float32, 32, 32), np.zeros((32, 32), np.float32)
     run(chip, _specialised, 1, x, y, BY_TENSOR=kind == "tensor")
     np.testing.assert_array_equal(y, x if kind == "tensor" else x - x.max(0))
+
+
+@triton.jit
+def _shuffles(x_ptr, y_ptr, z_ptr, flags_ptr, divisor):
+    at = tl.arange(0, 512)
+    x = tl.load(x_ptr + at)
+    even, odd = tl.split(tl.reshape(x, (256, 2)))
+    tl.store(y_ptr + at, tl.reshape(tl.join(odd, even), (512,)))
+    tl.store(y_ptr + 512 + at, tl.flip(x, 0))
+    tl.store(y_ptr + 1024 + at, tl.gather(x, at * 37 % 512, 0))
+    tl.store(y_ptr + 1536 + at, tl.where(x > 0, x * x, -x) + tl.clamp(x, -0.5, 0.5).to(x.dtype))
+    tl.store(z_ptr + at, at * 99991 // divisor + at % divisor + tl.umulhi(at << 20, at << 21))
+    tl.store(flags_ptr + at, tl.erf(x.to(tl.float32)) > 0.5)
+
+
+@check(("float32",), ("float16",), ("bfloat16",))
+def shuffles(chip, rng, name):
+    x, at = sample(rng, dtype_of(name), 512), np.arange(512)
+    y, z, flags = np.zeros((4, 512), x.dtype), np.zeros(512, np.int32), np.zeros(512, np.int8)
+    run(chip, _shuffles, 1, x, y, z, flags, 7)
+    x = x.astype(np.float64)
+    assert_close(y, [x[at ^ 1], x[::-1], x[at * 37 % 512], np.where(x > 0, x * x, -x) + x.clip(-0.5, 0.5)], 1)
+    np.testing.assert_array_equal(z, at * 99991 // 7 + at % 7 + (at * at << 9))
+    np.testing.assert_array_equal(flags, x > 0.4769362762)

@@ -1,10 +1,11 @@
 """Each way in which a run fails is one line, with the file, the line, the wave and the cause."""
 
+import judges
 import numpy as np
 import pytest
 from emulator_asm import FIRST_LINE, run
 
-from wavepass_emulator import ExecutionError
+from wavepass_emulator import ExecutionError, launch
 
 LOAD = "global_load_dword v2, v1, s[4:5]"
 EXPERT = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2"
@@ -77,6 +78,12 @@ def test_an_unknown_instruction_that_no_wave_reaches_is_no_failure():
     assert run("s_branch .Lend; v_frobnicate_b32 v2; .Lend:; STORE v0")[5] == 5
 
 
+def test_a_scalar_load_may_be_wider_than_the_array_but_only_just():
+    code = "s_load_dwordx4 s[8:11], s[4:5], {}; s_waitcnt 0; v_mov_b32 v2, s10; STORE v2"
+    assert run(code.format(0), threads=3).tolist() == [102] * 3
+    assert "outside the 12 of argument 0" in failure(code.format(4), threads=3)
+
+
 def test_a_read_only_array():
     data = np.zeros(64, np.uint32)
     data.flags.writeable = False
@@ -101,6 +108,18 @@ def test_waves_may_store_the_same_value():
     code = "v_mov_b32 v3, 0; v_mov_b32 v2, 9; ds_write_b32 v3, v2; ds_read_b32 v4, v3; s_waitcnt 0; s_barrier; STORE v4"
     for seed in range(12):
         assert (run(code, threads=256, seed=seed) == 9).all()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["cluster_trips_differ", "direct_to_lds_last_tile", "lds_count_round_loop", "lds_reads_open_at_barrier",
+     "load_target_overwritten", "smem_out_of_order"],
+)  # fmt: skip
+def test_known_faults_fail_and_their_twins_run(name):
+    data = np.random.default_rng(0).integers(0, 99, 1 << 16, np.uint32)
+    launch(judges.reference(f"corpus/hazards/good_{name}.s"), 2, [data.copy(), data.copy(), 3])
+    with pytest.raises(ExecutionError, match=r"a wait|for ever"):
+        launch(judges.reference(f"corpus/hazards/bad_{name}.s"), 2, [data.copy(), data.copy(), 3])
 
 
 def test_a_load_into_the_lds_needs_its_wait():

@@ -31,6 +31,8 @@ CASES = {
     "v_mov_b32 v3, 8; v_mov_b32 v4, 9; s_mov_b32 s8, 1; s_set_gpr_idx_on s8, gpr_idx(SRC0); v_mov_b32 v2, v3; "
     "s_set_gpr_idx_off": [9] * 64,
     "v_mov_b32 v2, 1; s_setvskip 4, 2; v_mov_b32 v2, 2; s_setvskip 4, 0; v_add_u32 v2, 4, v2": [5] * 64,
+    "v_mov_b32 v3, 0x7fffffe; v_mad_i32_i24 v2, v3, v0, 1": 1 - 2 * LANE,
+    "v_mov_b32 v3, 0x7800000; v_mul_hi_u32_u24 v2, v3, v3": [1 << 14] * 64,
     "v_mov_b32 v3, 0; ds_write_b32 v3, v3; ds_add_rtn_u32 v2, v3, v0; s_waitcnt 0": LANE * (LANE - 1) // 2,
     BUFFER.format(40) + "; buffer_load_dwordx2 v[2:3], v1, s[8:11], 0 offen; s_waitcnt 0; v_add_u32 v2, v2, v3": [
         *range(201, 219, 2), 109, *[0] * 54
@@ -44,6 +46,8 @@ NEWER_CASES = {
     "v_mov_b32_dpp v2, v0 dpp8:[7,6,5,4,3,2,1,0]": LANE[:32] ^ 7,
     "s_mov_b32 s8, 0x76543210; v_permlanex16_b32 v2, v0, s8, 0xfedcba98": LANE[:32] ^ 16,
     "v_mov_b32 v2, -1; v_add_nc_u16 v2, v0, 1": 0xFFFF0000 | LANE[:32] + 1,
+    "v_mov_b32 v2, 5; s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 23, 1), 0x1001; v_mov_b32 v2, v0; s_set_vgpr_msb 1; "
+    "v_add_nc_u32 v2, v2, v2; s_set_vgpr_msb 0": LANE[:32] + 5,
     # The mode is that of the path taken, and not that of the text above.
     "s_branch .Lon; s_set_vgpr_msb 64; .Lon:; v_mov_b32 v2, v0; s_set_vgpr_msb 0": LANE[:32],
 }
@@ -53,7 +57,7 @@ NEWER_CASES = {
 def test_v2(code):
     chip, lanes = ("gfx950", 64) if code in CASES else ("gfx1250", 32)
     wanted = np.array((CASES | NEWER_CASES)[code]).astype(np.uint32)
-    assert run(f"{code}; STORE v2", chip, lanes).tolist() == wanted.tolist()
+    assert run(f"{code}; STORE v2", chip, lanes, descriptor={"next_free_vgpr": 264}).tolist() == wanted.tolist()
 
 
 @pytest.mark.parametrize(("chip", "cases"), [("gfx950", CASES), ("gfx1250", NEWER_CASES)])

@@ -18,7 +18,9 @@ from wavepass_emulator.launching import MAX_STEPS, PROGRESS_SECONDS, launch
 
 def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
     parser = _parser(registry)
-    args = parser.parse_intermixed_args(argv)
+    # argparse would take a value such as -1e-5 for a flag.
+    words = iter(argv)
+    args = parser.parse_intermixed_args([f"{word}={next(words, '')}" if word == "--arg" else word for word in words])
     values = [_number(text) for text in args.arg]
     # A file that is given twice is one array.
     files = {os.path.realpath(text): text for text, value in zip(args.arg, values, strict=True) if value is None}
@@ -58,8 +60,6 @@ def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
 
 def _parser(registry: wavepass.Registry) -> Parser:
     parser = Parser("run", "Run a kernel on NumPy arrays, without a GPU.")
-    # argparse would take -1e-5 or -0x10 for a flag.
-    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf$)")
     add = parser.add_argument
     add("file", metavar="FILE", help="assembly or a code object; - is standard input")
     add("--grid", type=_dims, default=(1,), metavar="X,Y,Z", help="how many workgroups")

@@ -51,10 +51,10 @@ class Startup:
 
     def _user_sgprs(self, segment: bytes) -> list[int]:
         field = self.kernel.field
-        address = self.memory.add("the kernel's arguments", np.frombuffer(segment, np.uint8))
-        packet = np.frombuffer(dispatch_packet(self.kernel, self.shape, address), np.uint8)
+        address = self.memory.place("the kernel's arguments", segment)
+        packet = dispatch_packet(self.kernel, self.shape, address)
         offered = {
-            "dispatch_ptr": divmod(self.memory.add("the dispatch packet", packet), 2**32)[::-1],
+            "dispatch_ptr": divmod(self.memory.place("the dispatch packet", packet), 2**32)[::-1],
             "queue_ptr": (POISON, POISON),
             "kernarg_segment_ptr": divmod(address, 2**32)[::-1],
             "dispatch_id": (0, 0),

@@ -18,8 +18,11 @@ def _wide(values: Array) -> Array:
     return values if values.dtype == object else values.astype(np.uint64 if values.dtype.kind == "u" else np.int64)
 
 
-def _low24(values: Array) -> Array:
-    return _wide(values << 8 >> 8 if values.dtype != object else values)
+def _product_24(a: Array, b: Array, c: Array | int = 0, *, is_signed: bool, shift: int = 0) -> Array:
+    sign = is_signed << 23
+    a, b = ((each.astype(np.int64) & 0xFFFFFF ^ sign) - sign for each in (a, b))
+    total: Array = (a * b >> shift) + c
+    return total
 
 
 def _count(shift: Array, values: Array) -> Array:
@@ -115,9 +118,10 @@ define("v_mad_T", "T <- T T T", lambda a, b, c: a * b + c, T="i16 u16 u32")
 define("v_mad_legacy_T", "u32 <- T T T", lambda a, b, c: (a * b + c).view(np.uint16), T="i16 u16")
 for _sign in "iu":
     _32, _64 = f"{_sign}32", f"{_sign}64"
-    define(f"v_mul_T_{_sign}24", "T <- T T", lambda a, b: _low24(a) * _low24(b), T=_32)
-    define(f"v_mul_hi_T_{_sign}24", "T <- T T", lambda a, b: _low24(a) * _low24(b) >> 32, T=_32)
-    define(f"v_mad_T_{_sign}24", "T <- T T T", lambda a, b, c: _low24(a) * _low24(b) + c, T=_32)
+    _low_product = partial(_product_24, is_signed=_sign == "i")
+    define(f"v_mul_T_{_sign}24", "T <- T T", _low_product, T=_32)
+    define(f"v_mul_hi_T_{_sign}24", "T <- T T", partial(_low_product, shift=32), T=_32)
+    define(f"v_mad_T_{_sign}24", "T <- T T T", _low_product, T=_32)
     define(f"v_mad_{_32}_T", f"{_32} <- T T {_32}", lambda a, b, c: _wide(a) * _wide(b) + c, T=f"{_sign}16")
     define(f"v_mad_{_64}_T v_mad_co_{_64}_T", f"{_64} mask <- T T {_64}", _multiply_add_64, T=_32)
     define(f"v_mad_nc_{_64}_T", f"{_64} <- T T {_64}", lambda a, b, c: _wide(a) * _wide(b) + c, T=_32)

@@ -145,12 +145,11 @@ def _swizzled(statement: Statement, lane: Array) -> Array:
     if macro[1] == "BITMASK_PERM":
         places = macro[2].strip(' "')[::-1]
         kept, ones, inverted = (sum(1 << n for n, c in enumerate(places) if c in marks) for marks in ("pi", "1", "i"))
-        origins: Array = (lane & (32 | kept) | ones) ^ inverted
-        return origins
+        return (lane & (32 | kept) | ones) ^ inverted
     numbers = [statement.evaluate(part) for part in macro[2].split(",")]
     match macro[1], numbers:
         case "QUAD_PERM", [_, _, _, _]:
-            return lane & ~3 | np.array(numbers)[lane & 3] & 3
+            return lane & ~3 | np.array(numbers, np.int64).take(lane & 3) & 3
         case "SWAP", [size]:
             return lane ^ size & 31
         case "REVERSE", [size]:

@@ -46,7 +46,17 @@ def _set_register(statement: Statement) -> Run:
     name, first, width = _hardware_field(statement, 0)
     if name not in _SETTABLE:
         raise Unsupported("that hardware register is not emulated")
-    return _setting(_SETTABLE[name], first, width, operands.scalar(statement, 1))
+    read = operands.scalar(statement, 1)
+    set_field = _setting(_SETTABLE[name], first, width, read)
+    if name != "MODE" or statement.kernel.target.addressable_vgprs <= 256:
+        return set_field
+
+    def run(wave: Wave) -> None:
+        # Whatever the field, bits 12 to 19 of the value act as `s_set_vgpr_msb`, with the result's two bits first.
+        wave.operand_mode = read(wave) >> 14 & 63 | (read(wave) >> 12 & 3) << 6
+        set_field(wave)
+
+    return run
 
 
 @semantics(r"s_(round|denorm)_mode")

@@ -5,7 +5,6 @@ returned by the function, and `nonzero` sets SCC if the first result is not 0.
 """
 
 import operator
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.lanewise import ORDERS, Function
 from wavepass_emulator.instructions.statement import Run, Statement
+from wavepass_emulator.instructions.symbols import distance_to_symbol
 from wavepass_emulator.instructions.table import NAMED
 from wavepass_emulator.machine.numbers import TYPES, signed
 from wavepass_emulator.machine.wave import EXEC, WORD, Wave
@@ -62,24 +62,11 @@ def _source(statement: Statement, index: int, name: str) -> _Read:
     if name in ("k", "unsigned_k"):
         value = statement.immediate(index) % 2**16 if name == "unsigned_k" else signed(statement.immediate(index), 16)
         return lambda wave: value
-    distance, kind = _distance(statement, index), TYPES[name]
-    if distance is not None:
-        return lambda wave: distance
+    if distance := distance_to_symbol(statement, index):
+        return distance
+    kind = TYPES[name]
     read = operands.scalar(statement, index, kind)
     return (lambda wave: signed(read(wave), kind.bits)) if name[0] == "i" else read
-
-
-def _distance(statement: Statement, index: int) -> int | None:
-    """For a label that is added to the result of `s_getpc`, how far it is from there, at 4 bytes an instruction."""
-    operand, layout = statement.operand(index), statement.layout
-    if operand.registers or operand.value is not None:
-        return None
-    label = next((name for name in re.findall(r"[\w.$]+", operand.text) if name in layout.labels), None)
-    above = (pc for pc in range(statement.pc, -1, -1) if getattr(layout.code[pc], "opcode", "") == "s_get_pc_i64")
-    if label is None or "got" in operand.text.removeprefix(label) or (origin := next(above, None)) is None:
-        return None
-    distance = 4 * (layout.labels[label] - origin - 1)
-    return distance if "64" in statement.name else (distance >> 32 if "_ci_" in statement.name else distance) & WORD
 
 
 def _carrying(total: int) -> tuple[int, bool]:

@@ -89,9 +89,10 @@ class Lds:
         if (is_open := self._unknown(wave, stamps)).any():
             is_open &= (stamps >> _AGENT != agent) & (stamps >> _AGENT != self._atomic)
             self._refuse(wave, "writes", "write", where, stamps, is_open & changes)
+        spoils_reads = changes | (queue is not Queue.LDS)
         for reader, last in self._last_read.items():
             if last > self._known[wave.index][reader] and reader != agent:
-                self._refuse(wave, "writes", "read", where, self._reads[reader].take(where), changes)
+                self._refuse(wave, "writes", "read", where, self._reads[reader].take(where), spoils_reads)
         self._writes[where] = np.where(is_open, 0, stamp) if queue is Queue.LDS else stamp
         self.data[where] = data
 

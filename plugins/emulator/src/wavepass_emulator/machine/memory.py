@@ -49,18 +49,31 @@ class Memory:
         self._regions: dict[int, _Region] = {}
         self._arrays = arrays  # keeps alive what the regions point into
         for start, data, names in _overlaps(arrays):
-            base = self.add(" and ".join(names), data, all(arrays[name].flags.writeable for name in names))
+            base = self._add(" and ".join(names), data, all(arrays[name].flags.writeable for name in names))
             self.addresses |= {name: base + _extent(arrays[name])[0] - start for name in names}
 
-    def add(self, name: str, data: Array, is_writable: bool = False) -> int:
+    def _add(self, name: str, data: Array, is_writable: bool) -> int:
         number = _FIRST_REGION + len(self._regions)
         self._regions[number] = _Region(name, data, is_writable)
         return number << _REGION_BITS
+
+    def place(self, name: str, data: bytes) -> int:
+        """The address of read-only data, which is added when it is first asked for."""
+        if name not in self.addresses:
+            self.addresses[name] = self._add(name, np.frombuffer(data, np.uint8), is_writable=False)
+        return self.addresses[name]
 
     def read(self, addresses: Array, size: int) -> Array:
         if (found := self._locate(addresses, size, "reads")) is not None:
             return found[0].data.take(found[1])
         return np.array([self.read(one, size)[0] for one in addresses[:, None]], np.uint8).reshape(-1, size)
+
+    def read_scalar(self, address: int, size: int) -> Array:
+        """Compilers widen an aligned scalar load, so it may run on to the end of an array's last 16 bytes."""
+        region, offset = self._regions.get(address >> _REGION_BITS), address % (1 << _REGION_BITS)
+        if region and offset < len(region.data) < offset + size <= -(-len(region.data) // 16) * 16:
+            return np.concatenate([region.data[offset:], poisoned(size)])[None, :size]
+        return self.read(np.array([address]), size)
 
     def write(self, addresses: Array, data: Array) -> None:
         if (found := self._locate(addresses, data.shape[1], "writes")) is None:
