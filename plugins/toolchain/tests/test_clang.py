@@ -77,3 +77,12 @@ def test_workgroups_that_may_differ_in_size_are_not_declared_uniform(build, name
     asm = build(judges.reference(f"faults/passes/sched_{name}.ll"), "mark-mir").decode()
     assert "s_sleep 22" in asm
     assert ".uniform_work_group_size" not in asm
+
+
+def test_a_hazard_that_llvm_leaves_is_one_warning(build, capfd):
+    source = judges.reference("faults/passes/sched_wmma_c_differs.ll")
+    lines = build(source, "").decode().split("\n")
+    told = re.fullmatch(r".*: warning: line (\d+) of the assembly: (\w+) .*\[Hazards\].*\n", capfd.readouterr().err)
+    assert told[2] in lines[int(told[1]) - 1]
+    build(source, "", "--no-verify")
+    assert capfd.readouterr().err == ""
