@@ -11,7 +11,7 @@ from wavepass.ir import ControlFlow, Loop, Loops
 from wavepass.targets import Target, Unit
 from wavepass_wmma_sched.strategies.plans import merit
 
-_TRIPS = (3, 6)
+_TRIPS, _LONE_TRIPS = (3, 6), (2, 4)
 _FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
 _NOISE = 1.004
 _PRICE_OF_A_WAVE = 0.97
@@ -86,7 +86,7 @@ class Reader:
         for index, loop in zip(sorted(range(len(found)), key=self.matrix_instructions.__getitem__), found, strict=True):
             trip = asm.Trip.of(loop, self.target.timing)
             run = trip.run(occupancy, trips=_TRIPS)
-            lone = trip.run(trips=_TRIPS) if occupancy.waves > 1 else run
+            lone = trip.run(trips=_LONE_TRIPS) if occupancy.waves > 1 else run
             spills = sum(each.opcode.startswith("scratch_") for each in trip.instructions)
             fused = sum(1 + bool(packed) for each in trip.instructions for packed in _FUSED.findall(each.text))
             figures[index] = LoopFigures(

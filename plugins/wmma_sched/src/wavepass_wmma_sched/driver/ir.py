@@ -34,8 +34,8 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
     editor = llvm.Editor(function)
     structure = editor.structure()
     loops = matrix_loops(structure.loops)
-    if reason := editor.obstacle() if loops else "no-loop":
-        log("skipped", line=function.line, reason=reason, target=target.name)
+    if not loops:
+        log("skipped", line=function.line, reason="no-loop", target=target.name)
         return
     sites = [Site(loop, None, why_not_loop(loop, function.symbols) or "") for loop in loops]
     room = Room.of(function.attributes, target, context.facts.get("lds_bytes", 0), options.vgpr_budget)
@@ -54,7 +54,9 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
             timing_for(function.attributes, target, options),
         )
         site.planner = Planner(graph, room, log, pipelining=options.pipelining)
-        site.planner.search(stock.vgprs if stock else None, max(effort.recipes // len(open_sites), 2))
+        recipes = max(effort.recipes // len(open_sites), 2)
+        is_full = stock is not None and all(loop.cycles <= loop.floor * _AT_FLOOR for loop in stock.loops)
+        site.planner.search(stock.vgprs if stock else None, recipes, keeps_waves=is_full)
         site.reason = "nothing-to-gain" if site.planner.ranked() else "over-budget"
     if trials and stock and not all(site.reason in ("at-floor", "author-schedule") for site in sites):
         trials.run(effort)

@@ -38,7 +38,4 @@ REASONS = {
     "sched-barrier": Reason("Nothing crosses the author's scheduling barrier.", _BY_HAND),
     "block-address": Reason("The module takes the address of a block."),
     "name-is-also-a-type": Reason("A value has the name of a type, so renaming it is unsafe.", "Rename one of them."),
-    "unsupported-terminator": Reason("The function has an invoke, a callbr or an indirect branch."),
-    "unknown-instruction": Reason("A phi or a branch of the function could not be read."),
-    "invalid-ir": Reason("The function does not verify.", "Run wavepass check."),
 }

@@ -10,7 +10,7 @@ from wavepass_wmma_sched.driver.candidates import STRATEGY, Candidate, Workshop
 from wavepass_wmma_sched.driver.effort import Effort
 from wavepass_wmma_sched.strategies.room import Room
 
-_LLVM_STRATEGIES = ("max-ilp", "coexec", "iterative-ilp", "max-memory-clause", "max-occupancy")
+_LLVM_STRATEGIES = ("coexec", "max-occupancy", "max-ilp", "iterative-ilp", "max-memory-clause")
 _WORTHWHILE = 0.99
 _AS_PLANNED = 1.06
 
@@ -43,7 +43,9 @@ class Trials:
                 return
         own = self.workshop.function.attributes.get(STRATEGY, "max-occupancy")
         has_author = any(site.reason == "author-schedule" for site in self.sites)
-        if not has_author and (effort.is_exhaustive or self.best is self.untouched):
+        best = self.builds[self.best]
+        is_open = self.best is self.untouched or (best and any(loop.spills for loop in best.loops))
+        if not has_author and (effort.is_exhaustive or is_open):
             for strategy in (each for each in _LLVM_STRATEGIES if each != own):
                 yield attrs.evolve(self.untouched, attributes=((STRATEGY, strategy),))
 

@@ -11,6 +11,9 @@ from wavepass.targets import Target, Unit
 from wavepass_wmma_sched.dag.graph import Graph
 
 _SPARE_VGPRS = 64
+_SPARE_AGPRS = 32
+"""After the loop every accumulator is read into a VGPR, and what that displaces needs somewhere to go."""
+_LEAST_SPARE_VGPRS = 24
 
 
 def agpr_nodes(graph: Graph, order: Sequence[int], vgprs: int, target: Target) -> frozenset[int] | None:
@@ -22,7 +25,7 @@ def agpr_nodes(graph: Graph, order: Sequence[int], vgprs: int, target: Target) -
     chains = _chains(graph)
     if sum(words for _, words in chains) <= target.addressable_vgprs - _SPARE_VGPRS or not target.addressable_agprs:
         return frozenset()
-    excess = min(vgprs + _SPARE_VGPRS - target.addressable_vgprs, target.addressable_agprs)
+    excess = min(vgprs + _SPARE_VGPRS - target.addressable_vgprs, target.addressable_agprs - _SPARE_AGPRS)
     following = dict(pairwise(node for node in order if graph.operations[node].unit is Unit.MATRIX))
     chosen: set[int] = set()
     for chain, words in chains:
@@ -31,7 +34,8 @@ def agpr_nodes(graph: Graph, order: Sequence[int], vgprs: int, target: Target) -
         if sum(following.get(node) not in chain for node in chain) > 2:
             return None
         chosen.update(chain)
-    return frozenset(chosen)
+        vgprs -= words
+    return frozenset(chosen) if vgprs + _LEAST_SPARE_VGPRS <= target.addressable_vgprs else None
 
 
 def _chains(graph: Graph) -> list[tuple[Sequence[int], int]]:

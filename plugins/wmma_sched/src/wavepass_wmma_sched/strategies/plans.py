@@ -122,13 +122,16 @@ class Planner:
         self.effort = 1
         self.consider(attrs.evolve(plan.recipe, limit=self.room.limit_for(plan.limit + 1)))
 
-    def search(self, stock_vgprs: int | None, effort: int) -> None:
+    def search(self, stock_vgprs: int | None, effort: int, *, keeps_waves: bool = False) -> None:
         """Model so many schedules: some of each kind first, and then the best with one setting changed at a time."""
         self.effort, limits = effort, self.room.limits()
         fewest = min(self._floor(Recipe(0, order)) for order in (0, self.chain_orders[-1])) + self.waste
+        if fewest > limits[-1] and stock_vgprs:
+            # Stock spills too, then. Only a build can tell which spills less.
+            self.waste, fewest = self.waste - (fewest - limits[-1]), limits[-1]
         limits = [limit for limit in limits if limit >= fewest] or limits[-1:]
         usual = next((index for index, limit in enumerate(limits) if limit >= (stock_vgprs or 0)), len(limits) - 1)
-        limits = [limits[usual], *limits[max(0, usual - 1) : usual], *limits[usual + 1 : usual + 2]]
+        limits = [limits[usual], *limits[max(0, usual - 1) : usual], *limits[usual + 1 : usual + 2 - keeps_waves]]
         if self.room.occupancy(limits[0]).waves == 1:
             limits.sort()
         for recipe in self._openings(limits):
@@ -196,7 +199,7 @@ class Planner:
 
     def consider(self, recipe: Recipe) -> None:
         if recipe not in self.plans and self.effort > 0:
-            self.plans[recipe] = plan = self._plan(recipe)
+            self.plans[recipe] = plan = self.plan(recipe)
             if plan and self.log:
                 fields = {"cycles": plan.cycles, "lone_cycles": plan.schedule.cycles, "vgprs": plan.schedule.vgprs}
                 self.log("candidate", line=self.graph.block.line, **attrs.asdict(recipe), **fields)
@@ -211,9 +214,12 @@ class Planner:
         if not (prepared := self._prepare(recipe)) or floor + spare > available:
             return 0
         size = min(floor + recipe.slack, max(available - _COMFORT, min(available, floor + _COMFORT)))
-        return 0 if agpr_nodes(self.graph, prepared[2], size, self.room.target) is None else size
+        sizes = (each for each in (size, floor + _COMFORT, floor) if each <= size)
+        return next(
+            (each for each in sizes if agpr_nodes(self.graph, prepared[2], each, self.room.target) is not None), 0
+        )
 
-    def _plan(self, recipe: Recipe) -> Plan | None:
+    def plan(self, recipe: Recipe) -> Plan | None:
         if not (size := self._size(recipe)) or not (prepared := self._prepare(recipe)):
             return None
         graph, (staged, ranges, start) = self.graph, prepared

@@ -37,6 +37,10 @@ def has_author_schedule(loop: Loop[Block]) -> bool:
 def why_not_loop(loop: Loop[Block], symbols: Symbols) -> str | None:
     if has_author_schedule(loop):
         return "author-schedule"
+    if symbols.has_block_addresses:
+        return "block-address"
+    if any(each.name in symbols.layout.types for each in loop.header.instructions):
+        return "name-is-also-a-type"
     branch = loop.header.terminator
     if len(loop.blocks) > 1 or branch.opcode != "br" or len(set(branch.targets)) != 2:
         return "conditional-work"

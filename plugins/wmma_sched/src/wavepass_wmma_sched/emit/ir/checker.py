@@ -4,7 +4,6 @@ They agree if every branch tests the same value, memory has the same history, an
 the same. A value records which of its operands came from arithmetic in the same block, since LLVM may fuse those.
 """
 
-import re
 from collections.abc import Sequence
 from copy import copy
 
@@ -12,20 +11,15 @@ from wavepass import llvm
 from wavepass.llvm import Block, Function, Instruction, Operand
 from wavepass.targets import Counter, Counters
 from wavepass_wmma_sched.emit.checking import TRIPS, IllegalScheduleError
-from wavepass_wmma_sched.emit.ir.history import History, Kind, Rules, kind_of
-
-Bytes = Sequence[tuple[int, int] | None]
-"""For each byte of a value, the computation that it comes from and its offset there."""
-
-_ARITHMETIC = re.compile(r"f(?:add|sub|mul|div|neg|pext|ptrunc)$|@llvm\.(?:amdgcn\.)?(?:fma|fabs|sqrt|rcp)")
-_MOVES = ("bitcast", "extractelement", "insertelement", "shufflevector")
+from wavepass_wmma_sched.emit.ir.history import History, Rules
+from wavepass_wmma_sched.emit.ir.steps import OFFSET_BITS, POISON, Bytes, Decoder, Step, result
 
 
 def check_rewrite(function: Function, old: Block, entering: Block, new: Sequence[Block], counters: Counters) -> None:
     """Raise `IllegalScheduleError` unless the `new` blocks, entered at the first, compute what the loop `old` does."""
-    rules, kinds = _rules(function, counters), dict[Instruction, Kind | None]()
-    before = _Machine(function, [old], entering.label, History(rules), kinds)
-    after = _Machine(function, new, entering.label, History(rules), kinds)
+    rules, decoder = _rules(function, counters), Decoder(function.symbols)
+    before = _Machine(decoder, [old], entering.label, History(rules))
+    after = _Machine(decoder, new, entering.label, History(rules))
     after.is_merged = True
     for _ in range(TRIPS):
         branches = before.run(), after.run()
@@ -39,7 +33,7 @@ def check_rewrite(function: Function, old: Block, entering: Block, new: Sequence
         if difference := left.history.difference(before.history):
             raise IllegalScheduleError(difference)
         for phi in new[-1].phis:
-            if list(left.values[phi.name]) != list(before.values[phi.name]):
+            if left.values[phi.name] != before.values[phi.name]:
                 raise IllegalScheduleError(f"{phi.name} holds another value after the loop")
         before.jump(old.label)
         after.jump(branches[1][1][stays])
@@ -56,19 +50,12 @@ def _rules(function: Function, counters: Counters) -> Rules:
 
 
 class _Machine:
-    def __init__(
-        self,
-        function: Function,
-        blocks: Sequence[Block],
-        previous: str,
-        history: History,
-        kinds: dict[Instruction, Kind | None],
-    ) -> None:
-        self.symbols, self.history, self.kinds = function.symbols, history, kinds
+    def __init__(self, decoder: Decoder, blocks: Sequence[Block], previous: str, history: History) -> None:
+        self.decoder, self.history = decoder, history
         self.blocks = {block.label: block for block in blocks}
+        self.steps = {block.label: decoder.steps(block.instructions[len(block.phis) : -1]) for block in blocks}
         self.label, self.previous = blocks[0].label, previous
         self.values: dict[str, Bytes] = {}
-        self.fusible: set[str] = set()
         self.is_merged = False
         """Whether this block may become one with the code before the loop, of which anything might fuse."""
 
@@ -83,85 +70,43 @@ class _Machine:
     def run(self) -> tuple[Bytes, list[str]] | None:
         """The condition and the targets of the next two-way branch; None on leaving the blocks."""
         while block := self.blocks.get(self.label):
-            phis, self.fusible = block.phis, set()
-            self.values |= {phi.name: self._read(self._incoming(phi)) for phi in phis}
-            for instruction in block.instructions[len(phis) : -1]:
-                if not instruction.is_debug and instruction.callee != "@llvm.amdgcn.sched.barrier":
-                    self.values[instruction.name] = self._execute(instruction)
+            self.values |= {phi.name: self._incoming(phi) for phi in block.phis}
+            self._execute(self.steps[self.label])
             targets = block.terminator.targets
             if len(targets) > 1:
                 return self._read(block.terminator.operands[0]), targets
             self.jump(targets[0])
         return None
 
-    def _incoming(self, phi: Instruction) -> Operand:
-        return Operand(phi.type, next(value for value, label in phi.incoming if label == self.previous))
+    def _incoming(self, phi: Instruction) -> Bytes:
+        labels = [each.value for each in phi.operands[1::2]]
+        return self._read(Operand(phi.type, phi.operands[2 * labels.index(self.previous)].value))
 
     def _read(self, operand: Operand) -> Bytes:
-        if operand.value in self.values:
-            return self.values[operand.value]
-        if operand.value in ("poison", "undef"):
-            return [None] * self._size(operand.type)
-        return self._result(hash(operand.value), operand.type)
+        if known := self.values.get(operand.value):
+            return known
+        size = self.decoder.size(operand.type)
+        return (POISON,) * size if operand.value in ("poison", "undef") else result(hash(operand.value), size)
 
-    def _result(self, origin: int, type: str) -> Bytes:
-        return [(origin, offset) for offset in range(self._size(type))]
-
-    def _size(self, type: str) -> int:
-        return self.symbols.layout.size(type) or 1
-
-    def _execute(self, instruction: Instruction) -> Bytes:
-        operands, callee = instruction.operands, instruction.callee
-        inputs = [self._read(each) for each in operands]
-        fusible = [each.value in self.fusible or self._is_exposed(each) for each in operands]
-        if callee.startswith("@llvm.arithmetic.fence") or callee == 'asm "", "=a,0"':
-            return inputs[0]
-        if instruction.opcode in _MOVES and (moved := self._moved(instruction, inputs)) is not None:
-            if any(fusible):
-                self.fusible.add(instruction.name)
-            return moved
-        is_arithmetic = _ARITHMETIC.match(callee or instruction.opcode) is not None
-        if is_arithmetic:
-            self.fusible.add(instruction.name)
-        if "wmma" in callee:
-            inputs = _without_reuse_bits(instruction, inputs)
-        decoded = instruction.decoded
-        form = (instruction.opcode, decoded.type, decoded.flags, decoded.detail, decoded.attachments)
-        origin = hash((form, *map(tuple, inputs), *(fusible if is_arithmetic else ())))
-        self.history.use({byte[0] for each in inputs for byte in each if byte})
-        if instruction not in self.kinds:
-            self.kinds[instruction] = kind_of(instruction, self.symbols)
-        if kind := self.kinds[instruction]:
-            origin = self.history.record(instruction, kind, origin)
-        return self._result(origin, self.symbols.type_of(instruction)) if instruction.name else ()
-
-    def _is_exposed(self, operand: Operand) -> bool:
-        return self.is_merged and operand.value[0] == "%" and operand.value not in self.values
-
-    def _moved(self, instruction: Instruction, inputs: Sequence[Bytes]) -> Bytes | None:
-        """None where lanes are not whole bytes, or are chosen at run time."""
-        operands = instruction.operands
-        lanes, element = llvm.vector_shape(operands[0].type)
-        width = self._size(element)
-        if "i1>" in operands[0].type + instruction.type or lanes * width != len(inputs[0]):
-            return None
-        if instruction.opcode == "bitcast":
-            return inputs[0]
-        if instruction.opcode == "shufflevector":
-            both, mask = [*inputs[0], *inputs[1]], operands[2].value
-            count = llvm.vector_shape(instruction.type)[0]
-            picks = ["0"] * count if mask == "zeroinitializer" else re.findall(r"i32 (\w+)", mask)
-            chosen = (both[int(at) * width :][:width] if at.isdigit() else [None] * width for at in picks)
-            return [byte for lane in chosen for byte in lane] if len(picks) == count else None
-        if not operands[-1].value.isdigit() or (start := int(operands[-1].value) * width) >= len(inputs[0]):
-            return None
-        if instruction.opcode == "extractelement":
-            return inputs[0][start : start + width]
-        return [*inputs[0][:start], *inputs[1], *inputs[0][start + width :]]
-
-
-def _without_reuse_bits(wmma: Instruction, inputs: Sequence[Bytes]) -> list[Bytes]:
-    """They are the first two flags after the last matrix, and change no result."""
-    last = max(index for index, each in enumerate(wmma.operands) if each.type[0] == "<")
-    flags = [index for index, each in enumerate(wmma.operands) if index > last and each.type == "i1"]
-    return [each for index, each in enumerate(inputs) if len(flags) < 2 or index not in flags[:2]]
+    def _execute(self, steps: Sequence[Step]) -> None:
+        values, history = self.values, self.history
+        fusible: set[str] = set()
+        if self.is_merged:
+            names = {step.name for step in steps}
+            fusible = {each.value for step in steps for each in step.operands if each.value[0] == "%"} - names
+        for step in steps:
+            inputs = [values.get(each.value) or self._read(each) for each in step.operands]
+            if step.picks:
+                pool = (*inputs[0], *inputs[-1], POISON)
+                values[step.name] = tuple([pool[index] for index in step.picks])
+                if fusible and not step.is_opaque and any(each.value in fusible for each in step.operands):
+                    fusible.add(step.name)
+                continue
+            fusions = [each.value in fusible for each in step.operands] if step.is_arithmetic else ()
+            origin = hash((step.form, *inputs, *fusions))
+            if step.is_arithmetic:
+                fusible.add(step.name)
+            history.use({byte >> OFFSET_BITS for each in inputs for byte in each})
+            if step.kind and step.instruction:
+                origin = history.record(step.instruction, step.kind, origin)
+            values[step.name] = result(origin, step.size)

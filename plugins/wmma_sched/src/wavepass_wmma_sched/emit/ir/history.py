@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 import attrs
 
@@ -31,20 +32,21 @@ _COMMUTING = {
 _ACCESSES = ("load", "store", "copy")
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Kind:
     name: str
     scopes: frozenset[str] = frozenset()
     apart_from: frozenset[str] = frozenset()
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Rules:
     """A wait that counts, anywhere in the function, fixes the order of what it counts."""
 
     counts_global: bool
     counts_lds: bool
 
+    @cache  # noqa: B019 (there are four instances at most)
     def commute(self, first: Kind, second: Kind) -> bool:
         names = (first.name, second.name)
         if self.counts_global and all(name.startswith(("global", "copy")) for name in names):
@@ -116,8 +118,8 @@ class History:
         return event
 
     def use(self, results: Iterable[int]) -> None:
-        for result in results:
-            self._in_flight.pop(result, None)
+        for result in self._in_flight.keys() & results:
+            del self._in_flight[result]
 
     def difference(self, old: "History") -> str | None:
         if self.events.keys() != old.events.keys():
