@@ -77,6 +77,7 @@ def seconds(work):
 
 
 def peak_bytes(work):
+    gc.collect()  # It empties the free lists, whose objects would not be counted.
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1]

@@ -63,6 +63,13 @@ def test_too_many_outcomes_leave_a_warning():
     assert "too many outcomes" in finding.message
 
 
+def test_branches_related_by_arithmetic_leave_a_warning():
+    loop = f"1: {LOAD}; s_add_co_i32 s4, s4, 1; s_cmp_ge_i32 s4, s5; s_cbranch_scc1 2f; {WAIT}; s_branch 1b"
+    code = f"{loop}; 2: s_lshr_b32 s6, s5, 5; s_cmp_eq_u32 s6, 0; s_cbranch_scc1 3f; {WAIT}; 3: {USE} !"
+    assert_reported("gfx1250", code, "WaitCounts", "warning", "depend on one value")
+    assert_reported("gfx1250", code.replace("s6, s5", "s6, s7"), "WaitCounts", "error", "s_wait_dscnt 0x0")
+
+
 RELATIONS = {"eq": operator.eq, "lg": operator.ne, "lt": operator.lt, "ge": operator.ge}
 
 

@@ -7,6 +7,7 @@ import attrs
 
 from wavepass import Diagnostic
 from wavepass.asm import Function, Instruction
+from wavepass_hazards.entangled import Entanglements
 from wavepass_hazards.feasible import feasible_paths
 from wavepass_hazards.paths import Paths
 
@@ -38,6 +39,12 @@ def report(function: Function, find: Callable[[Paths], Sequence[Clash]]) -> list
         shown = {clash.second for clash in feasible}
         others = [] if is_complete else [clash for clash in clashes if clash.second not in shown]
         clashes = [*feasible, *(attrs.evolve(clash, doubt=clash.doubt or _TOO_MANY) for clash in others)]
+        entangled = Entanglements(function)
+        clashes = [attrs.evolve(each, doubt=each.doubt or entangled.doubt(each.first, each.second)) for each in clashes]
+    return diagnostics(clashes)
+
+
+def diagnostics(clashes: Sequence[Clash]) -> list[Diagnostic]:
     return sorted([*_errors(clashes), *_warnings(clashes)], key=lambda finding: finding.line)
 
 

@@ -12,7 +12,7 @@ from wavepass import Context, Diagnostic
 from wavepass.asm import Function, Instruction
 from wavepass.targets import Target, Unit
 from wavepass_hazards.families import family_of
-from wavepass_hazards.findings import report
+from wavepass_hazards.findings import diagnostics
 from wavepass_hazards.in_flight import Counting, Flight
 from wavepass_hazards.lds.accesses import Footprints
 from wavepass_hazards.lds.launch import Launch
@@ -37,7 +37,7 @@ def check(function: Function, context: Context) -> list[Diagnostic]:
     if not (target and family and _may_race(function, family.counting)):
         return []
     races, unreached = _follow(function, target, family)
-    findings = report(function, lambda _: races.clashes())
+    findings = diagnostics(races.clashes())
     if unreached:
         message = f"the loops above {unreached.opcode} run too long to follow, so its LDS races are not looked for"
         findings.append(Diagnostic(message, unreached.line, code="lds-unreached", severity="warning"))
