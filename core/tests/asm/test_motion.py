@@ -157,3 +157,11 @@ def test_the_example_does_not_weaken_a_counted_wait():
 def test_the_example_takes_real_kernels(path):
     outcome = run_pass(reference(path), "hoist-invariants", registry=wavepass.Registry.discover([str(EXAMPLE)]))
     assert outcome.changed == bool(outcome.steps("hoisted"))
+
+
+@pytest.mark.parametrize(("cpu", "written", "read"), [("gfx1250", "v257", "v514"), ("gfx1201", "v1", "v2")])
+def test_a_mode_write_chooses_the_banks_where_there_are_any(cpu, written, read):
+    target = f'.amdgcn_target "amdgcn-amd-amdhsa--{cpu}"'
+    function = function_of(target, "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 23, 1), 0x9001", "v_mov_b32 v1, v2")
+    move = function.blocks[0].instructions[1]
+    assert (move.writes, move.reads[-1]) == ((written,), read)

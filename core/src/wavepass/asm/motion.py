@@ -10,13 +10,15 @@ from wavepass.asm.nodes import Block, Function, Instruction
 from wavepass.asm.operands import decode
 from wavepass.targets import Flow, opcode_of
 
+_SETS_BANKS = ("s_set_vgpr_msb", "s_setreg")
+
 
 def can_remove(function: Function, point: Point) -> bool:
     """Whether the instruction at `point` stands alone: it is no branch, and no part of a macro, clause or the like."""
     block, below = point.block, Point(point.block, point.index + 1)
     is_free_below = below.is_open or (below.index == len(block.instructions) and not block.ends_in_macro)
     instruction = block.instructions[point.index]
-    is_plain = instruction.flow is Flow.NEXT and instruction.opcode != "s_set_vgpr_msb"
+    is_plain = instruction.flow is Flow.NEXT and not instruction.opcode.startswith(_SETS_BANKS)
     return is_plain and point.is_open and is_free_below and not function.has_fixed_offsets
 
 
@@ -25,7 +27,7 @@ def can_move(function: Function, source: Point, to: Point) -> bool:
     instruction, there = source.block.instructions[source.index], to.neighbour
     if not (there and to.is_open and can_remove(function, source)) or instruction.is_opaque:
         return False
-    if to.index == len(to.block.instructions) and there.opcode == "s_set_vgpr_msb":
+    if to.index == len(to.block.instructions) and there.opcode.startswith(_SETS_BANKS):
         return False
     moved = decode(opcode_of(instruction.opcode), instruction.arguments, there.symbols, there.vgpr_msb)
     return [(each.registers, each.value) for each in moved] == [
