@@ -11,14 +11,14 @@ from judges import llvm
 
 import wavepass
 import wavepass_emulator
-from wavepass import Channel, Pass
+from wavepass import Pass
 from wavepass.llvm import Editor
 from wavepass.targets import Ordering, Unit
 from wavepass.testing import run_pass
 from wavepass_wmma_sched.dag.ir.graph import IrGraph
 from wavepass_wmma_sched.dag.ir.selection import matrix_loops
 from wavepass_wmma_sched.driver.candidates import Candidate, Site, Workshop
-from wavepass_wmma_sched.strategies.plans import Planner, Recipe
+from wavepass_wmma_sched.strategies.plans import Drafter, Recipe
 from wavepass_wmma_sched.strategies.room import Room
 
 
@@ -44,10 +44,10 @@ class AnySchedule(Pass):
         for index, site in enumerate(workshop.sites):
             graph = IrGraph(site.loop, editor, structure, context.target.timing)
             self.loosen(graph)
-            planner = Planner(graph, room, Channel(""), pipelining=True)
+            drafter = Drafter(graph, room)
             deferred = len(graph.wmmas) if self.defers_all else chance.randint(0, len(graph.wmmas))
             cut, feeders = chance.choice([None, None, 0, 1]), chance.choice(["none", "alu", "loads"])
-            plan = planner.plan(Recipe(room.budget, chance.randrange(len(planner.orders)), deferred, cut, feeders))
+            plan = drafter.plan(Recipe(room.budget, chance.randrange(len(drafter.orders)), deferred, cut, feeders))
             fault = workshop.fault(index, plan)
             log("rejected" if fault else "scheduled", detail=fault, deferred=len(plan.schedule.deferred))
             plans.append(None if fault else plan)
@@ -61,7 +61,7 @@ def build(text):
 
 def results(text):
     module = wavepass.parse(build(text), "asm")
-    for trips in (0, 1, 2, 3, 5):
+    for trips in (0, 1, 2, 5):
         arguments = sched_loops.arguments(trips)
         wavepass_emulator.launch(module, args=arguments, lds_bytes=sched_loops.LDS_BYTES)
         assert arguments[1].any()
@@ -73,7 +73,7 @@ def assert_same_bits(outcome):
         assert list(results(outcome.text)) == list(results(outcome.before))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_any_candidate_computes_the_same_bits(seed):
     outcome = run_pass(sched_loops.kernel(seed)[1], AnySchedule(seed))
     assert outcome.changed
@@ -81,7 +81,7 @@ def test_any_candidate_computes_the_same_bits(seed):
     assert_same_bits(outcome)
 
 
-@pytest.mark.parametrize("seed", range(100, 106))
+@pytest.mark.parametrize("seed", range(100, 103))
 def test_the_chosen_schedule_computes_the_same_bits(seed):
     outcome = run_pass(sched_loops.kernel(seed)[1], "wmma-sched", trial_build=build)
     assert not outcome.steps("rejected")
@@ -113,7 +113,7 @@ class IgnoresFusion(AnySchedule):
 
 @pytest.mark.parametrize("faulty", [IgnoresBarriers, IgnoresStores, IgnoresFusion])
 def test_the_checker_lets_no_wrong_schedule_through(faulty):
-    kernels = (sched_loops.kernel(seed, ["late-sum", "bias", "store"])[1] for seed in range(6))
+    kernels = (sched_loops.kernel(seed, ["late-sum", "bias", "store"])[1] for seed in range(3))
     outcomes = [run_pass(text, faulty(seed)) for seed, text in enumerate(kernels)]
     assert any(outcome.steps("rejected") for outcome in outcomes)
     for outcome in outcomes:

@@ -13,6 +13,8 @@ from wavepass_wmma_sched.strategies.plans import merit
 
 _TRIPS, _LONE_TRIPS = (3, 6), (2, 4)
 _FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
+_AT_FLOOR = 1.03
+_FEW_WAVES = 4
 _NOISE = 1.004
 _PRICE_OF_A_WAVE = 0.97
 
@@ -34,6 +36,11 @@ class LoopFigures:
     def merit(self) -> float:
         return merit(self.cycles, self.lone_cycles)
 
+    @property
+    def is_full(self) -> bool:
+        """Whether the resident waves keep the busiest unit busy, so that only a lone wave has anything to gain."""
+        return self.cycles <= self.floor * _AT_FLOOR
+
 
 @attrs.frozen
 class Build:
@@ -46,6 +53,11 @@ class Build:
     @property
     def merit(self) -> float:
         return sum(loop.merit for loop in self.loops)
+
+    def is_finished(self, loop: int) -> bool:
+        """A lone wave's time still matters to a large tile, of which a launch may have few."""
+        figures = self.loops[loop]
+        return figures.is_full and (self.waves > _FEW_WAVES or figures.lone_cycles <= figures.floor * _AT_FLOOR)
 
     def is_slower_than(self, other: "Build", loop: int) -> bool:
         """How waves overlap is the least certain part of the model, so giving one up has to pay clearly."""

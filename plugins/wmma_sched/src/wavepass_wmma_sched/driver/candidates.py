@@ -11,7 +11,8 @@ from wavepass_wmma_sched.emit.checking import IllegalScheduleError
 from wavepass_wmma_sched.emit.ir.checker import check_rewrite
 from wavepass_wmma_sched.emit.ir.install import install, installed
 from wavepass_wmma_sched.emit.ir.rewrite import Rewrite
-from wavepass_wmma_sched.strategies.plans import Plan, Planner
+from wavepass_wmma_sched.strategies.planner import Planner
+from wavepass_wmma_sched.strategies.plans import Plan
 from wavepass_wmma_sched.strategies.room import Room
 
 STRATEGY = "amdgpu-sched-strategy"

@@ -1,6 +1,4 @@
-"""Scheduling a function of LLVM IR: plan each matrix loop, choose among the candidates, and give each loop a verdict."""
-
-from collections.abc import Sequence
+"""Scheduling a function of LLVM IR: plan each matrix loop, choose a candidate, and give each loop its verdict."""
 
 import attrs
 
@@ -9,18 +7,17 @@ from wavepass.targets import Target
 from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.dag.ir.graph import IrGraph
 from wavepass_wmma_sched.dag.ir.selection import matrix_instructions, matrix_loops, why_not_loop
-from wavepass_wmma_sched.driver.builds import Build, LoopFigures, Reader
+from wavepass_wmma_sched.driver.builds import Build, Reader
 from wavepass_wmma_sched.driver.candidates import Candidate, Site, Workshop
 from wavepass_wmma_sched.driver.effort import EFFORTS
 from wavepass_wmma_sched.driver.timeline import log_timelines
 from wavepass_wmma_sched.driver.timing import timing_for
 from wavepass_wmma_sched.driver.trials import Trials
-from wavepass_wmma_sched.strategies.plans import Plan, Planner
+from wavepass_wmma_sched.strategies.planner import Planner
+from wavepass_wmma_sched.strategies.plans import Plan
 from wavepass_wmma_sched.strategies.room import Room
 from wavepass_wmma_sched.strategies.schedule import Schedule
 
-_AT_FLOOR = 1.03
-_FEW_WAVES = 4
 _WORTHWHILE = 0.97
 """Without trial builds, a plan must beat the model of the input by this much."""
 
@@ -43,22 +40,17 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
     if context.trial_build and not all(site.reason == "author-schedule" for site in sites):
         reader = Reader(function.name, target, room.lds_bytes, [matrix_instructions(loop.blocks) for loop in loops])
         trials = Trials(workshop, context.trial_build, reader, room, log)
-        _mark_finished(sites, trials.stock)
-    stock, effort = trials and trials.stock, EFFORTS[options.effort]
+    stock, effort = trials.stock if trials else None, EFFORTS[options.effort]
+    for index, site in enumerate(sites):
+        if trials and not stock:
+            site.reason = site.reason or "build-failed"
+        elif stock and stock.is_finished(index) and site.reason != "author-schedule":
+            site.reason = "at-floor"
     open_sites = [site for site in sites if not site.reason]
     for site in open_sites:
-        graph = IrGraph(
-            site.loop,
-            editor,
-            structure,
-            timing_for(function.attributes, target, options),
-        )
-        site.planner = Planner(graph, room, log, pipelining=options.pipelining)
-        recipes = max(effort.recipes // len(open_sites), 2)
-        is_full = stock is not None and all(loop.cycles <= loop.floor * _AT_FLOOR for loop in stock.loops)
-        site.planner.search(stock.vgprs if stock else None, recipes, keeps_waves=is_full)
-        site.reason = "nothing-to-gain" if site.planner.ranked() else "over-budget"
-    if trials and stock and not all(site.reason in ("at-floor", "author-schedule") for site in sites):
+        graph = IrGraph(site.loop, editor, structure, timing_for(function.attributes, target, options))
+        _plan(site, Planner(graph, room, log, pipelining=options.pipelining), stock, effort.recipes // len(open_sites))
+    if trials and stock:
         trials.run(effort)
     chosen = trials.best if trials else _by_model(workshop, room, log)
     workshop.adopt(chosen)
@@ -72,24 +64,17 @@ def _why_not_function(function: llvm.Function, target: Target | None) -> str | N
     return "no-target" if target is None else "unsupported-target" if target.timing is None else None
 
 
-def _mark_finished(sites: Sequence[Site], stock: Build | None) -> None:
-    for index, site in enumerate(sites):
-        if stock is None:
-            site.reason = site.reason or "build-failed"
-        elif _is_at_floor(stock.loops[index], stock.waves) and site.reason != "author-schedule":
-            site.reason = "at-floor"
-
-
-def _is_at_floor(loop: LoopFigures, waves: int) -> bool:
-    """A lone wave's time still matters to a large tile, of which a launch may have few."""
-    return (loop.cycles if waves > _FEW_WAVES else loop.lone_cycles) <= loop.floor * _AT_FLOOR
+def _plan(site: Site, planner: Planner, stock: Build | None, recipes: int) -> None:
+    is_full = stock is not None and all(loop.is_full for loop in stock.loops)
+    planner.search(stock.vgprs if stock else None, max(recipes, 2), keeps_waves=is_full)
+    site.planner, site.reason = planner, "nothing-to-gain" if planner.ranked() else "over-budget"
 
 
 def _by_model(workshop: Workshop, room: Room, log: Channel) -> Candidate:
     plans: list[Plan | None] = []
     for index, site in enumerate(workshop.sites):
-        plan = site.planner and site.planner.next_plan()
-        if plan and site.planner and plan.cost > site.planner.as_written().cost * _WORTHWHILE:
+        plan = site.planner.next_plan() if site.planner else None
+        if plan and site.planner and plan.cost > site.planner.drafter.as_written().cost * _WORTHWHILE:
             plan = None
         if plan and (fault := workshop.fault(index, plan)):
             log("rejected", line=site.loop.header.line, reason="check-failed", detail=fault)
@@ -109,7 +94,7 @@ def _log_verdict(
         figures |= {"cycles": loop.cycles, "stock_cycles": stock.loops[index].cycles, "lone_cycles": loop.lone_cycles}
         figures |= {"bound": loop.bound, "floor": loop.floor, "waves": build.waves, "vgprs": build.vgprs}
     elif site.planner and log:
-        written = site.planner.as_written()
+        written = site.planner.drafter.as_written()
         ours = plan or written
         figures |= {"cycles": ours.cycles, "cycles_before": written.cycles, "lone_cycles": ours.schedule.cycles}
         figures |= {"bound": site.planner.bound, "waves": ours.waves, "vgprs": ours.schedule.vgprs}
@@ -117,5 +102,6 @@ def _log_verdict(
         before = Schedule.as_written(plan.schedule.staged.graph)
         log_timelines(log, before, plan.schedule, line=header.line, block=header.name, budget=plan.limit)
         figures |= {"deferred": len(plan.schedule.deferred), "recipe": attrs.asdict(plan.recipe)}
-    reason = site.reason if kept == "stock" else "faster"
+    is_full = stock is not None and stock.loops[index].is_full and site.reason == "nothing-to-gain"
+    reason = "faster" if kept != "stock" else "at-floor" if is_full else site.reason
     log("verdict", line=header.line, loop=header.name, kept=kept, reason=reason, **figures)

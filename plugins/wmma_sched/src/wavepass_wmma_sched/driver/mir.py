@@ -94,14 +94,28 @@ def _adopt(after: Schedule[MirGraph], budget: Budget, installer: Installer, log:
     if not _is_worth_having(before, after, budget):
         reason = "over-budget" if after.cycles < before.cycles else "nothing-to-gain"
         log("skipped", **where, reason=reason, **figures)
+        _log_verdict(log, before, before, reason)
         return
     try:
         installer.add(after)
     except IllegalScheduleError as error:
         log("skipped", **where, reason="check-failed", detail=str(error))
+        _log_verdict(log, before, before, "check-failed")
         return
     log("scheduled", **where, **figures, deferred=len(after.deferred), fits=after.vgprs <= limit)
     log_timelines(log, before, after, budget=limit, **where)
+    _log_verdict(log, before, after, "faster" if after.cycles < before.cycles else "fewer-vgprs")
+
+
+def _log_verdict(log: Channel, before: Schedule[MirGraph], kept: Schedule[MirGraph], reason: str) -> None:
+    """MIR is modelled for one wave, and stock LLVM's order is not known."""
+    graph = kept.staged.graph
+    if graph.is_loop:
+        header, bound = graph.region.header, sum(graph.operations[node].latency for node in graph.wmmas)
+        figures = {"cycles": kept.cycles, "stock_cycles": None, "lone_cycles": kept.cycles, "bound": bound, "waves": 1}
+        figures |= {"vgprs": kept.vgprs, "cycles_before": before.cycles}
+        name = "stock" if kept is before else "schedule"
+        log("verdict", line=header.line, loop=header.name, kept=name, reason=reason, **figures)
 
 
 def _is_worth_having(before: Schedule[MirGraph], after: Schedule[MirGraph], budget: Budget) -> bool:

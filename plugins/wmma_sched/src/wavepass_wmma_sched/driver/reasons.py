@@ -6,6 +6,7 @@ _BY_HAND = "Remove them to let the scheduler order this loop."
 
 REASONS = {
     "faster": Reason("With every resident wave or with one alone, the loop models faster than it did."),
+    "fewer-vgprs": Reason("The loop models no faster, but needs fewer VGPRs."),
     "no-target": Reason("Neither the file nor the options name a processor.", "Give --mcpu."),
     "unsupported-target": Reason(
         "There is no timing model of this processor, or none for scheduling its MIR.",
@@ -24,7 +25,7 @@ REASONS = {
     "check-failed": Reason("The checker could not show that the new loop computes the same.", "Report this kernel."),
     "author-schedule": Reason("The loop has its author's own scheduling barriers or priorities.", _BY_HAND, False),
     "author-waits": Reason("A wait counts loads that are in inline assembly.", "Use intrinsics for those loads."),
-    "conditional-work": Reason("The loop's matrix work lies under a branch.", "Use masks, or peel the condition."),
+    "conditional-work": Reason("A branch inside the loop is in the way.", "Use masks, or move it out of the loop."),
     "several-entries": Reason("The loop is entered from more than one place."),
     "irreducible": Reason("A cycle other than the loop's own runs through it."),
     "has-phis": Reason("The MIR still has phis.", "Stop llc before the machine scheduler."),

@@ -11,6 +11,8 @@ from wavepass_wmma_sched.driver.effort import Effort
 from wavepass_wmma_sched.strategies.room import Room
 
 _LLVM_STRATEGIES = ("coexec", "max-occupancy", "max-ilp", "iterative-ilp", "max-memory-clause")
+_COEXEC_FEATURES = {"gfx950-insts", "gfx1250-insts"}
+"""Without one of these, LLVM warns that it does not support coexec."""
 _WORTHWHILE = 0.99
 _AS_PLANNED = 1.06
 
@@ -44,9 +46,12 @@ class Trials:
         own = self.workshop.function.attributes.get(STRATEGY, "max-occupancy")
         has_author = any(site.reason == "author-schedule" for site in self.sites)
         best = self.builds[self.best]
-        is_open = self.best is self.untouched or (best and any(loop.spills for loop in best.loops))
+        assert best is not None
+        is_open = self.best is self.untouched and not all(loop.is_full for loop in best.loops)
+        is_open |= any(loop.spills for loop in best.loops)
         if not has_author and (effort.is_exhaustive or is_open):
-            for strategy in (each for each in _LLVM_STRATEGIES if each != own):
+            unfit = () if _COEXEC_FEATURES & self.room.target.features else ("coexec",)
+            for strategy in (each for each in _LLVM_STRATEGIES if each not in (own, *unfit)):
                 yield attrs.evolve(self.untouched, attributes=((STRATEGY, strategy),))
 
     def _learn_from(self, candidate: Candidate) -> bool:

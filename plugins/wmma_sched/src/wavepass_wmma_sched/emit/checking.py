@@ -6,6 +6,8 @@ left after each of them.
 """
 
 TRIPS = 3
+ADDED = "; added for the fence"
+"""The comment on a wait that the input did not have. Waiting for more is always safe."""
 
 
 class IllegalScheduleError(Exception):

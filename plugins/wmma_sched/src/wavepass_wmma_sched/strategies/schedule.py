@@ -1,16 +1,18 @@
 """A finished schedule, and what the timing model makes of it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Generic
+from typing import Generic, TypeVar
 
 import attrs
 
-from wavepass_wmma_sched.dag.graph import GraphT
+from wavepass_wmma_sched.dag.graph import Graph, GraphT
 from wavepass_wmma_sched.ordering.list_scheduler import Tactics, list_schedule
 from wavepass_wmma_sched.ordering.pressure import LiveRanges
 from wavepass_wmma_sched.ordering.replay import Trace, replay
 from wavepass_wmma_sched.ordering.stages import StagedGraph
 from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
+
+_G = TypeVar("_G", bound=Graph)
 
 
 @attrs.frozen(eq=False)
@@ -23,7 +25,7 @@ class Schedule(Generic[GraphT]):
     """The first VGPR of each hinted register."""
 
     @staticmethod
-    def as_written(graph: GraphT) -> "Schedule[GraphT]":
+    def as_written(graph: _G) -> "Schedule[_G]":
         """The input's order, with as many registers as it likes."""
         staged, order = StagedGraph(graph), range(graph.size)
         vgprs = max(LiveRanges(staged).profile(order)) + graph.resident_vgprs

@@ -52,22 +52,26 @@ def _with_barriers(nodes: Sequence[Node], accesses: Accesses) -> list[Node]:
 def _with_load_pairs(
     nodes: Sequence[Node], wiring: Wiring, readers: Mapping[str, Sequence[Instruction]], timing: Timing
 ) -> list[Node]:
-    """Only where the queue, and not the bytes, limits the rate of loads."""
     kept: list[Node] = []
     single: dict[object, Node] = {}
     for node in nodes:
         load = node.instructions[0]
         if node.access.writes:
             single.clear()
-        elif load.pointer and node.access.reads == Place.LDS and (size := wiring.size(load.type)) in (WORD, 2 * WORD):
-            if not timing.bandwidth or size * timing.lanes // timing.bandwidth.lds < timing.lds // timing.in_flight:
-                key = (load.type, node.access, *wiring.sources(load.pointer.value), *readers[load.name])
-                if first := single.pop(key, None):
-                    first.instructions.append(load)
-                    continue
-                single[key] = node
+        elif load.pointer and node.access.reads == Place.LDS and _is_narrow(wiring.size(load.type), timing):
+            key = (load.type, node.access, *wiring.sources(load.pointer.value), *readers[load.name])
+            if first := single.pop(key, None):
+                first.instructions.append(load)
+                continue
+            single[key] = node
         kept.append(node)
     return kept
+
+
+def _is_narrow(size: int, timing: Timing) -> bool:
+    """Whether the queue, and not the bytes, limits the rate of such loads."""
+    cycles = size * timing.lanes // timing.bandwidth.lds if timing.bandwidth else 0
+    return size in (WORD, 2 * WORD) and cycles < timing.lds // timing.in_flight
 
 
 def _with_choices(nodes: Sequence[Node], readers: Mapping[str, Sequence[Instruction]]) -> list[Node]:

@@ -2,6 +2,9 @@
 
 A barrier with no fence waits for no load, and nor does an asynchronous copy into LDS. Yet a load whose result has been
 used is complete, so its buffer is free to be overwritten. Where nothing else says so, that first use must stay ahead.
+
+Nor is a fence trusted with LDS loads from the trip before. LLVM may wait for those once, above the loop, and then drop
+the fence's wait as needless before it has looked at the back edge.
 """
 
 import re
@@ -31,8 +34,11 @@ def implied_waits(
         first_uses: list[tuple[int, int]] = []
         for trip in range(3 if region.loop else 1):
             for index, (node, operation) in enumerate(zip(region.nodes, operations, strict=True)):
-                if index in fences or (not node.gate and (counter, 0) in operation.waits):
+                if not node.gate and index not in fences and (counter, 0) in operation.waits:
                     in_flight, first_uses = {}, []
+                elif index in fences:
+                    in_flight = {}
+                    first_uses = [each for each in first_uses if each[0] < trip and counter is Unit.LDS]
                 if frees[index]:
                     yield from ((use, index, trip - use_trip) for use_trip, use in first_uses)
                     first_uses = []

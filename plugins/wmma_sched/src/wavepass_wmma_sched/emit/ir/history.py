@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from copy import copy
 from functools import cache
 
 import attrs
@@ -93,8 +94,10 @@ class History:
     _fence: tuple[str, bool] = ("", False)
 
     def fork(self) -> "History":
-        fields = attrs.asdict(self, recurse=False)
-        return History(*(each.copy() if isinstance(each, dict) else each for each in fields.values()))
+        twin = copy(self)
+        twin.events, twin.unfinished, twin._copies = dict(self.events), dict(self.unfinished), dict(self._copies)
+        twin._sums, twin._counts, twin._in_flight = dict(self._sums), self._counts.copy(), dict(self._in_flight)
+        return twin
 
     def record(self, instruction: Instruction, kind: Kind, identity: int) -> int:
         """Returns what identifies this event, and so its result."""

@@ -8,6 +8,7 @@ import attrs
 
 from wavepass import llvm
 from wavepass.llvm import Instruction, Operand, Symbols
+from wavepass_wmma_sched.emit.checking import ADDED
 from wavepass_wmma_sched.emit.ir.history import Kind, kind_of
 
 Bytes = tuple[int, ...]
@@ -48,7 +49,8 @@ class Decoder:
         self._kinds: dict[object, Kind | None] = {}
 
     def steps(self, code: Sequence[Instruction]) -> list[Step]:
-        kept = (each for each in code if "@llvm.amdgcn.sched.barrier(" not in each.text and not each.is_debug)
+        hints = ("@llvm.amdgcn.sched.barrier(", ADDED)
+        kept = (each for each in code if not each.is_debug and not any(hint in each.text for hint in hints))
         return list(map(self._step, kept))
 
     def _step(self, instruction: Instruction) -> Step:
@@ -66,9 +68,9 @@ class Decoder:
         if (key := (form, *(each.type for each in operands))) not in self._kinds:
             self._kinds[key] = kind_of(instruction, self.symbols)
         size = self.size(self.symbols.type_of(instruction)) if name else 0
-        operands = _without_reuse_bits(operands) if "wmma" in callee else operands
+        read = _without_reuse_bits(operands) if "wmma" in callee else operands
         is_arithmetic = _ARITHMETIC.match(callee or opcode) is not None
-        return Step(name, operands, None, False, form, size, is_arithmetic, self._kinds[key], instruction)
+        return Step(name, read, None, False, form, size, is_arithmetic, self._kinds[key], instruction)
 
     def _find_picks(self, opcode: str, source: str, type: str, selector: str) -> Sequence[int] | None:
         """None where lanes are not whole bytes, or are chosen at run time."""
