@@ -48,7 +48,8 @@ def _chains(graph: Graph) -> list[tuple[Sequence[int], int]]:
     chains: list[tuple[Sequence[int], int]] = []
     for first in list(following):
         chain, node, words = [], first, 0
-        while value := following.pop(node, None):
+        while node in following:
+            value = following.pop(node)
             chain.append(node)
             node, words = value.uses[0][0], len(value.words)
         if chain and node == first:
