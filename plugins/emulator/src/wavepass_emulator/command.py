@@ -21,6 +21,8 @@ def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
     # argparse would take a value such as -1e-5 for a flag.
     words = iter(argv)
     args = parser.parse_intermixed_args([f"{word}={next(words, '')}" if word == "--arg" else word for word in words])
+    if "" in args.arg:
+        parser.error("--arg takes a .npy file or a number")
     values = [_number(text) for text in args.arg]
     # A file that is given twice is one array.
     files = {os.path.realpath(text): text for text, value in zip(args.arg, values, strict=True) if value is None}
