@@ -30,7 +30,8 @@ def main():
         stock, mutants = case.run(), list(emulator_mutants.mutants(case.stock))
         survivors = [mutant for mutant in mutants if not emulator_mutants.failure(case, mutant, stock)]
         missed = [(mutant, found[0]) for mutant in survivors if (found := errors(mutant.text))]
-        counts = f"{len(mutants) - len(survivors):4} fail {len(survivors) - len(missed):4} pass check too {len(missed):3} missed"
+        failed, spare = len(mutants) - len(survivors), len(survivors) - len(missed)
+        counts = f"{failed:4} fail {spare:4} pass check too {len(missed):3} missed"
         print(f"{name:32}{len(mutants):4} mutants {counts}", flush=True)
         for mutant, error in missed:
             print(f"    {mutant}: {error.message}", flush=True)
