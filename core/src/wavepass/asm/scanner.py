@@ -28,7 +28,7 @@ _LEAVES_CODE_ALONE = re.compile(
 _DISASSEMBLED_WORD = re.compile(r"\s*\.long \w+\s*// [0-9A-F]{8,16}:")
 _ASSIGNMENTS = {".set", ".equ", ".equiv"}
 _MODE = re.compile(r"hwreg\(\s*(?:HW_REG_(?:WAVE_)?MODE|1)\b")
-_WITH_BANKS = {each.name for each in TARGETS if each.timing and each.addressable_vgprs > each.timing.vgprs_per_bank}
+_MODE_SETS_BANKS = {target.name for target in TARGETS if "setreg-vgpr-msb-fixup" in target.features}
 
 
 @attrs.define(eq=False)
@@ -161,7 +161,7 @@ class Scanner:
         self._unclaimed, self._is_in_text = "", True
         if opcode.name == "s_set_vgpr_msb":
             self.vgpr_msb = (symbols.evaluate(arguments) or 0) & 0xFF
-        elif opcode.name == "s_setreg_imm32_b32" and self.cpu in _WITH_BANKS and _MODE.match(arguments):
+        elif opcode.name == "s_setreg_imm32_b32" and self.cpu in _MODE_SETS_BANKS and _MODE.match(arguments):
             # Whatever field it names, bits 12 to 19 of the value choose the banks, the result's first.
             value = symbols.evaluate(arguments.rpartition(",")[2]) or 0
             self.vgpr_msb = value >> 14 & 63 | (value >> 12 & 3) << 6

@@ -34,6 +34,6 @@ _GFX1251 = Timing(
 
 TARGETS = (
     *named("gfx12-5-generic", _GFX1250),
-    *named("gfx1250 gfx1250-strict", _GFX1250, features=_FEATURES | {"no-sleep-forever"}),
+    *named("gfx1250 gfx1250-strict", _GFX1250, features=_FEATURES | {"setreg-vgpr-msb-fixup"}),
     *named("gfx1251", _GFX1250, timing=_GFX1251, features=_FEATURES | {"full-rate-64-ops"}),
 )
