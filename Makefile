@@ -3,6 +3,10 @@ BIN := .venv/bin
 MEMBERS := core $(wildcard plugins/*)
 SOURCES := $(addsuffix /src,$(MEMBERS))
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+BENCHMARKS ?= schedules aiter_kernels hook_overhead model_accuracy \
+	emulator_corpus emulator_kinds emulator_schedules emulator_mutation emulator_speed \
+	hazard_deletions lds_mutants hazard_aiter hazard_speed code_objects cluster_verdicts large_kernel \
+	fusion_growth tool_speed
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/llvm/bin:$(PATH)
 
 .PHONY: demo test lint bench dist setup
@@ -19,13 +23,13 @@ lint: .venv/developer
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy --strict $(SOURCES) examples/wavepass-setprio/src
 
+# Every benchmark runs, and those that miss a target are named at the end.
 bench: setup
 	$(BIN)/python scripts/unpack_corpus.py
-	$(BIN)/python benchmarks/model_accuracy.py
-	$(BIN)/python benchmarks/schedules.py
-	$(BIN)/python benchmarks/tool_speed.py
-	$(BIN)/python benchmarks/fusion_growth.py
-	$(BIN)/python benchmarks/large_kernel.py
+	@$(BIN)/python -m compileall -q $(SOURCES)
+	@missed=; for name in $(BENCHMARKS); do \
+		echo "## $$name"; $(BIN)/python benchmarks/$$name.py || missed="$$missed $$name"; \
+	done; test -z "$$missed" || { echo "Missed:$$missed"; exit 1; }
 
 dist: $(BIN)/uv
 	$(BIN)/uv build --quiet --clear --all-packages --wheel --build-constraints constraints.txt --out-dir dist
