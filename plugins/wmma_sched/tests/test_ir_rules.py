@@ -103,7 +103,7 @@ def test_a_candidate_that_crashes_llvm_is_dropped():
     def crashing(text):
         return None if "sched.barrier" in text or "sched-strategy" in text else build(text)
 
-    outcome = run_pass(kernel(), "wmma-sched", trial_build=crashing)
+    outcome = run_pass(kernel(), "wmma-sched", trial_build=crashing, facts={"k": {"lds_bytes": 65536}})
     assert not outcome.changed
     assert outcome.steps("verdict", kept="stock", reason="build-failed")
 

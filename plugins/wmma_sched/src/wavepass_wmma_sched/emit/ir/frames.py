@@ -80,7 +80,7 @@ class Frame:
             name, value = self._open_phis.pop(0)
             type = self.shared.type_of(value)
             carrier = self._carrier(value)
-            incoming = [(each._cast(each.get(value, 0), type, carrier), each.label) for each in sources]
+            incoming = [(each._cast(each.get(value, 0), value, type, carrier), each.label) for each in sources]
             self.phis.append(f"{name} = phi {carrier} " + ", ".join(f"[ {each}, {label} ]" for each, label in incoming))
 
     def _find(self, value: str, lag: int) -> str:
@@ -99,7 +99,7 @@ class Frame:
                 return self.copy(wiring.definitions[value], lag)
         assert lag == 1, "a node is used before it has run"
         self._open_phis.append((name := self.shared.fresh(), value))
-        return self._cast(name, self._carrier(value), self.shared.type_of(value))
+        return self._cast(name, value, self._carrier(value), self.shared.type_of(value))
 
     def _arrives_in_pieces(self, wire: str) -> bool:
         """Whether a vector is made only of earlier trips' values. One phi for it keeps its registers together."""
@@ -127,5 +127,9 @@ class Frame:
         self.shared.declarations[callee] = f"declare {operand.type} {callee}({operand.type})"
         return self.emit(f"call {operand.type} {callee}({operand})")
 
-    def _cast(self, value: str, old: str, new: str) -> str:
-        return value if old == new else self.emit(f"bitcast {old} {value} to {new}")
+    def _cast(self, name: str, value: str, old: str, new: str) -> str:
+        """With the line of `value`, since a load that LLVM folds into the cast takes the cast's."""
+        location = self.wiring.definitions[value].attachments.get("!dbg")
+        return (
+            name if old == new else self.emit(f"bitcast {old} {name} to {new}" + f", !dbg {location}" * bool(location))
+        )
