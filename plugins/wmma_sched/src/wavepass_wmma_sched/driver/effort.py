@@ -17,6 +17,6 @@ class Effort:
 
 EFFORTS = {
     "quick": Effort(recipes=2, schedules=1, builds=1),
-    "normal": Effort(recipes=6, schedules=2, builds=3),
+    "normal": Effort(recipes=8, schedules=2, builds=3),
     "thorough": Effort(recipes=100, schedules=8, builds=12, is_exhaustive=True),
 }

@@ -93,7 +93,7 @@ class _Scheduler:
             for node in released:
                 self.needs[node] = self._needs(node)
                 insort(self.ready, rank[node])
-            order.append(node := self._choose())
+            order.append(node := self._or_matrix(self._choose()))
             self.ready.remove(rank[node])
             self.ration.issue(node, self.back_end, None if node in lagging else self.needs[node])
             released = []
@@ -116,8 +116,6 @@ class _Scheduler:
         now, retire_factor = wave.now, wave.timing.retire_factor
         best, deadline, quiet_by = ration.next_in_order(), _NEVER, _NEVER
         opens: dict[Unit, int] = {}
-        if self.tactics.matrix_first and (matrix := self._overdue_matrix()) is not None:
-            return matrix
         for rank in self.ready[:_CANDIDATES]:
             node = self.by_urgency[rank]
             operation, needs = operations[node], self.needs[node]
@@ -149,14 +147,18 @@ class _Scheduler:
                     quiet_by = min(quiet_by, cycle + gap)
         return best
 
-    def _overdue_matrix(self) -> int | None:
-        """The next matrix instruction, if anything put before it would leave its pipe idle."""
+    def _or_matrix(self, chosen: int) -> int:
+        """The next matrix instruction instead, if `chosen` would leave its pipe idle and can as well follow it."""
         back_end, operations = self.back_end, self.staged.graph.operations
-        now, turn = back_end.wave.now, back_end.wave.timing.issue
-        if back_end.wave.matrix_free >= now + turn:
-            return None
+        wave, turn = back_end.wave, back_end.wave.timing.issue
+        if not self.tactics.matrix_first or operations[chosen].unit is Unit.MATRIX:
+            return chosen
+        follows_one = wave.now == wave.pipes.shadow_start + turn
+        if follows_one or wave.now + operations[chosen].issue_cycles <= wave.matrix_free:
+            return chosen
         for node in (self.by_urgency[rank] for rank in self.ready):
             if operations[node].unit is Unit.MATRIX:
                 cycle, prelude = back_end.forecast(node, self.needs[node])
-                return node if cycle - prelude < now + turn and self.ration.admits(node) else None
-        return None
+                is_ready = cycle - prelude < max(wave.now, wave.matrix_free) + turn
+                return node if is_ready and self.ration.admits(node) else chosen
+        return chosen

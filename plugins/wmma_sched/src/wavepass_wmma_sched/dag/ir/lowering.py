@@ -57,7 +57,8 @@ class Lowering:
         if opcode in _FREE or callee.startswith(_FREE_CALLS):
             return self.named("s_mov_b32", 0)
         if is_scalar:
-            return self.named("s_add_i32")
+            # An address takes an instruction for each word, and a buffer resource one for each that changes.
+            return self.named("s_add_i32", min(3, -(-self._wiring.size(instruction.type) // WORD)))
         lanes = llvm.vector_shape(instruction.type)[0]
         words = -(-self._wiring.size(instruction.type) // WORD)
         if callee.startswith(_THROUGH_LDS):
@@ -89,6 +90,6 @@ class Lowering:
         operation = self.named(f"buffer_load_b{8 * (llvm.integer(call.operands[2].value) or WORD)}")
         if ".async." in call.callee:
             operation.unit = Unit.ASYNC
-        # The LDS address goes through M0 first.
-        operation.issue_cycles *= 2
+        # The LDS address goes into M0 first, and a nop follows that.
+        operation.issue_cycles *= 3
         return operation
