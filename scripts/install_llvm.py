@@ -1,4 +1,4 @@
-"""Install LLVM 22, and the Firefox driver that Debian lacks, from conda-forge into a folder, without root: `install_llvm.py PREFIX`."""
+"""Install LLVM 22 and the Firefox driver from conda-forge into a folder, without root: `install_llvm.py PREFIX`."""
 
 import asyncio
 import os
