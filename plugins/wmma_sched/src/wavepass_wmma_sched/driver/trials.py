@@ -29,30 +29,38 @@ class Trials:
 
     def run(self, effort: Effort) -> None:
         for candidate in self._candidates(effort):
-            if len(self.builds) > effort.builds:
-                return
             if candidate not in self.builds:
                 self._try(candidate)
+            if len(self.builds) > effort.builds:
+                return
 
     def _candidates(self, effort: Effort) -> Iterator[Candidate]:
         """Each is worked out once the one before has been built."""
-        for _ in range(effort.schedules):
-            plans = [site.planner.next_plan() if site.planner else None for site in self.sites]
-            if not any(plans):
+        for candidate in self._schedules(effort.schedules):
+            yield candidate
+            if self._learn_from(candidate):
                 break
-            yield (candidate := Candidate.of(plans, self.room))
-            if self._learn_from(candidate) and not effort.is_exhaustive:
-                return
+        if effort.further_recipes:
+            for planner in filter(None, (site.planner for site in self.sites)):
+                planner.search_on(effort.further_recipes)
+        for candidate in self._schedules(effort.further_schedules):
+            yield candidate
+            self._learn_from(candidate)
         own = self.workshop.function.attributes.get(STRATEGY, "max-occupancy")
         has_author = any(site.reason == "author-schedule" for site in self.sites)
         best = self.builds[self.best]
         assert best is not None
         is_open = self.best is self.untouched and not all(loop.is_full for loop in best.loops)
         is_open |= any(loop.spills for loop in best.loops)
-        if not has_author and (effort.is_exhaustive or is_open):
+        if not has_author and (effort.further_recipes or is_open):
             unfit = () if _COEXEC_FEATURES & self.room.target.features else ("coexec",)
             for strategy in (each for each in _LLVM_STRATEGIES if each not in (own, *unfit)):
                 yield attrs.evolve(self.untouched, attributes=((STRATEGY, strategy),))
+
+    def _schedules(self, count: int) -> Iterator[Candidate]:
+        for _ in range(count):
+            if any(plans := [site.planner.next_plan() if site.planner else None for site in self.sites]):
+                yield Candidate.of(plans, self.room)
 
     def _learn_from(self, candidate: Candidate) -> bool:
         """Tell the planners how their plans came out. Returns whether all did about as well as they hoped."""

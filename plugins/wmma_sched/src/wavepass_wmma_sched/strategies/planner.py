@@ -28,6 +28,7 @@ class Planner:
         self.has_phases = has_phases(graph)
         self._plans: dict[Recipe, Plan | None] = {}
         self._built: list[Plan] = []
+        self._searched: list[int] = []
         self._allowed = 0
         """How many plans may have been drafted before the search stops."""
 
@@ -41,8 +42,12 @@ class Planner:
         return plan
 
     def search(self, stock_vgprs: int | None, effort: int, *, keeps_waves: bool = False) -> None:
-        """Model so many schedules: some of each kind first, and then the best with one setting changed at a time."""
-        self._allowed, limits = effort, self._limits(stock_vgprs, keeps_waves=keeps_waves)
+        self._searched = self._limits(stock_vgprs, keeps_waves=keeps_waves)
+        self.search_on(effort)
+
+    def search_on(self, effort: int) -> None:
+        """Model so many more schedules: some of each kind, and then the best with one setting changed at a time."""
+        self._allowed, limits = self.drafter.drafted + effort, self._searched
         for recipe in self._openings(limits):
             if not self._consider(recipe):
                 return
