@@ -23,7 +23,7 @@ def findings_of(path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--count", type=int, default=240)
     parser.add_argument("--list", action="store_true", help="print each object's first error of each kind")
     args = parser.parse_args()
     root = aiter_wheel.unpacked() / "aiter_meta" / "hsa"
