@@ -70,7 +70,11 @@ class Trials:
                 is_crowded = build.spills_more_than(self.stock) or build.waves < plan.waves
                 if is_crowded:
                     site.planner.leave_room(plan, max(0, build.scratch_bytes - self.stock.scratch_bytes) // 4)
-                hopes.append(not is_crowded and build.loops[index].cycles <= plan.cycles * _AS_PLANNED)
+                loop = build.loops[index]
+                is_as_planned = loop.cycles <= plan.cycles * _AS_PLANNED
+                hopes.append(
+                    not is_crowded and is_as_planned and loop.lone_cycles <= plan.schedule.cycles * _AS_PLANNED**2
+                )
         return bool(hopes) and all(hopes) and self.best is not self.untouched
 
     def _try(self, candidate: Candidate) -> None:

@@ -151,5 +151,5 @@ class Planner:
 
 def _is_like(plan: Plan, other: Plan) -> bool:
     """Whether its build would most likely come out the same."""
-    shapes = [(each.recipe.order, each.limit, len(each.schedule.deferred)) for each in (plan, other)]
+    shapes = [(each.recipe.order, each.limit, each.recipe.deferred, each.recipe.cut) for each in (plan, other)]
     return shapes[0] == shapes[1] and abs(plan.schedule.vgprs - other.schedule.vgprs) < 2 * _MORE_WASTE

@@ -110,7 +110,7 @@ class Drafter:
         if start is None or start.vgprs + spare > available:
             return 0
         modest = min(available, start.vgprs + COMFORT)
-        size = min(start.vgprs + recipe.slack, max(available - COMFORT, modest))
+        size = min(start.vgprs + recipe.slack, max(available - COMFORT // 2, modest))
         for each in (size, min(size, modest), start.vgprs):
             if agpr_nodes(self.graph, start.order, each, self.room.target) is not None:
                 return each
