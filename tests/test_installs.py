@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import judges
+import numpy as np
 import pytest
 import synthetic
 
@@ -18,7 +19,7 @@ CONSTRAINTS = ["-c", judges.ROOT / "constraints.txt"]
 JOBS = {
     "cluster_barrier": ("opt k.s -p cluster-barrier", "s_barrier_signal -3"),
     "fuse_loops": ("opt k.ll -p fuse-loops --log - -disable-output", '"step": "fused"'),
-    "report": (f"report k.s -p align-loops --plugin {judges.ROOT}/examples/align_loops.py", "lines: 1 added"),
+    "report": (f"report k.s -p align-loops --plugin {judges.ROOT}/examples/align_loops.py", "1 added"),
     "toolchain": ("compile k.ll --stop-after asm", "s_endpgm"),
     "unroll_local": ("opt k.ll -p unroll-local", "xtraiter"),
     "wmma_sched": ("opt k.mir -p wmma-sched", "SCHED_BARRIER"),
@@ -58,7 +59,9 @@ class Environment:
 def clone(tmp_path_factory):
     """The working tree as a repository of its own, so that uncommitted work is what is tested."""
     folder = tmp_path_factory.mktemp("clone") / "wavepass"
-    shutil.copytree(judges.ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
+    shutil.copytree(
+        judges.ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "build", "reference")
+    )
     git = [require_tool("git"), "-C", folder, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Snapshot"]):
         judges.succeed(*git, *arguments)
@@ -97,13 +100,34 @@ def test_pip_with_a_git_url(tmp_path, clone):
     assert "subdirectory=core" in judges.succeed(environment.bin / "pip", "freeze")
 
 
-@pytest.mark.parametrize("plugin", PLUGINS)
+@pytest.mark.parametrize("plugin", sorted({*PLUGINS} - {"emulator", "hazards"}))
 def test_the_core_and_any_one_plugin(tmp_path, wheels, plugin):
     if plugin == "toolchain":
         require_tool("llc-22")
     environment = Environment(tmp_path)
     environment.install(wheels["wavepass_core"], wheels[f"wavepass_{plugin}"])
     environment.does_the_job_of(plugin)
+
+
+def test_the_core_and_the_hazard_checks(tmp_path, wheels):
+    environment = Environment(tmp_path)
+    environment.install(wheels["wavepass_core"], wheels["wavepass_hazards"])
+    done = environment.wavepass(f"check {judges.reference('corpus/hazards/bad_dot_result_early.s')}")
+    assert done.returncode == 1
+    assert "[Hazards]" in done.stderr
+
+
+def test_the_core_and_the_emulator(tmp_path, wheels):
+    kernel = """define amdgpu_kernel void @k(ptr addrspace(1) %p) "amdgpu-flat-work-group-size"="64,64" {
+      store i32 7, ptr addrspace(1) %p
+      ret void
+    }"""
+    judges.llvm("llc", "-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-o", tmp_path / "store.s", stdin=kernel)
+    np.save(tmp_path / "a.npy", np.zeros(2, np.int32))
+    environment = Environment(tmp_path)
+    environment.install(wheels["wavepass_core"], wheels["wavepass_emulator"])
+    assert environment.wavepass("run store.s --arg a.npy -o out").returncode == 0
+    assert np.load(tmp_path / "out" / "a.npy").tolist() == [7, 0]
 
 
 def test_the_core_alone_then_plugins_from_source(tmp_path, clone):

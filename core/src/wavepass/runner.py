@@ -53,7 +53,8 @@ class Runner:
         """Change `module` in place. A pass that fails leaves it as that pass found it."""
         for pass_ in passes:
             if not pass_.takes(module.format):
-                cause = f"pass '{pass_.name}' works on {pass_.format} files, and this one is {module.format}"
+                formats = " or ".join(filter(pass_.takes, self.registry.formats)) or pass_.format
+                cause = f"pass '{pass_.name}' works on {formats} files, and this one is {module.format}"
                 raise UsageError(cause, file=module.file)
         self.require_functions(module)
         for index, pass_ in enumerate(passes):
