@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import pytest
 from judges import ROOT, succeed
 
 README = (ROOT / "README.md").read_text()
@@ -22,8 +23,9 @@ def test_the_demo_shows_a_faster_loop(tmp_path):
     assert int(after) < int(before)
 
 
-def test_the_log_explains_a_refusal_in_the_words_shown(tmp_path):
-    lines = fenced("console", "wavepass log").splitlines()
+@pytest.mark.parametrize("command", ["wavepass log", "wavepass explain"])
+def test_a_command_answers_in_the_words_shown(command, tmp_path):
+    lines = fenced("console", command).splitlines()
     commands = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
     assert in_copy_of_examples(tmp_path, "\n".join(commands)).splitlines() == lines[len(commands) :]
 
