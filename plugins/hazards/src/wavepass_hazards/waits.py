@@ -22,7 +22,9 @@ from wavepass_hazards.families import family_of
 from wavepass_hazards.findings import Clash, name, report, spell
 from wavepass_hazards.in_flight import Flight, Pending, hides_code
 from wavepass_hazards.races import Races
-from wavepass_hazards.signatures import hardware_field
+from wavepass_hazards.signatures import hardware_field, stored
+
+_NARROW_STORE = re.compile(r"_(store|write)(_d16_hi)?_(b8|b16|byte|short)(_d16_hi)?$")
 
 
 @attrs.define
@@ -92,10 +94,10 @@ class _Checker:
 
     def _must_wait(self, instruction: Instruction, pending: Pending) -> bool:
         register, queue = pending.tag, pending.queue
-        if pending.is_source:
-            return True
         if _half(pending.instruction, register) + _half(instruction, register) in ("lh", "hl"):
             return False
+        if pending.is_source:
+            return True
         is_member = any(joined is queue for joined, _ in self.counting.role(instruction).joins)
         return register in instruction.reads or not (is_member and queue.overwritten_in_order)
 
@@ -143,7 +145,9 @@ def _half(instruction: Instruction, register: str) -> str:
     """`l` or `h` if it touches only that half of the register."""
     if re.search(r"_d16(?!_format_x[yzw])", instruction.opcode) and register in instruction.writes:
         return "" if register in instruction.reads else "h" if "d16_hi" in instruction.opcode else "l"
-    named = (operand.text for operand in instruction.operands if register in operand.registers)
+    named = [operand.text for operand in instruction.operands if register in operand.registers]
+    if len(named) == 1 and _NARROW_STORE.search(instruction.opcode) and register in stored(instruction):
+        return "h" if "d16_hi" in instruction.opcode else "l"
     halves = {found[1] if (found := re.search(r"\.([lh])\b", text)) else "" for text in named}
     return halves.pop() if len(halves) == 1 else ""
 
