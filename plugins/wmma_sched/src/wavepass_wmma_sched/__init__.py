@@ -24,7 +24,7 @@ CHANNEL = "amdgpu-wmma-sched"
 
 @attrs.frozen
 class WmmaSched(Pass):
-    """Interleave memory accesses and VALU work with matrix instructions, and software-pipeline their loops."""
+    """In LLVM IR or MIR, interleave memory and VALU work with matrix instructions, and pipeline their loops."""
 
     name = "wmma-sched"
     aliases = ("mfma-sched",)
