@@ -44,6 +44,7 @@ exit:
 
 NOTHING = 'call void asm sideeffect "", ""()'
 MANY_VGPRS = 'call void asm sideeffect "", "~{v250}"()'
+HAZARD = r'call void asm sideeffect "v_rcp_f32 v20, v21\0Av_mul_f32 v21, v20, v20", "~{v20},~{v21}"()'
 ALL_THE_LDS = 64 * 1024
 
 
@@ -122,6 +123,24 @@ def test_other_waves_are_counted_and_so_is_the_lds_that_limits_them(judge):
 def test_spills_count_by_where_they_run(judge, changes, kept):
     found = judge(kernel(**changes))
     assert (found["kept"], "spills" in found["reasons"]) == (kept, kept == "stock")
+
+
+def test_a_faster_kernel_with_a_fault_of_its_own_is_dropped(judge):
+    text = kernel(entry=(NOTHING, HAZARD), first=(idle(40), NOTHING))
+    found = judge(text)
+    assert (found["kept"], found["reasons"], found["output"]) == (
+        "stock",
+        ["faulty"],
+        judge(text, pipeline="")["output"],
+    )
+    assert re.fullmatch(r"k\.ll: warning: .*v_rcp_f32.*\[Hazards\].*kept the stock kernel\n", found["said"])
+    assert judge(text, "--no-verify")["kept"] == "pipeline"
+
+
+def test_a_fault_that_stock_has_too_is_only_a_warning(judge):
+    found = judge(kernel(entry=[HAZARD], first=(idle(40), NOTHING)))
+    assert (found["kept"], found["reason"]) == ("pipeline", "faster")
+    assert re.fullmatch(r"k\.ll: warning: line \d+ of the assembly: .*\[Hazards\]\n", found["said"])
 
 
 def test_compile_drops_only_a_tuners_work_unless_it_is_told_to(judge):

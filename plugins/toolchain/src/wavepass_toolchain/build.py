@@ -7,20 +7,10 @@ from typing import Any, TypeVar
 
 import attrs
 
-from wavepass import (
-    Diagnostic,
-    InputError,
-    Pass,
-    PluginError,
-    ReadOptions,
-    Runner,
-    UsageError,
-    WavepassError,
-    parse,
-    write,
-)
+from wavepass import Pass, ReadOptions, Runner, UsageError, WavepassError, parse, write
 from wavepass.ir import Module
 from wavepass_toolchain.compiler import Compiler, NoMirRoute, RouteMismatch, ToolError
+from wavepass_toolchain.faults import Faults, find_faults
 from wavepass_toolchain.generator import Generator
 from wavepass_toolchain.includes import flatten
 from wavepass_toolchain.route.comparison import differences
@@ -80,6 +70,7 @@ class Build:
     _idle: dict[str, int] = attrs.field(init=False, factory=dict)
     """By text, how many of the first passes are known to leave it alone."""
     _modules: dict[str, Module[Any]] = attrs.field(init=False, factory=dict)
+    _faults: dict[str, Faults] = attrs.field(init=False, factory=dict)
 
     def __attrs_post_init__(self) -> None:
         self.generator = Generator(self.compiler)
@@ -156,21 +147,11 @@ class Build:
         self._refuse_unexplained(self.to_asm("ll", ir), asm, untouched)
         return asm
 
-    def faults(self, asm: str) -> list[str]:
-        """What the installed constraints prove wrong in the final assembly, by a pass or by LLVM: a line for each."""
-        try:
-            findings = self.runner.check(self.read("asm", asm))
-        except (InputError, PluginError) as error:  # no reason to withhold the kernel
-            return [f"the assembly could not be checked: {error.message}"]
-        errors: dict[tuple[str, str], list[Diagnostic]] = {}
-        for finding in findings:
-            if finding.severity == "error":
-                errors.setdefault((finding.function, finding.constraint), []).append(finding)
-        return [
-            f"line {first.line} of the assembly: {first.message} [{first.constraint}]"
-            + (f"; `wavepass check` shows {len(others)} more" if others else "")
-            for first, *others in errors.values()
-        ]
+    def faults(self, asm: str) -> Faults:
+        """What the installed constraints prove wrong in assembly, whether a pass or LLVM is to blame."""
+        if asm not in self._faults:
+            self._faults[asm] = find_faults(self.runner, partial(self.read, "asm", asm))
+        return self._faults[asm]
 
     def _select_instructions(self, ir: str) -> str:
         mir = self._lower("ll", self.compiler.ir_to_mir, ir)

@@ -99,7 +99,7 @@ class _Job:
         if build.first != "asm":
             text = self._assembly(source, text)
             self._warn_of_prologue(text)
-        for fault in build.faults(text) if build.runner.verify else ():
+        for fault in build.faults(text).values() if build.runner.verify else ():
             build.warn(fault)
         return text if self.last == "asm" else build.to_hsaco(text)
 

@@ -165,7 +165,7 @@ class Compilation:
         self._notes.append(verdict.message(self._events))
         has_worked = verdict.choice.applied or build.generator.has_built
         if self.pipeline.check == "all" or (self.pipeline.check == "worked" and has_worked):
-            self._notes += build.faults(verdict.choice.asm)
+            self._notes += build.faults(verdict.choice.asm).values()
         return verdict
 
     def _run_ir_passes(self, build: Build, start: str, stock_ir: str) -> str:

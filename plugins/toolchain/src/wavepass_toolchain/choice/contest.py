@@ -17,6 +17,7 @@ from wavepass_toolchain.build import Build
 from wavepass_toolchain.choice.figures import Figures, measure
 from wavepass_toolchain.choice.losses import Losses, resource_losses, time_losses
 from wavepass_toolchain.compiler import RouteMismatch, ToolError
+from wavepass_toolchain.faults import UNCHECKED
 
 Fallback = Literal["auto", "strict", "never"]
 Kept = Literal["pipeline", "ir-passes", "stock"]
@@ -131,11 +132,18 @@ class Contest:
         return self.stock if ir == self.stock_ir else Candidate("ir-passes", ir, self.build.to_asm("ll", ir), applied)
 
     def _losses(self, ours: Candidate, rival: Candidate, pace: Candidate) -> Losses:
-        """In resources to `rival`, and in time to `pace`. The kernels of a module stand or fall together."""
+        """In faults and resources to `rival`, and in time to `pace`. A module's kernels stand or fall together."""
         losses: Losses = {}
         if ours.asm != rival.asm:
+            losses |= self._new_faults(ours, rival)
             mine, theirs, paces = map(self.figures, (ours, rival, pace))
             for name in (name for name in mine if name in theirs and name in paces):
                 losses |= resource_losses(mine[name], theirs[name])
                 losses |= time_losses(mine[name], paces[name], same_ir=ours.ir == pace.ir)
         return losses
+
+    def _new_faults(self, ours: Candidate, rival: Candidate) -> Losses:
+        """LLVM misses some hazards, and another order of sound IR can bring one out."""
+        faults = self.build.faults(ours.asm) if self.build.runner.verify else {}
+        new = [line for kind, line in faults.items() if kind != UNCHECKED and kind not in self.build.faults(rival.asm)]
+        return {"faulty": f"may compute wrong results ({new[0]})"} if new else {}

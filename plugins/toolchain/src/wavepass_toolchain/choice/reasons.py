@@ -13,6 +13,10 @@ REASONS = {
     "untouched": Reason(
         "No pass changed the kernel, so it is the stock one.", "The passes' own events say why.", applicable=False
     ),
+    "faulty": Reason(
+        "A check proves a fault in the pipeline's kernel that the stock one does not have.",
+        "Keep the stages, compile the last one, and run `wavepass check` on it. LLVM itself may be to blame.",
+    ),
     "spills": Reason(
         "The pipeline's kernel goes to scratch memory more than the stock one, counting each access by its loops.",
         f"Try a smaller tile or more warps. {_KEEP_ANYWAY}",
