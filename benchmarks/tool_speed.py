@@ -33,7 +33,7 @@ SCALING = [
     ("wmma-sched", ".mir", (2, 8), 200),
     ("wmma-sched<strategy=upstream>", ".mir", (10, 16), 100),
     ("wmma-sched<strategy=list>", ".mir", (10, 16), 100),
-    ("cluster-barrier", ".s", (20, 32), 800),
+    ("cluster-barrier", ".s", (20, 32), 400),  # a longer loop would be out of its branch's range
 ]
 
 
