@@ -4,7 +4,7 @@ MEMBERS := core $(wildcard plugins/*)
 SOURCES := $(addsuffix /src,$(MEMBERS))
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 BENCHMARKS ?= schedules aiter_kernels hook_overhead model_accuracy \
-	emulator_corpus emulator_kinds emulator_schedules emulator_mutation emulator_speed \
+	emulator_corpus emulator_kinds emulator_schedules emulator_generated emulator_mutation emulator_speed \
 	hazard_deletions lds_mutants hazard_aiter hazard_speed code_objects cluster_verdicts large_kernel \
 	fusion_growth tool_speed
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/llvm/bin:$(PATH)
