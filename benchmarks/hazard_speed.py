@@ -101,7 +101,9 @@ def against_triton():
 def growth(cpu, shape, is_faulty):
     small, large = (partial(check, kernel(cpu, shape, steps, is_faulty=is_faulty)) for steps in (150, 150 * GROWTH))
     assert bool(small()) == is_faulty
-    in_time, in_memory = seconds(large) / seconds(small), peak_bytes(large) / peak_bytes(small)
+    # Equally long spells: the best of a few short ones would be the luckier.
+    in_time = GROWTH * seconds(large) / seconds(lambda: [small() for _ in range(GROWTH)])
+    in_memory = peak_bytes(large) / peak_bytes(small)
     print(f"{cpu:8} {shape:9} {'faulty' if is_faulty else 'sound':7} time {in_time:4.1f}  memory {in_memory:4.1f}")
     return max(in_time, in_memory) <= MOST_GROWTH
 
