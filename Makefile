@@ -15,6 +15,7 @@ demo: .venv/installed
 	@$(BIN)/python examples/demo.py
 
 test: setup
+	-@scripts/install_browsers.sh
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/developer
