@@ -96,7 +96,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first random kernel")
     parser.add_argument("-p", default="wmma-sched", metavar="PIPELINE")
     args = parser.parse_args()
-    cases = [case for name in args.sets for case in kernels.SETS.get(name, [])]
+    cases = [case for name in args.sets for case in kernels.SETS[name]]
     verdicts = []
     for case in cases + [random_case(args.seed + index) for index in range(args.random)]:
         verdicts.append(verdict(case, args.p))
