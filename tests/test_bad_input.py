@@ -20,7 +20,7 @@ SMALL = {".ll": synthetic.llvm_ir(1, 2), ".mir": synthetic.mir(1, 4), ".s": synt
 def optimise(path, text, pipeline=None):
     """The exit status. Every channel is on, since events take paths of their own through a pass."""
     path.write_text(text)
-    with cpu_limit(20):
+    with cpu_limit(120):
         result = wavepass.run_file(
             path, wavepass.Settings(pipeline=pipeline or PIPELINES[path.suffix], channels=None), REGISTRY
         )

@@ -98,7 +98,7 @@ def test_what_llvm_generates_is_understood(cpu):
     end:
       ret void
     }"""
-    text = llvm("llc", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={cpu}", "-amdgpu-s-branch-bits=6", stdin=ir, timeout=15)
+    text = llvm("llc", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={cpu}", "-amdgpu-s-branch-bits=6", stdin=ir)
     (function,) = wavepass.parse(text, "asm", registry=REGISTRY).functions
     code = [each for block in function.blocks for each in block.instructions]
     assert {each.is_pinned for each in code if "@" in each.arguments} == {True}

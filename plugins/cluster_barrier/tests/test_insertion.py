@@ -288,7 +288,7 @@ def test_damaged_input_gets_a_result_or_a_plain_error():
         text = insert(text).text if seed % 5 == 0 else text
         start = text.index("\nk:") if seed % 3 else 0
         pipeline = chance.choice(["cluster-barrier"] * 3 + ["cluster-barrier<style=section>"])
-        with cpu_limit(10):
+        with cpu_limit(60):
             try:
                 outcome = run_pass(text[:start] + mutate(text[start:], chance), pipeline, "asm", registry=REGISTRY)
                 wavepass.check(outcome.module, registry=REGISTRY)

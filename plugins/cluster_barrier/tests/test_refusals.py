@@ -7,10 +7,10 @@ from assembler import assemble
 from barrier_checks import REGISTRY, findings
 from barrier_kernels import LOAD, SYNC, WAIT, WAVE_INDEX, WMMA, gate, kernel
 from judges import reference
-from mutations import cpu_limit
 
 import wavepass
 from wavepass.testing import run_pass
+from wavepass_cluster_barrier.pairing.interpreter import Interpreter
 
 UNKNOWN = ["V_CLUSTER_WAIT", "v_bogus v0", "GLOBAL_OFFSET_HI", "s_wait_all", "s_cbranch_maybe end", ".long 0xbf94fffd"]
 CALL = "s_swappc_b64 s[30:31], s[2:3]"
@@ -93,18 +93,26 @@ def test_only_the_loop_whose_branch_would_not_reach_is_declined(tmp_path):
     assemble(outcome.text, tmp_path / "k.o")
 
 
-def test_small_tangled_kernels_are_settled_quickly():
-    """The limit only tells a bounded search from one that takes half a minute."""
+def test_small_tangled_kernels_are_settled_in_few_steps(monkeypatch):
+    steps = []
+    run = Interpreter.run
+    monkeypatch.setattr(Interpreter, "run", lambda *arguments: steps.append(1) or run(*arguments))
+
+    def settle(text):
+        steps.clear()
+        outcome = insert(text)
+        assert 0 < len(steps) < 100 * text.count("\n")
+        return outcome
+
     source = reference("faults/passes/cluster_barrier_slow.s").read_text()
-    with cpu_limit(10):
-        assert {event["cause"] for event in insert(source).steps("declined")} == {"workgroup-barrier"}
-        # With every workgroup barrier whole, what is left to follow is a trip count for each wave.
-        paired = source.replace(f"{SYNC[1]}\n", "").replace(SYNC[0], "\n".join(SYNC))
-        assert [event["rule"] for event in insert(paired).steps("handshake")] == [1]
-        for seed in range(2):
-            chance = random.Random(seed)
-            changes = ["s_add_u32 s5, s5, s6", "s_xor_b32 s10, s10, s4", "s_mov_b32 s4, s7", LOAD]
-            lines = [chance.choice(changes) if x == WMMA and chance.random() < 0.2 else x for x in paired.split("\n")]
-            outcome = insert("\n".join(lines))
-            assert doubts(outcome.text) == []
-            assert outcome.changed
+    assert {event["cause"] for event in settle(source).steps("declined")} == {"workgroup-barrier"}
+    # With every workgroup barrier whole, what is left to follow is a trip count for each wave.
+    paired = source.replace(f"{SYNC[1]}\n", "").replace(SYNC[0], "\n".join(SYNC))
+    assert [event["rule"] for event in settle(paired).steps("handshake")] == [1]
+    for seed in range(2):
+        chance = random.Random(seed)
+        changes = ["s_add_u32 s5, s5, s6", "s_xor_b32 s10, s10, s4", "s_mov_b32 s4, s7", LOAD]
+        lines = [chance.choice(changes) if x == WMMA and chance.random() < 0.2 else x for x in paired.split("\n")]
+        outcome = settle("\n".join(lines))
+        assert doubts(outcome.text) == []
+        assert outcome.changed

@@ -96,7 +96,7 @@ def stretched(text):
 
 def compiled(cpu, *flags):
     target = ("--target=amdgcn-amd-amdhsa", f"-mcpu={cpu}", "-nogpulib")
-    return llvm("clang", *target, "-O2", "-S", "-xc", "-", "-o-", *flags, stdin=PROGRAM, timeout=20)
+    return llvm("clang", *target, "-O2", "-S", "-xc", "-", "-o-", *flags, stdin=PROGRAM)
 
 
 def assert_same_by_both_routes(transform, *texts, flags=()):

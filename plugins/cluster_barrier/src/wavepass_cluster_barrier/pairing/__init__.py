@@ -22,7 +22,7 @@ from wavepass_cluster_barrier.barriers import (
     instructions_of,
     is_callee,
 )
-from wavepass_cluster_barrier.pairing.explorer import Explorer, Suspect, work_limit
+from wavepass_cluster_barrier.pairing.explorer import BASE_WORK, Explorer, Suspect, work_limit
 from wavepass_cluster_barrier.pairing.interpreter import DOUBTS, Interpreter
 from wavepass_cluster_barrier.pairing.program import Program
 from wavepass_cluster_barrier.pairing.protocol import FAULTS, members
@@ -33,7 +33,7 @@ from wavepass_cluster_barrier.pairing.workgroups import find_parting
 
 _VARIANTS = 8
 _SHARES_OF_A_REFINEMENT = 4
-"""It seldom helps, so it gets one share of the work that is left."""
+"""It seldom helps, so it gets one share of the work that is left, and none of the base that small kernels get."""
 _SHARES_OF_AN_ATTEMPT = 8
 """Each gets at least one share of a rough run's limit, however much the earlier ones spent."""
 _BEYOND_PRECISION = {"opaque-instruction", "call", "unknown-target", "too-many-paths"}
@@ -69,6 +69,7 @@ class Prover:
 
     def __init__(self, module: Module, workgroup: Workgroup) -> None:
         self._module, self._workgroup, self._spent = module, workgroup, 0
+        self._refines = True
 
     def objection(self, function: Function) -> Objection | None:
         """None is a proof."""
@@ -77,12 +78,17 @@ class Prover:
             return Objection("workgroup-dependent", (parting.wait,))
         allowed, most, before = work_limit(program, _VARIANTS), work_limit(program, 1), self._spent
         rough = self._explore(program, 1, max(min(allowed - before, most), most // _SHARES_OF_AN_ATTEMPT))
-        share = (allowed - self._spent) // _SHARES_OF_A_REFINEMENT
+        if rough is None or rough.cause in _BEYOND_PRECISION or not self._refines:
+            return rough
+        share = (allowed - max(self._spent, BASE_WORK)) // _SHARES_OF_A_REFINEMENT
         # Each variant takes about as long as the rough run did.
-        if rough is None or rough.cause in _BEYOND_PRECISION or (self._spent - before) * _VARIANTS > share:
+        if (self._spent - before) * _VARIANTS > share:
             return rough
         fine = self._explore(program, _VARIANTS, share)
-        return rough if fine and fine.cause == "too-many-paths" else fine
+        if fine and fine.cause == "too-many-paths":
+            self._refines = False  # the next version has the same loops, and would run out as well
+            return rough
+        return fine
 
     def _explore(self, program: Program, variants: int, budget: int) -> Objection | None:
         explorer = Explorer(Interpreter(program, Terms()), variants, budget, stops_at_doubt=True)

@@ -23,7 +23,7 @@ from wavepass_cluster_barrier.pairing.protocol import Fault, Protocol
 from wavepass_cluster_barrier.pairing.states import ENDED, Pace, State, Trail, initial_state
 from wavepass_cluster_barrier.pairing.turns import next_turn
 
-_BASE_BUDGET, _BUDGET_PER_STEP = 20_000, 80
+BASE_WORK, _WORK_PER_STEP = 20_000, 80
 
 
 class _Key(NamedTuple):
@@ -44,9 +44,9 @@ class Suspect:
 
 
 def work_limit(program: Program, variants: int) -> int:
-    """In steps and joins, which take about as long as each other."""
+    """In steps and joins."""
     width = max(program.workgroup.waves // 2, variants // 2, 1)
-    return _BASE_BUDGET + _BUDGET_PER_STEP * len(program.steps) * width
+    return BASE_WORK + _WORK_PER_STEP * len(program.steps) * width
 
 
 @attrs.define
