@@ -8,6 +8,7 @@ print(module)
 from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
 from wavepass.events import Channel, Event, Reason, logger_into
 from wavepass.extensions import BinaryFormat, Command, Constraint, Context, Format, Pass, option
+from wavepass.faults import new_faults
 from wavepass.files import encode, load, parse, write
 from wavepass.hookspecs import hookimpl
 from wavepass.ir.nodes import ReadOptions
@@ -15,11 +16,14 @@ from wavepass.jobs import Result, Settings, run_file, run_files
 from wavepass.pipeline import describe, parse_pipeline
 from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage, check, run
+from wavepass.validation import CodeGenerator, Comparison, Validation
 
 __all__ = [
     "BinaryFormat",
     "Channel",
+    "CodeGenerator",
     "Command",
+    "Comparison",
     "Constraint",
     "Context",
     "Diagnostic",
@@ -36,6 +40,7 @@ __all__ = [
     "Settings",
     "Stage",
     "UsageError",
+    "Validation",
     "VerificationError",
     "WavepassError",
     "check",
@@ -44,6 +49,7 @@ __all__ = [
     "hookimpl",
     "load",
     "logger_into",
+    "new_faults",
     "option",
     "parse",
     "parse_pipeline",

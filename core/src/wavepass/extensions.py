@@ -30,7 +30,7 @@ class Context:
     trial_build: Callable[[str], str | None] | None = None
     """Gives the assembly of a candidate module's text, or None if the code generator fails on it.
 
-    There is one under `compile` and the Triton hook. Under `opt` there is none, and a pass goes by the model.
+    There is one under `compile` and the Triton hook, and under `opt` and `report` if a back end is installed.
     """
 
     def channel(self, name: str) -> Channel:
@@ -52,6 +52,8 @@ class Pass:
     aliases: ClassVar[tuple[str, ...]] = ()
     reason_codes: ClassVar[Mapping[str, Reason]] = {}
     """What each `reason` in its events means."""
+    keeps_bits: ClassVar[bool] = False
+    """True promises the input's results, bit for bit. What the pass changes is then run beside a build without it."""
 
     def takes(self, format: str) -> bool:
         """Override it for a pass that works on more than its own `format`."""

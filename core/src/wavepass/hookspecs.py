@@ -1,13 +1,18 @@
 """The hooks. A plugin is a module that implements some of them, each marked with `@wavepass.hookimpl`."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
 from wavepass.extensions import Command, Constraint, Format, Pass
 from wavepass.ir import Module
 from wavepass.targets import Target
+from wavepass.validation import CodeGenerator, Comparison, Validation
+
+if TYPE_CHECKING:
+    from wavepass.plugins import Registry
+    from wavepass.runner import Runner
 
 hookspec = pluggy.HookspecMarker("wavepass")
 hookimpl = pluggy.HookimplMarker("wavepass")
@@ -51,3 +56,15 @@ def wavepass_before_pass(pass_: Pass, index: int, module: Module[Any]) -> None:
 @hookspec
 def wavepass_after_pass(pass_: Pass, index: int, module: Module[Any], changed: bool, seconds: float) -> None:
     """Observe a module after a pass, before it is verified. Must not change it."""
+
+
+@hookspec(firstresult=True)
+def wavepass_code_generator(
+    module: Module[Any], runner: "Runner", warn: Callable[[str], object]
+) -> CodeGenerator | None:
+    """Offer to build a module before `opt` or `report` runs a pipeline on it. The first offer is taken."""
+
+
+@hookspec(firstresult=True)
+def wavepass_validate(comparison: Comparison, registry: "Registry") -> Validation | None:
+    """Run two builds of a kernel, and compare what they store. The first answer counts."""

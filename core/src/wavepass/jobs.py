@@ -3,20 +3,22 @@
 import os
 import traceback
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import attrs
 
 from wavepass.errors import InputError, PluginError, WavepassError
 from wavepass.events import Event, logger_into, plain
+from wavepass.extensions import Pass
 from wavepass.files import decode, encode, read_bytes
-from wavepass.ir.nodes import ReadOptions
+from wavepass.ir.nodes import Module, ReadOptions
 from wavepass.pipeline import parse_pipeline
 from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage
+from wavepass.validation import CodeGenerator
 
 
 @attrs.frozen(kw_only=True)
@@ -42,6 +44,8 @@ class Settings:
     """Give a file only the passes of its format, and do not mind if it lacks `only_functions`."""
     pack: bool = False
     """Whether to make `Result.binary`."""
+    lds_bytes: int | None = None
+    """The LDS that the kernels are launched with, which Triton's files do not hold."""
 
 
 @attrs.define
@@ -59,6 +63,7 @@ class Result:
     """`Module.included`; None if the file could not be read."""
     binary: bytes | None = None
     """The output of a binary file, in that file's format."""
+    warnings: list[str] = attrs.Factory(list)
 
     def fail(self, error: WavepassError) -> Self:
         self.text, self.error, self.exit_status = None, explain(error), error.exit_status
@@ -147,13 +152,9 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
             only_functions=settings.only_functions,
             verify=settings.verify,
             on_stage=record_stage,
+            facts={each.name: {"lds_bytes": settings.lds_bytes} for each in module.functions if settings.lds_bytes},
         )
-        if settings.mixed:
-            for index, pass_ in enumerate(passes):
-                if pass_.takes(module.format):
-                    runner.run_pass(module, pass_, index)
-        else:
-            runner.run(module, passes)
+        _run_pipeline(module, passes, runner, result, is_mixed=settings.mixed)
         if settings.drop_comments:
             module.drop_comments()
         if settings.pack and module.binary:
@@ -162,3 +163,26 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
     except WavepassError as error:
         result.fail(error)
     return result
+
+
+def _run_pipeline(
+    module: Module[Any], passes: Sequence[Pass], runner: Runner, result: Result, *, is_mixed: bool
+) -> None:
+    """With trial builds and validation, if a plugin offers them."""
+    generator: CodeGenerator | None = runner.registry.ask(
+        "wavepass_code_generator", module=module, runner=runner, warn=result.warnings.append
+    )
+    if generator:
+        runner = attrs.evolve(runner, trial_build=generator.trial_build)
+    if is_mixed:
+        for index, pass_ in enumerate(passes):
+            if pass_.takes(module.format):
+                runner.run_pass(module, pass_, index)
+    else:
+        runner.run(module, passes)
+    changers = [passes[stage.index] for stage in result.stages if stage.changed]
+    if generator and runner.verify and any(pass_.keeps_bits for pass_ in changers):
+        text = module.render()
+        if (kept := generator.review(changers, text)) != text:
+            runner.replace(module, kept)
+            result.stages.append(Stage("validation", len(passes), True, 0.0, text, kept))

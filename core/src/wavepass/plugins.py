@@ -1,7 +1,7 @@
 """The registry of what plugins contribute."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Self
@@ -67,6 +67,10 @@ class Registry:
             getattr(self, kind)[key] = item
             self._owners[kind, key] = name
 
+    @property
+    def plugins(self) -> list[object]:
+        return [plugin for _, plugin in self._manager.list_name_plugin()]
+
     def owner(self, kind: str, name: str) -> str:
         """The plugin that contributed `name` to the table `kind`, such as "passes"."""
         return self._owners.get((kind, name), "unregistered")
@@ -85,12 +89,21 @@ class Registry:
             raise PluginError(cause, function.line if function else 0, file) from error
 
     def notify(self, hook: str, **arguments: object) -> None:
-        """Call an observing hook, one plugin at a time so that a crash has a name."""
+        """Call an observing hook."""
+        list(self._answers(hook, arguments))
+
+    def ask(self, hook: str, **arguments: object) -> Any:
+        """The first answer of any plugin to a hook, or None."""
+        return next((answer for answer in self._answers(hook, arguments) if answer is not None), None)
+
+    def _answers(self, hook: str, arguments: Mapping[str, object]) -> Iterator[Any]:
+        """One plugin at a time, so that a crash has a name."""
         for implementation in getattr(self._manager.hook, hook).get_hookimpls():
             try:
-                self._caller(hook, implementation.plugin)(**arguments)
+                answer = self._caller(hook, implementation.plugin)(**arguments)
             except Exception as error:
                 raise PluginError(f"plugin '{implementation.plugin_name}' crashed in {hook}: {error!r}") from error
+            yield answer
 
     def target(self, name: str) -> Target:
         """The processor that a user asked for by name."""

@@ -83,11 +83,15 @@ class Runner:
             if changed:
                 self._accept(module, pass_, before, after)
         except WavepassError as error:
-            _overwrite(module, self._read(before, module))
+            self.replace(module, before)
             if isinstance(error, PluginError):
                 self._refuse_invalid_input(module, pass_, error)
             raise
         return changed
+
+    def replace(self, module: Module[Any], text: str) -> None:
+        """Give `module` the content of `text`."""
+        _overwrite(module, self._read(text, module))
 
     def check(self, module: Module[Any]) -> list[Diagnostic]:
         """The findings of the format's verifier and of every constraint that applies."""
@@ -119,7 +123,7 @@ class Runner:
     def _accept(self, module: Module[Any], pass_: Pass, before: str, after: str) -> None:
         """Read the result back: the verifier then judges what would be written, and line numbers are fresh."""
         try:
-            _overwrite(module, self._read(after, module))
+            self.replace(module, after)
             faults = self._faults(module) if self.verify else []
         except InputError as error:
             faults = [Diagnostic(error.message, error.line, constraint="reader")] if self.verify else []

@@ -72,7 +72,7 @@ def occupancy(function: Function, target: Target, lds_bytes: int = 0) -> Occupan
     Where the file does not say, a workgroup has one wave on each SIMD.
     """
     kernel = function.kernel
-    target = target.with_wave_size(kernel.wave_size or target.wave_size)
+    target = kernel.runs_on(target)
     threads = kernel.workgroup_size or target.simds * target.wave_size
     return target.occupancy(vgprs_of(function), threads, max(lds_bytes, kernel.lds_bytes or 0), kernel.sgprs or 0)
 

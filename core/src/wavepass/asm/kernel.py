@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 import attrs
 
+from wavepass.targets import Target
+
 Fields = dict[str, str]
 
 _KEY = re.compile(r"(\s*(?:-\s+)?)(\.?[\w.]+):(.*)")
@@ -18,7 +20,7 @@ class Kernel:
     is_declared: bool = False
     """The file has a descriptor or metadata for the function."""
     vgprs: int | None = None
-    """AGPRs included."""
+    """What the descriptor allocates, AGPRs included. LLVM pads that beyond the metadata's count to limit waves."""
     sgprs: int | None = None
     scratch_bytes: int | None = None
     workgroup_size: int | None = None
@@ -28,10 +30,17 @@ class Kernel:
     lds_bytes: int | None = None
     """What it declares. Triton declares none, and asks for its LDS at launch."""
     wave_size: int | None = None
+    is_in_cu_mode: bool = False
+    """On RDNA, each workgroup keeps to one of the two compute units of a workgroup processor."""
     descriptor: Mapping[str, int | None] = attrs.field(factory=dict, eq=False, repr=False)
     """The value of each of its `.amdhsa_*` directives, by the directive's whole name."""
     metadata: Mapping[str, str] = attrs.field(factory=dict, eq=False, repr=False)
     """The text of each key of its metadata, such as `.args`."""
+
+    def runs_on(self, target: Target) -> Target:
+        """The processor in the wave size and the mode that the kernel asks for."""
+        target = target.with_wave_size(self.wave_size or target.wave_size)
+        return target.in_cu_mode() if self.is_in_cu_mode else target
 
 
 def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, metadata: Fields | None) -> Kernel:
@@ -49,7 +58,7 @@ def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, meta
     named_size = int(workgroup[1]) * int(workgroup[2]) * int(workgroup[3]) if workgroup else None
     return Kernel(
         is_declared=descriptor is not None or metadata is not None,
-        vgprs=next(iter(numbers(".vgpr_count")), number(".vgpr_count", "next_free_vgpr")),
+        vgprs=number(".vgpr_count", "next_free_vgpr"),
         sgprs=number(".sgpr_count", "next_free_sgpr"),
         scratch_bytes=number(".private_segment_fixed_size", "private_segment_fixed_size"),
         workgroup_size=next(iter(numbers(".max_flat_workgroup_size")), named_size),
@@ -57,6 +66,7 @@ def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, meta
         cluster_dims=numbers(".cluster_dims") or ((int(cluster[1]), int(cluster[2]), 1) if cluster else None),
         lds_bytes=number(".group_segment_fixed_size", "group_segment_fixed_size"),
         wave_size=next(iter(numbers(".wavefront_size")), None),
+        is_in_cu_mode=number(".workgroup_processor_mode", "workgroup_processor_mode") == 0,
         descriptor=descriptor or {},
         metadata=metadata or {},
     )

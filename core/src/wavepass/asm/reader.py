@@ -21,6 +21,8 @@ def read(text: str, options: ReadOptions | None = None) -> Module:
     options = options or ReadOptions()
     scanner = Scanner.for_file(text, options).scan(text)
     scanner.items = fold_undecoded(scanner.items, options.cpu or scanner.cpu)
+    for descriptor, directive, expression in scanner.forward_fields:
+        descriptor[directive] = scanner.symbols.evaluate(expression)
     linker = Linker(scanner.items).link()
     for branch in linker.branches:
         if branch.target and branch.target not in linker.labels:

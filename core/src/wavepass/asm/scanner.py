@@ -54,6 +54,8 @@ class Scanner:
     cpu: str | None = None
     functions: set[str] = attrs.Factory(set)
     descriptors: dict[str, dict[str, int | None]] = attrs.Factory(dict)
+    forward_fields: list[tuple[dict[str, int | None], str, str]] = attrs.Factory(list)
+    """Directives of descriptors that name a symbol from further down, each with its expression."""
     metadata: dict[str, Fields] = attrs.Factory(dict)
     preprocessor: Preprocessor = attrs.Factory(Preprocessor)
     _descriptor: dict[str, int | None] = attrs.Factory(dict)
@@ -187,6 +189,8 @@ class Scanner:
             self._descriptor = self.descriptors[name] = {}
         elif directive.startswith(".amdhsa_"):
             self._descriptor[directive] = self.symbols.evaluate(arguments)
+            if self._descriptor[directive] is None:
+                self.forward_fields.append((self._descriptor, directive, arguments))
         elif directive == ".amdgpu_metadata":
             self.metadata |= read_metadata(arguments.rpartition(".end_")[0])
         elif directive == ".amdgcn_target":

@@ -2,7 +2,7 @@
 
 from wavepass.cli.arguments import Parser, PipelineParser
 from wavepass.cli.batch import Batch
-from wavepass.cli.clashes import refuse_clashes
+from wavepass.cli.clashes import refuse_clashes, refuse_text_as_binary
 from wavepass.cli.dispatch import main
 from wavepass.cli.inputs import find_inputs, names_many
 from wavepass.cli.output import show_events, show_stages
@@ -18,6 +18,7 @@ __all__ = [
     "main",
     "names_many",
     "refuse_clashes",
+    "refuse_text_as_binary",
     "show_events",
     "show_stages",
 ]

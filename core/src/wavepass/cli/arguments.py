@@ -55,7 +55,8 @@ class PipelineParser(Parser):
         add("--only-function", action="append", default=[], metavar="NAME", help="leave other functions alone")
         add("--time-passes", "-time-passes", action="store_true", help="print how long each pass took")
         add("--print-after-all", "-print-after-all", action="store_true", help="print the module after each pass")
-        add("--no-verify", "-disable-verify", action="store_true", help="skip the checks after each pass")
+        add("--no-verify", "-disable-verify", action="store_true", help="skip the checks, and validation")
+        add("--lds-bytes", type=_size, metavar="N", help="the LDS of a launch, which Triton's files do not hold")
         add("-S", action="store_true", help="drop comments from LLVM IR; print a binary file as text")
         self.add_read_options()
 
@@ -85,6 +86,7 @@ class PipelineParser(Parser):
             drop_comments=args.S,
             channels=None if args.log and not channels else channels,
             keep_stages=args.print_after_all,
+            lds_bytes=args.lds_bytes,
         )
 
     def _take_llvm_flags(self, argv: Sequence[str]) -> tuple[list[str], dict[str, str]]:
@@ -103,6 +105,12 @@ class PipelineParser(Parser):
             else:
                 rest.append(word)
         return rest, flags
+
+
+def _size(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"takes a number of bytes, not {text!r}")
+    return int(text)
 
 
 def _symbol(text: str) -> tuple[str, int]:

@@ -72,6 +72,8 @@ class Batch:
     def _finish(self, result: Result, deliver: Callable[[Result], object]) -> None:
         print_events(self.args, result.events)
         show_stages(self.args, shown_name(result.file), result.stages)
+        for warning in result.warnings:
+            print(f"{shown_name(result.file)}: warning: {warning}", file=sys.stderr)
         try:
             deliver(result)
         except WavepassError as error:

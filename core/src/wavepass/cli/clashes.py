@@ -8,11 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from wavepass.errors import InputError, UsageError
+from wavepass.extensions import BinaryFormat
 from wavepass.files import format_of, is_stream, read_bytes
 from wavepass.plugins import Registry
 
 _INCLUDE = rb'(?im)(?:^|\r)[^;#/\r\n]*?\.inc(?:lude|bin)[ \t]*"([^"\n\0]+)"'
-_OTHER_KERNEL_SUFFIXES = (".inc", ".bc", ".hsaco", ".co")
+_CODE_OBJECT_SUFFIXES = (".hsaco", ".co")
+_OTHER_KERNEL_SUFFIXES = (".inc", ".bc", *_CODE_OBJECT_SUFFIXES)
 
 
 def refuse_clashes(
@@ -59,6 +61,14 @@ def refuse_kernel(flag: str, path: str, registry: Registry) -> None:
     for name in (path, os.path.realpath(path)) if os.path.isfile(path) and not is_stream(path) else ():
         if format_of(name, registry) or name.lower().endswith(_OTHER_KERNEL_SUFFIXES):
             raise UsageError(f"{flag} '{path}' would overwrite a kernel; give it a file of its own")
+
+
+def refuse_text_as_binary(path: str, registry: Registry) -> None:
+    """Text under a name such as `k.co` would only fail when it is loaded."""
+    format = registry.formats.get(format_of(path, registry) or "")
+    if isinstance(format, BinaryFormat) or path.lower().endswith(_CODE_OBJECT_SUFFIXES):
+        advice = "give it the suffix of its text, or let `wavepass compile` make a code object"
+        raise UsageError(f"the result is text, and '{path}' is the name of a binary file; {advice}")
 
 
 def _identity(path: str, standard_stream: int) -> object:

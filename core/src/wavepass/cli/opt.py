@@ -8,6 +8,7 @@ import attrs
 
 from wavepass.cli.arguments import PipelineParser
 from wavepass.cli.batch import Batch
+from wavepass.cli.clashes import refuse_text_as_binary
 from wavepass.cli.inputs import place_outputs
 from wavepass.extensions import BinaryFormat
 from wavepass.files import format_of, is_stream, write, writing
@@ -29,6 +30,8 @@ def main(argv: Sequence[str], registry: Registry) -> int:
 
     def deliver(result: Result) -> None:
         if result.text is not None:
+            if result.binary is None:
+                refuse_text_as_binary(destinations[result.file], registry)
             write(result.binary or result.text, destinations[result.file])
 
     return batch.run(deliver)

@@ -23,6 +23,7 @@ _GFX1250 = Target(
     wave_index=("ttmp8", 25, 5),
     cluster_place=("ttmp6", 0, 4),
     lds_bytes=320 * 1024,
+    lds_granule=2048,
 )
 _GFX1251 = Timing(
     matrix=16,

@@ -94,7 +94,7 @@ _CDNA3 = attrs.evolve(_CDNA, features=_CDNA.features | {"gfx940-insts"}, timing=
 _CDNA4 = attrs.evolve(_CDNA, features=_CDNA3.features | {"gfx950-insts", "bf16-cvt-insts"}, timing=_MI350)
 
 TARGETS = (
-    *named("gfx600 gfx601 gfx602 tahiti pitcairn verde hainan oland", _GFX7, lds_bytes=32 * 1024),
+    *named("gfx600 gfx601 gfx602 tahiti pitcairn verde hainan oland", _GFX7, lds_bytes=32 * 1024, lds_granule=256),
     *named("gfx700 gfx701 gfx702 gfx703 gfx704 gfx705 kaveri hawaii kabini mullins bonaire", _GFX7),
     *named("gfx801 gfx803 gfx810 carrizo fiji polaris10 polaris11 stoney", _GFX8),
     # A hardware bug makes every wave of these take 96 SGPRs.
@@ -104,5 +104,5 @@ TARGETS = (
     *named("gfx908", _GFX9, features=frozenset({"mai-insts"}), addressable_agprs=256),
     *named("gfx90a", _CDNA),
     *named("gfx942 gfx9-4-generic", _CDNA3),
-    *named("gfx950", _CDNA4, lds_bytes=160 * 1024),
+    *named("gfx950", _CDNA4, lds_bytes=160 * 1024, lds_granule=1280),
 )

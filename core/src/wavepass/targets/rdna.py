@@ -54,6 +54,7 @@ _GFX10 = Target(
     counters=_GFX10_COUNTERS,
     flat_offset_bits=12,
     lds_bytes=128 * 1024,
+    compute_units=2,
     barriers=32,
 )
 _GFX11 = attrs.evolve(

@@ -27,7 +27,7 @@ class Occupancy:
     limit: str
     """What allows no more: `vgprs`, `sgprs`, `lds`, `workgroup-size` or `hardware`."""
     reported: int
-    """LLVM's `; Occupancy:`, which also counts the waves of a workgroup that fits only in part."""
+    """LLVM's `; Occupancy:`, which counts LDS by the byte, and the waves of a workgroup that fits only in part."""
 
 
 @attrs.frozen
@@ -58,6 +58,10 @@ class Target:
     cluster_place: tuple[str, int, int] | None = attrs.field(default=None, kw_only=True)
     """The same for a workgroup's x within its cluster. y and z follow."""
     lds_bytes: int = attrs.field(default=64 * 1024, kw_only=True)
+    lds_granule: int = attrs.field(default=512, kw_only=True)
+    """A workgroup's LDS is allocated in blocks of this many bytes."""
+    compute_units: int = attrs.field(default=1, kw_only=True)
+    """How many share the LDS and the `simds`. A workgroup may use no more than the LDS of one."""
     barriers: int = attrs.field(default=16, kw_only=True)
     """Each resident workgroup of several waves takes one."""
     waves_by_sgprs: tuple[tuple[int, int], ...] = attrs.field(default=(), kw_only=True)
@@ -74,14 +78,16 @@ class Target:
         by_sgprs = min([most, *(waves for least, waves in self.waves_by_sgprs if sgprs >= least)])
         by_registers = {"vgprs": self.vgprs_per_simd // allocated, "sgprs": by_sgprs}
         slots = self.simds * most // size
+        lds_blocks = -(-max(lds_bytes, 1) // self.lds_granule)
+        fits_lds = lds_bytes <= self.lds_bytes // self.compute_units
         allowed = {
             "workgroup-size": slots if size == 1 else min(slots, self.barriers),
-            "lds": self.lds_bytes // max(lds_bytes, 1),
+            "lds": self.lds_bytes // self.lds_granule // lds_blocks if fits_lds else 0,
             **{name: self.simds * waves // size for name, waves in by_registers.items()},
         }
         limit = min(allowed, key=allowed.__getitem__)
         waves = allowed[limit] * size // self.simds
-        begun = -(-min(allowed["workgroup-size"], allowed["lds"]) * size // self.simds)
+        begun = -(-min(allowed["workgroup-size"], self.lds_bytes // max(lds_bytes, 1)) * size // self.simds)
         return Occupancy(
             waves=max(1, waves),
             workgroups=allowed[limit],
@@ -94,6 +100,17 @@ class Target:
         """The most VGPRs, AGPRs included, with which a SIMD still holds so many waves."""
         fitting = self.vgprs_per_simd // waves // self.vgpr_granule * self.vgpr_granule
         return min(fitting, self.addressable_vgprs + self.addressable_agprs)
+
+    def in_cu_mode(self) -> "Target":
+        """The same processor where each workgroup keeps to one compute unit, with its share of the LDS."""
+        units = self.compute_units
+        return attrs.evolve(
+            self,
+            simds=self.simds // units,
+            lds_bytes=self.lds_bytes // units,
+            barriers=self.barriers // units,
+            compute_units=1,
+        )
 
     def with_wave_size(self, lanes: int) -> "Target":
         """The same processor running wider waves, of which its register file holds fewer."""

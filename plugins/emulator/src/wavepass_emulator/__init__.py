@@ -34,3 +34,10 @@ def _run(argv: Sequence[str], registry: wavepass.Registry) -> int:
 @wavepass.hookimpl
 def wavepass_commands() -> Iterable[wavepass.Command]:
     yield wavepass.Command("run", "run a kernel on NumPy arrays, without a GPU", _run)
+
+
+@wavepass.hookimpl
+def wavepass_validate(comparison: wavepass.Comparison, registry: wavepass.Registry) -> wavepass.Validation:
+    from wavepass_emulator.validation.compare import validate
+
+    return validate(comparison, registry)

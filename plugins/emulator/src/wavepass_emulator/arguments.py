@@ -4,7 +4,7 @@ import math
 import numbers
 import re
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -15,7 +15,7 @@ from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE, Memory, arrays_among
 from wavepass_emulator.machine.workgroup import Triple
 
-_POINTER = "global_buffer"
+POINTER = "global_buffer"
 # Compilers widen scalar loads, which the runtime allows for by rounding the segment up.
 _SEGMENT_GRANULE = 64
 
@@ -30,7 +30,7 @@ class Shape:
 
 
 @attrs.frozen
-class _Slot:
+class Slot:
     offset: int
     size: int
     kind: str
@@ -39,31 +39,37 @@ class _Slot:
 def lay_out(kernel: Kernel, shape: Shape, args: Sequence[Any]) -> tuple[Memory, bytes]:
     """Device memory, and the argument segment that points into it."""
     file = kernel.module.file
-    slots = list(_declared(kernel))
+    slots = list(declared_slots(kernel))
     explicit = [slot for slot in slots if not slot.kind.startswith("hidden_")]
     members = list(_natural(args))
     is_struct = len(explicit) == 1 < len(args) and members[-1].offset + members[-1].size <= explicit[0].size
     if is_struct or ".args" not in kernel.function.kernel.metadata:
         explicit = members
-    if len(args) > len(explicit) or any(slot.kind != _POINTER for slot in explicit[len(args) :]):
-        kinds = ", ".join("array" if slot.kind == _POINTER else f"{slot.size} bytes" for slot in explicit)
+    if len(args) > len(explicit) or any(slot.kind != POINTER for slot in explicit[len(args) :]):
+        kinds = ", ".join("array" if slot.kind == POINTER else f"{slot.size} bytes" for slot in explicit)
         raise UsageError(f"{kernel.function.name} takes ({kinds}), but {len(args)} arguments were given", file=file)
     arrays = arrays_among(args)
     memory = Memory(arrays)
-    size = max([1, kernel.field("kernarg_size"), *(slot.offset + slot.size for slot in slots + explicit)])
-    segment = bytearray(-(-size // _SEGMENT_GRANULE) * _SEGMENT_GRANULE)
+    values = {}
     for index, (slot, arg) in enumerate(zip(explicit, args, strict=False)):
         name = f"argument {index}"
         if (data := _encode(slot, arg, memory.addresses.get(name))) is None:
-            wanted = "an array" if slot.kind == _POINTER else f"a value of {slot.size} bytes"
+            wanted = "an array" if slot.kind == POINTER else f"a value of {slot.size} bytes"
             given = "an array" if name in arrays else repr(arg)[:40]
             raise UsageError(f"{name} of {kernel.function.name} must be {wanted}, not {given}", file=file)
-        segment[slot.offset : slot.offset + slot.size] = data
+        values[slot.offset] = data
+    return memory, argument_segment(kernel, shape, values, slots + explicit)
+
+
+def argument_segment(kernel: Kernel, shape: Shape, values: Mapping[int, bytes], slots: Sequence[Slot]) -> bytes:
+    """`values` are the explicit arguments, by offset. The hidden ones are added."""
+    size = max([1, kernel.field("kernarg_size"), *(slot.offset + slot.size for slot in slots)])
+    segment = bytearray(-(-size // _SEGMENT_GRANULE) * _SEGMENT_GRANULE)
     hidden = _hidden(kernel, shape)
-    for slot in slots:
-        if slot.kind in hidden:
-            segment[slot.offset : slot.offset + slot.size] = hidden[slot.kind].to_bytes(slot.size, "little")
-    return memory, bytes(segment)
+    added = {slot.offset: hidden[slot.kind].to_bytes(slot.size, "little") for slot in slots if slot.kind in hidden}
+    for offset, data in {**values, **added}.items():
+        segment[offset : offset + len(data)] = data
+    return bytes(segment)
 
 
 def dispatch_packet(kernel: Kernel, shape: Shape, segment: int) -> bytes:
@@ -73,33 +79,33 @@ def dispatch_packet(kernel: Kernel, shape: Shape, segment: int) -> bytes:
     return struct.pack("<2xH3H2x3I2I8xQ16x", _dimensions(shape), *shape.threads, *items, *sizes, segment)
 
 
-def _declared(kernel: Kernel) -> Iterator[_Slot]:
+def declared_slots(kernel: Kernel) -> Iterator[Slot]:
     text = kernel.function.kernel.metadata.get(".args", "")
     for entry in re.split(r"(?:^|\s)-\s|\{", text):
         keys = dict(re.findall(r"\.(offset|size|value_kind):\s*['\"]?(\w+)", entry))
         if keys:
             try:
-                yield _Slot(int(keys["offset"], 0), int(keys["size"], 0), keys["value_kind"])
+                yield Slot(int(keys["offset"], 0), int(keys["size"], 0), keys["value_kind"])
             except (KeyError, ValueError):
                 raise kernel.refusal("an argument in the metadata lacks its .offset, .size or .value_kind") from None
 
 
-def _natural(args: Sequence[Any]) -> Iterator[_Slot]:
+def _natural(args: Sequence[Any]) -> Iterator[Slot]:
     """C's layout, for metadata that lists no arguments or one struct. A Python number takes four bytes."""
     offset = 0
     for arg in args:
         is_pointer = arg is None or isinstance(arg, np.ndarray)
         size = 8 if is_pointer else len(arg) if isinstance(arg, bytes) else getattr(arg, "itemsize", 4)
         offset += -offset % math.gcd(size, 8)
-        yield _Slot(offset, size, _POINTER if is_pointer else "by_value")
+        yield Slot(offset, size, POINTER if is_pointer else "by_value")
         offset += size
 
 
-def _encode(slot: _Slot, arg: Any, address: int | None) -> bytes | None:
+def _encode(slot: Slot, arg: Any, address: int | None) -> bytes | None:
     """None if it does not fit the slot."""
     if address is not None:
         data = address.to_bytes(8, "little")
-    elif slot.kind == _POINTER:
+    elif slot.kind == POINTER:
         data = bytes(slot.size) if arg is None or (isinstance(arg, int) and arg == 0) else b""
     elif isinstance(arg, numbers.Integral):
         bits, value = 8 * slot.size, int(arg)

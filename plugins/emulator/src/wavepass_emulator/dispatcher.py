@@ -6,7 +6,7 @@ import time
 
 import attrs
 
-from wavepass_emulator.errors import ExecutionError, Fault
+from wavepass_emulator.errors import ExecutionError, Fault, Unsupported, UnsupportedError
 from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.program import Program
 
@@ -54,7 +54,8 @@ class Dispatcher:
             try:
                 self.progress.count(self._advance(wave, self.chance.choice(_TURNS)))
             except Fault as fault:
-                raise self._error(wave, str(fault)) from None
+                kind = UnsupportedError if isinstance(fault, Unsupported) else ExecutionError
+                raise self._error(wave, str(fault), kind) from None
 
     def _advance(self, wave: Wave, turn: int) -> int:
         program, in_flight = self.program, wave.in_flight
@@ -84,5 +85,5 @@ class Dispatcher:
         missing = wave.barrier.missing()[0]
         return self._error(wave, f"waits at the {wave.barrier.name} for ever: {missing} never signals it")
 
-    def _error(self, wave: Wave, cause: str) -> ExecutionError:
-        return ExecutionError(f"{wave}: {cause}", wave.line, self.program.kernel.module.file)
+    def _error(self, wave: Wave, cause: str, kind: type[ExecutionError] = ExecutionError) -> ExecutionError:
+        return kind(f"{wave}: {cause}", wave.line, self.program.kernel.module.file)

@@ -7,6 +7,10 @@ class ExecutionError(wavepass.WavepassError):
     """A kernel did what hardware would not forgive, or what the emulator cannot do. Its text is one line."""
 
 
+class UnsupportedError(ExecutionError):
+    """The emulator is at fault, and not the kernel."""
+
+
 class Fault(Exception):
     """The cause alone. The dispatcher adds the file, the line and the wave."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import wavepass
 from wavepass import UsageError
-from wavepass_emulator.arguments import Shape
+from wavepass_emulator.arguments import Shape, lay_out
 from wavepass_emulator.dispatcher import Dispatcher, Progress
 from wavepass_emulator.kernel import Kernel, is_triton, module_of
 from wavepass_emulator.machine.workgroup import Triple
@@ -47,11 +47,11 @@ def launch(
     chosen = Kernel.of(module_of(path_or_module, registry), kernel, registry)
     if is_triton(path_or_module):
         grid, lds_bytes, cluster = as_triton_launches(path_or_module, grid, lds_bytes, cluster)
-    shape = _shape(chosen, grid, threads, cluster, lds_bytes)
+    shape = shape_of(chosen, grid, threads, cluster, lds_bytes)
     report = Progress(chosen.module.file, math.prod(shape.grid), progress)
     dispatcher = Dispatcher(Program(chosen), random.Random(seed), max_steps, report)
     with np.errstate(all="ignore"):
-        for waves in Startup(chosen, shape, list(args)).clusters():
+        for waves in Startup(chosen, shape, *lay_out(chosen, shape, list(args))).clusters():
             dispatcher.run(waves)
             report.finished += math.prod(shape.cluster)
 
@@ -62,7 +62,7 @@ def as_triton_launches(compiled: Any, grid: Dims, lds_bytes: int, cluster: Dims 
     return (x * workgroups, y, z), lds_bytes or compiled.metadata.shared, cluster or workgroups
 
 
-def _shape(kernel: Kernel, grid: Dims, threads: Dims | None, cluster: Dims | None, lds_bytes: int) -> Shape:
+def shape_of(kernel: Kernel, grid: Dims, threads: Dims | None, cluster: Dims | None, lds_bytes: int) -> Shape:
     declared, target, file = kernel.function.kernel, kernel.target, kernel.module.file
     if threads is None and (threads := declared.workgroup_dims or declared.workgroup_size) is None:
         raise UsageError("the metadata gives no workgroup size; give the number of threads", file=file)

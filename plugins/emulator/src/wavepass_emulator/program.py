@@ -44,8 +44,23 @@ class Program:
         self.steps: dict[tuple[int, int], Step] = {}
         """By place and by `Wave.operand_mode`, which is that of the path taken and not that of the text."""
         self.entry = self._entry()
+        self._decoded: dict[tuple[int, int], Step] = {}
+
+    @property
+    def reached(self) -> frozenset[int]:
+        """The places that waves have come to."""
+        return frozenset(pc for pc, _ in self.steps)
+
+    def forget_reached(self) -> None:
+        self.steps = {}
 
     def decode(self, pc: int, mode: int) -> Step:
+        if (pc, mode) not in self._decoded:
+            self._decoded[pc, mode] = self._decode(pc, mode)
+        step = self.steps[pc, mode] = self._decoded[pc, mode]
+        return step
+
+    def _decode(self, pc: int, mode: int) -> Step:
         if (instruction := self.layout.code[pc]) is None:
             raise Fault("runs off the end of its function")
         if instruction.vgpr_msb != mode % INDEXED_MOVE:
@@ -57,14 +72,13 @@ class Program:
         except (Unsupported, ValueError, IndexError, OverflowError) as error:
             cause = error if isinstance(error, Unsupported) else "an operand or a modifier is malformed"
             text = " ".join(f"{instruction.opcode} {instruction.arguments}".split())
-            raise Fault(f"cannot run '{text[:120]}': {cause}") from None
+            raise Unsupported(f"cannot run '{text[:120]}': {cause}") from None
         pipe, reads, writes = _pipe_of(statement.name), statement.reads, statement.writes
         # The halves of a register are interlocked apart, which these sets cannot say.
         changes = 0 if statement.writes_half else writes | statement.loads
         count = 2 if statement.name.startswith("v_wmma_scale") else 1  # loading the scales is an instruction too
         interlock = None if pipe is None else (pipe, reads & _VGPRS, changes & _VGPRS, count)
-        step = self.steps[pc, mode] = Step(run, instruction.line, reads, writes, interlock)
-        return step
+        return Step(run, instruction.line, reads, writes, interlock)
 
     def _entry(self) -> int:
         """Firmware that preloads arguments skips a header, which loads them for firmware that does not."""

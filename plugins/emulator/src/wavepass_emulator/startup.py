@@ -4,13 +4,13 @@ import itertools
 import math
 import struct
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from wavepass_emulator.arguments import Shape, dispatch_packet, lay_out
+from wavepass_emulator.arguments import Shape, dispatch_packet
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.lds import Lds
+from wavepass_emulator.machine.memory import Memory
 from wavepass_emulator.machine.numbers import POISON
 from wavepass_emulator.machine.wave import EXEC, TTMP, WORD, Wave
 from wavepass_emulator.machine.workgroup import Cluster, Triple, Workgroup
@@ -28,26 +28,29 @@ _MOST_USER_SGPRS = 32
 
 
 class Startup:
-    def __init__(self, kernel: Kernel, shape: Shape, args: Sequence[Any]) -> None:
-        self.kernel, self.shape = kernel, shape
-        self.memory, segment = lay_out(kernel, shape, args)
+    def __init__(self, kernel: Kernel, shape: Shape, memory: Memory, segment: bytes) -> None:
+        """`segment` holds the kernel's arguments."""
+        self.kernel, self.shape, self.memory = kernel, shape, memory
         self.user_sgprs = self._user_sgprs(segment)
         self.mode = sum(kernel.field(name) << bit for name, bit in _MODE_FIELDS.items())
 
     def clusters(self) -> Iterator[list[Wave]]:
         """The waves of each cluster, in the order of dispatch."""
-        shape, kernel = self.shape, self.kernel
-        waves = -(-math.prod(shape.threads) // kernel.lanes)
+        shape = self.shape
         for position in _points([groups // size for groups, size in zip(shape.grid, shape.cluster, strict=True)]):
-            cluster = Cluster(position, shape.cluster)
-            for place in _points(shape.cluster):
-                group = Workgroup(cluster, place, self.memory, Lds(shape.lds_bytes, waves))
-                group.barrier.waves += [self._wave(group, index, waves) for index in range(waves)]
-                cluster.barrier.waves += group.barrier.waves
-            yield cluster.barrier.waves
+            yield (waves := self.cluster(position))
             # Waves and their barriers point to each other, so a large grid would wait long for its memory back.
-            for wave in cluster.barrier.waves:
+            for wave in waves:
                 del wave.group
+
+    def cluster(self, position: Triple) -> list[Wave]:
+        shape, cluster = self.shape, Cluster(position, self.shape.cluster)
+        waves = -(-math.prod(shape.threads) // self.kernel.lanes)
+        for place in _points(shape.cluster):
+            group = Workgroup(cluster, place, self.memory, Lds(shape.lds_bytes, waves))
+            group.barrier.waves += [self._wave(group, index, waves) for index in range(waves)]
+            cluster.barrier.waves += group.barrier.waves
+        return cluster.barrier.waves
 
     def _user_sgprs(self, segment: bytes) -> list[int]:
         field = self.kernel.field

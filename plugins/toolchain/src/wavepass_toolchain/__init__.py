@@ -3,14 +3,17 @@
 wavepass_toolchain.enable("unroll-local,wmma-sched,cluster-barrier")
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import wavepass
+from wavepass.ir import Module
 from wavepass_toolchain import code_objects
 
 if TYPE_CHECKING:
+    from wavepass_toolchain.for_opt import OptBuilds
     from wavepass_toolchain.hook import KernelWarning, enable, per_kernel
 
 __all__ = ["KernelWarning", "enable", "per_kernel"]
@@ -37,3 +40,22 @@ def wavepass_formats() -> Iterable[wavepass.Format]:
 @wavepass.hookimpl
 def wavepass_commands() -> Iterable[wavepass.Command]:
     yield wavepass.Command("compile", "compile a kernel to a code object, running each pass at its level", _compile)
+
+
+@wavepass.hookimpl
+def wavepass_code_generator(
+    module: Module[Any], runner: wavepass.Runner, warn: Callable[[str], object]
+) -> wavepass.CodeGenerator | None:
+    if module.format not in ("ll", "mir", "asm"):
+        return None
+    source = module.render()
+
+    @cache
+    def builds() -> "OptBuilds":
+        """Most pipelines never ask for a build, and should not wait for these imports."""
+        from wavepass_toolchain.for_opt import OptBuilds
+
+        return OptBuilds(module, source, runner, warn)
+
+    trial_build = None if module.format == "asm" else lambda text: builds().trial_build(text)
+    return wavepass.CodeGenerator(trial_build, lambda passes, text: builds().review(passes, text))

@@ -1,6 +1,6 @@
 """One module on its way from LLVM IR to a code object, meeting each pass at its own level."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ import attrs
 from wavepass import Pass, ReadOptions, Runner, UsageError, WavepassError, parse, write
 from wavepass.ir import Module
 from wavepass_toolchain.compiler import Compiler, NoMirRoute, RouteMismatch, ToolError
-from wavepass_toolchain.faults import Faults, find_faults
+from wavepass_toolchain.faults import Faults
 from wavepass_toolchain.generator import Generator
 from wavepass_toolchain.includes import flatten
 from wavepass_toolchain.route.comparison import differences
@@ -111,6 +111,10 @@ class Build:
         self._save(level, "out", text)
         return text
 
+    def adopt(self, source: str) -> None:
+        """Take it that the passes have run on `source` elsewhere, and that each changed it."""
+        self._inputs[self.first], self.changed[self.first] = source, [pass_.name for pass_ in self.passes]
+
     def is_changed_by(self, count: int, ir: str) -> bool:
         """Try the first `count` passes on `ir`. If they leave it alone, they are not run on it a second time."""
         module = self.read("ll", ir)
@@ -126,6 +130,17 @@ class Build:
         module = parse(self._inputs["ll"], "ll", registry=runner.registry, options=self.options)
         runner.run(module, [pass_ for _, pass_ in self.turns("ll") if pass_.name not in self.tuners])
         return module.render()
+
+    def with_only(self, names: Collection[str]) -> "Build":
+        """Another build of the same input with some of the passes. It logs, saves and warns nothing."""
+        runner = attrs.evolve(self.runner, logger=None, on_stage=None)
+        passes = [pass_ for pass_ in self.passes if pass_.name in names]
+        other = attrs.evolve(self, passes=passes, runner=runner, warn=lambda message: None, keep=None)
+        other.generator = self.generator
+        return other
+
+    def input_of(self, level: str) -> str:
+        return self._inputs[level]
 
     def to_mir(self, ir: str) -> str:
         return self.run_passes("mir", self._select_instructions(ir))
@@ -150,7 +165,7 @@ class Build:
     def faults(self, asm: str) -> Faults:
         """What the installed constraints prove wrong in assembly, whether a pass or LLVM is to blame."""
         if asm not in self._faults:
-            self._faults[asm] = find_faults(self.runner, partial(self.read, "asm", asm))
+            self._faults[asm] = Faults.find(asm, self.runner, partial(self.read, "asm", asm))
         return self._faults[asm]
 
     def _select_instructions(self, ir: str) -> str:

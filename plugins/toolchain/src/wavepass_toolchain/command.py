@@ -1,25 +1,23 @@
 """`wavepass compile`."""
 
 import argparse
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import attrs
 
 import wavepass
-from wavepass import Event, InputError, Registry, Runner, Stage, UsageError
-from wavepass.cli import PipelineParser, refuse_clashes, show_events, show_stages
-from wavepass.ir import Module
+from wavepass import Event, Registry, Runner, Stage, UsageError
+from wavepass.cli import PipelineParser, refuse_clashes, refuse_text_as_binary, show_events, show_stages
 from wavepass_toolchain.build import LEVELS, Build, kept_files, levels_of
 from wavepass_toolchain.choice.contest import Choice, Contest, Fallback
 from wavepass_toolchain.choice.verdict import Refusals, Verdict
-from wavepass_toolchain.compiler import Compiler, Machine
+from wavepass_toolchain.compiler import Compiler
 from wavepass_toolchain.facts import facts_of
 from wavepass_toolchain.llc_compiler import LlcCompiler
-from wavepass_toolchain.route.workarounds import lacks_prologue
+from wavepass_toolchain.machines import machine_of
 from wavepass_toolchain.triton_compiler import TritonCompiler, has_triton
 
 _STAGES = (*LEVELS, "hsaco")
@@ -32,6 +30,8 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     last = args.stop_after or _stage_of(args.output, registry)
     if last == "hsaco" and args.output == "-" and sys.stdout.isatty():
         raise UsageError("a code object is binary; give -o FILE.hsaco, or --stop-after asm")
+    if last != "hsaco":
+        refuse_text_as_binary(args.output, registry)
     stem = "stdin" if args.file == "-" else Path(args.file).stem
     outputs = [args.output, *kept_files(args.keep, stem)]
     refuse_clashes(args, registry, [args.file], outputs)
@@ -43,7 +43,7 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     def warn(message: str) -> None:
         print(f"{module.file}: warning: {message}", file=sys.stderr)
 
-    machine = _machine(args, settings.mcpu, module, registry)
+    machine = machine_of(module, registry, settings.mcpu, args.mattr, args.fp_fusion)
     events: list[Event] = []
     stages: list[Stage] = []
     runner = Runner(
@@ -91,42 +91,30 @@ class _Job:
     def run(self, source: str) -> str | bytes:
         build = self.build
         text = build.run_passes(build.first, source)
-        if build.first == "ll" and self.last in ("ll", "mir"):
-            text = self._chosen_ir(source, text)
-            return text if self.last == "ll" else build.to_mir(text)
-        if self.last == "mir":
-            return text
-        if build.first != "asm":
-            text = self._assembly(source, text)
-            self._warn_of_prologue(text)
-        for fault in build.faults(text).values() if build.runner.verify else ():
+        if self.last in ("ll", "mir"):
+            # No LLVM is needed, unless there is a choice to make.
+            text = self._choose(source, text, ir_only=True).kept.ir if self._is_judged else text
+            return text if self.last == build.first else build.to_mir(text)
+        asm = self._choose(source, text).asm
+        for fault in build.faults(asm).messages() if build.runner.verify else ():
             build.warn(fault)
-        return text if self.last == "asm" else build.to_hsaco(text)
+        return asm if self.last == "asm" else build.to_hsaco(asm)
 
-    def _chosen_ir(self, source: str, ir: str) -> str:
-        """No LLVM is needed, unless there is a choice to make."""
-        return self._choose(source, ir, ir_only=True).kept.ir if self.fallback or self.build.tuners else ir
-
-    def _assembly(self, source: str, text: str) -> str:
+    @property
+    def _is_judged(self) -> bool:
         build = self.build
-        if build.first == "mir":
-            return build.run_passes("asm", build.to_asm("mir", text))
-        return self._choose(source, text).asm
+        is_raced = build.first == "ll" and bool(self.fallback or build.tuners)
+        changers = build.changers(*LEVELS)
+        return is_raced or any(pass_.keeps_bits and pass_.name in changers for pass_ in build.passes)
 
     def _choose(self, source: str, ir: str, *, ir_only: bool = False) -> Choice:
         contest = Contest(self.build, self.fallback, source, ir, self.lds_bytes, ir_only)
         verdict = Verdict(contest, contest.decide())
-        if self.fallback or self.build.tuners:
-            verdict.log(self.build.sources["ll"])
-        if message := verdict.message(self.events):
+        if self._is_judged:
+            verdict.log(self.build.sources[self.build.first])
+        if (self.build.first == "ll" or verdict.choice.faults) and (message := verdict.message(self.events)):
             self.build.warn(message)
         return verdict.choice
-
-    def _warn_of_prologue(self, asm: str) -> None:
-        machine = self.build.compiler.machine
-        if machine.has("gfx1250-insts") and (kernels := lacks_prologue(asm)):
-            cause = f"this LLVM does not emit the entry prologue that {machine.cpu} needs, so {', '.join(kernels)} is"
-            self.build.warn(f"{cause} unfit to run; use --backend triton with Triton 3.9, or a newer LLVM")
 
 
 def _parser(registry: Registry) -> PipelineParser:
@@ -140,15 +128,8 @@ def _parser(registry: Registry) -> PipelineParser:
     add("--llvm-bin", type=Path, metavar="DIR", help="where llc, llvm-mc and ld.lld are; implies --backend llc")
     add("--mattr", "-mattr", metavar="+A,-B", help="target features, as for llc")
     add("--fp-fusion", action=argparse.BooleanOptionalAction, help="fuse multiplies and adds; default: for Triton's IR")
-    add("--lds-bytes", type=_size, metavar="N", help="the LDS that the kernel is launched with")
     add("--fallback", choices=get_args(Fallback), help="when to keep the stock kernel; default: if a scheduler lost")
     return parser
-
-
-def _size(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"takes a number of bytes, not {text!r}")
-    return int(text)
 
 
 def _stage_of(output: str, registry: Registry) -> str:
@@ -160,23 +141,3 @@ def _uses_llc(args: argparse.Namespace) -> bool:
     if args.backend == "triton" and args.llvm_bin:
         raise UsageError("--llvm-bin is for --backend llc; Triton has its own LLVM")
     return bool(args.backend == "llc" or args.llvm_bin or not (args.backend or has_triton()))
-
-
-def _machine(args: argparse.Namespace, mcpu: str | None, module: Module[Any], registry: Registry) -> Machine:
-    text = module.render()
-    cpu = mcpu or module.cpu or next((function.cpu for function in module.functions if function.cpu), None)
-    if cpu is None:
-        raise UsageError("the file names no processor; give one with --mcpu, such as --mcpu gfx1250", file=module.file)
-    if not cpu.startswith("gfx"):
-        raise InputError(f"the file is for {cpu}, which is not an AMD GPU", file=module.file)
-    # LLVM lets the attribute win, and would put one processor's instructions in another's code object.
-    if others := set(re.findall(r'^[^;\n]*"target-cpu"="([^"]+)"', text, re.MULTILINE)) - {cpu}:
-        cause = f'cannot compile for {cpu} a function with "target-cpu"="{min(others)}"; change or remove the attribute'
-        raise InputError(cause, file=module.file)
-    # An assembler must be told the features of a target such as gfx950:xnack-.
-    target = re.search(r"^[ \t]*\.amdgcn_target .*", text, re.MULTILINE)
-    implied = [sign + name for name, sign in re.findall(r":(\w+)([+-])", target[0] if target else "")]
-    # Triton fuses by default, and says so to LLVM with a flag that its IR does not record.
-    is_tritons = 'source_filename = "LLVMDialectModule"' in text
-    fp_fusion = is_tritons if args.fp_fusion is None else args.fp_fusion
-    return Machine(cpu, ",".join(filter(None, [*implied, args.mattr])), fp_fusion, registry.targets.get(cpu))

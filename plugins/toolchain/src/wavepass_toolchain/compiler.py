@@ -15,6 +15,8 @@ from wavepass import WavepassError, write
 from wavepass.targets import Target
 
 _DIAGNOSIS = re.compile(r"error:|ERROR:|Bad machine code|Assertion")
+_REPORTED_ERROR = re.compile(r"(?:^|: )(?:error|LLVM ERROR): ", re.MULTILINE)
+_ILLEGAL_COPY = re.compile(r"^[ \t]*; illegal copy .*", re.MULTILINE)
 _PLACE = re.compile(r":(\d+):\d+: | at line (\d+)")
 _WARNING = re.compile(r"\bwarning: (.*)")
 _UNKNOWN_NAME = re.compile(r"('.*') is not a recognized (processor|feature)")
@@ -101,7 +103,8 @@ class Tool:
             said, output = done.stderr.decode(errors="replace"), Path(folder, "output")
             if unknown := _UNKNOWN_NAME.search(said):  # LLVM would go on, and generate code for something else
                 raise ToolError(f"{self.title} does not know the {unknown[2]} {unknown[1]}; {self.advice}")
-            if done.status or not output.exists():
+            # Triton's code generator reports an error and goes on, with code that does something else.
+            if done.status or not output.exists() or _REPORTED_ERROR.search(said):
                 raise self._failure(done.status, said)
             for warning in dict.fromkeys(_WARNING.findall(said)):
                 warn(f"{self.title}: {warning}")
@@ -121,3 +124,9 @@ class Tool:
 
 def as_text(output: bytes) -> str:
     return output.decode(errors="surrogateescape")
+
+
+def illegal_copy(asm: str) -> str | None:
+    """LLVM writes a comment where it could not make a move, and the register then holds whatever it held."""
+    found = _ILLEGAL_COPY.search(asm)
+    return f"LLVM left out a move that it could not make ({found[0].strip().removeprefix('; ')})" if found else None

@@ -10,7 +10,7 @@ from wavepass.ir import Module
 _NO_CLUSTER, _VARIABLE_CLUSTER = (0, 0, 0), (1024, 1024, 1024)
 
 
-def facts_of(module: Module[Any], **given: int | None) -> dict[str, dict[str, Any]]:
+def facts_of(module: Module[Any], **given: object) -> dict[str, dict[str, Any]]:
     """`Context.facts` by function name. `given` are the facts that no file holds; None stands for unknown."""
     known = {name: value for name, value in given.items() if value is not None}
     # MIR has the attributes of the IR inside it; assembly has none.

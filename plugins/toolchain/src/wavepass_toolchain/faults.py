@@ -1,27 +1,39 @@
 """The errors that the installed constraints find in a build's assembly."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from wavepass import Diagnostic, InputError, PluginError, Runner
+import attrs
+
+from wavepass import Diagnostic, InputError, PluginError, Runner, new_faults
 from wavepass.ir import Module
 
-Faults = dict[tuple[str, str], str]
-"""A line for the user, by kernel and constraint."""
-UNCHECKED = ("", "")
 
+@attrs.frozen
+class Faults:
+    asm: str
+    errors: Sequence[Diagnostic] = ()
+    unchecked: str = ""
+    """Why the checks did not finish."""
 
-def find_faults(runner: Runner, read: Callable[[], Module[Any]]) -> Faults:
-    try:
-        findings = runner.check(read())
-    except (InputError, PluginError) as error:  # told, and not raised: the kernel may well be sound
-        return {UNCHECKED: f"the assembly could not be checked: {error.message}"}
-    errors: dict[tuple[str, str], list[Diagnostic]] = {}
-    for finding in findings:
-        if finding.severity == "error":
-            errors.setdefault((finding.function, finding.constraint), []).append(finding)
-    return {
-        kind: f"line {first.line} of the assembly: {first.message} [{first.constraint}]"
-        + (f"; `wavepass check` shows {len(others)} more" if others else "")
-        for kind, (first, *others) in errors.items()
-    }
+    @classmethod
+    def find(cls, asm: str, runner: Runner, read: Callable[[], Module[Any]]) -> "Faults":
+        try:
+            return cls(asm, [each for each in runner.check(read()) if each.severity == "error"])
+        except (InputError, PluginError) as error:  # told, and not raised: the kernel may well be sound
+            return cls(asm, unchecked=f"the assembly could not be checked: {error.message}")
+
+    def beyond(self, other: "Faults") -> "Faults":
+        """Those that another build of the same kernels does not have."""
+        return Faults(self.asm, new_faults(other.errors, self.errors, other.asm, self.asm))
+
+    def messages(self) -> Iterator[str]:
+        """One for each kernel and constraint."""
+        if self.unchecked:
+            yield self.unchecked
+        groups: dict[tuple[str, str], list[Diagnostic]] = {}
+        for error in self.errors:
+            groups.setdefault((error.function, error.constraint), []).append(error)
+        for first, *others in groups.values():
+            more = f"; `wavepass check` shows {len(others)} more" if others else ""
+            yield f"line {first.line} of the assembly: {first.message} [{first.constraint}]{more}"

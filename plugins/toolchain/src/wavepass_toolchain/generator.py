@@ -2,7 +2,8 @@
 
 import attrs
 
-from wavepass_toolchain.compiler import Compiler, ToolError
+from wavepass_toolchain.compiler import Compiler, ToolError, illegal_copy
+from wavepass_toolchain.route.workarounds import with_missing_workarounds
 
 # Some hundred times what LLVM needs. A trial that takes longer is taken to hang.
 _TRIAL_SECONDS = 30
@@ -18,7 +19,7 @@ class _Built:
 
 @attrs.define
 class Generator:
-    """Turns the text of a `level`, "ll" or "mir", into assembly."""
+    """Turns the text of a `level` into assembly."""
 
     compiler: Compiler
     _built: dict[str, _Built] = attrs.field(init=False, factory=dict)
@@ -28,6 +29,8 @@ class Generator:
     """Whether it has called on LLVM."""
 
     def build(self, level: str, text: str) -> str:
+        if level == "asm":
+            return text
         built = self._build(level, text, self.compiler.seconds)
         while built.warnings:
             self.compiler.warn(built.warnings.pop(0))
@@ -59,5 +62,8 @@ class Generator:
             warnings: list[str] = []
             compiler = attrs.evolve(self.compiler, warn=warnings.append, seconds=seconds)
             asm = compiler.ir_to_asm(text) if level == "ll" else compiler.mir_to_asm(text)
+            if cause := illegal_copy(asm):
+                raise ToolError(cause)
+            asm = with_missing_workarounds(asm) if compiler.machine.has("gfx1250-insts") else asm
             self._built[text] = _Built(asm, warnings)
         return self._built[text]

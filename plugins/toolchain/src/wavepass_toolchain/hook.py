@@ -153,7 +153,7 @@ def _key_of(kernel: Any) -> str:
 
 
 def _bind(compile_kernel: caches.Compile) -> tuple[str, caches.Compile]:
-    launch = _caller(triton.JITFunction.run)
+    launch = _caller(triton.JITFunction.run, triton.JITFunction.preload)
     kernel = launch.f_locals["self"] if launch else None
     pipelines = {hook: hook.pipeline_of(kernel) for hook in _HOOKS}
     for hook, pipeline in pipelines.items():
@@ -215,5 +215,6 @@ def _prepare(
     log_file, folder = (Path(path).absolute() if path else None for path in (log, keep))
     if log_file:
         log_file.touch()  # a bad path should fail here, not in the middle of a launch
-    key = fingerprint(passes, registry, fallback, log, keep, check)
+    # A kernel that was cached with no log has no events to give, so having one counts. Its path does not.
+    key = fingerprint(passes, registry, fallback, bool(log), keep, check)
     return Pipeline(passes, registry, fallback, log_file, folder, key, check)

@@ -19,7 +19,7 @@ from wavepass_toolchain import unrolling
 from wavepass_toolchain.build import Build
 from wavepass_toolchain.choice.contest import Contest, Fallback
 from wavepass_toolchain.choice.verdict import Refusals, Verdict
-from wavepass_toolchain.compiler import Machine, ToolError
+from wavepass_toolchain.compiler import Machine, ToolError, illegal_copy
 from wavepass_toolchain.facts import facts_of
 from wavepass_toolchain.triton_compiler import TritonCompiler
 
@@ -73,12 +73,14 @@ class Compilation:
     options: Any
     stock_amdgcn: TritonStage
     _verdict: Verdict | None = None
+    _signature: list[str] | None = None
     _events: list[Event] = attrs.Factory(list)
     _notes: list[str] = attrs.Factory(list)
 
     def llir(self, stock_llir: TritonStage, module: Any, metadata: Metadata) -> str:
         # Printed first, since lowering consumes the module.
         source = unrolling.Source(str(module), module.context) if self.pipeline.may_hold_loops else None
+        self._signature = module.get_function_signature(module.get_function(module.get_entry_func_name()))
         stock_ir = stock_llir(module, metadata)
 
         def lower(held: Any) -> str:
@@ -131,8 +133,11 @@ class Compilation:
         build.generator.remember(stock_ir, stock_asm)
         stock = build.kernels(stock_asm)[0].kernel
         lds_bytes = stock.lds_bytes or metadata.get("shared")  # only newer Tritons declare it in the kernel
-        facts = facts_of(build.read("ll", stock_ir), lds_bytes=lds_bytes, stock_vgprs=stock.vgprs, fp_fusion=fp_fusion)
+        known = {"lds_bytes": lds_bytes, "stock_vgprs": stock.vgprs, "fp_fusion": fp_fusion}
+        facts = facts_of(build.read("ll", stock_ir), signature=self._signature, **known)
         build.runner = attrs.evolve(runner, facts=facts)
+        if cause := illegal_copy(stock_asm):
+            self._notes.append(f"the stock kernel is wrong: {cause}")
         return build
 
     def _held_ir(
@@ -165,7 +170,7 @@ class Compilation:
         self._notes.append(verdict.message(self._events))
         has_worked = verdict.choice.applied or build.generator.has_built
         if self.pipeline.check == "all" or (self.pipeline.check == "worked" and has_worked):
-            self._notes += build.faults(verdict.choice.asm).values()
+            self._notes += build.faults(verdict.choice.asm).messages()
         return verdict
 
     def _run_ir_passes(self, build: Build, start: str, stock_ir: str) -> str:

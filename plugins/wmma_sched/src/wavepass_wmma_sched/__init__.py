@@ -31,6 +31,7 @@ class WmmaSched(Pass):
     format = "mir"
     channels = (CHANNEL,)
     reason_codes = REASONS
+    keeps_bits = True
 
     strategy: Literal["best", "upstream", "list"] = option("best", "list is upstream with the mutation off")
     vgpr_budget: int | None = option(None, "VGPRs a wave may use; unset keeps stock occupancy", minimum=1)

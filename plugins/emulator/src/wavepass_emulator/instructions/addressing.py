@@ -30,16 +30,17 @@ class Places:
         return usual
 
     def read(self, size: int) -> Array:
-        return self.wave.group.memory.read(self.addresses, size)
+        return self.wave.group.memory.read(self.wave, self.addresses, size)
 
     def write(self, data: Array) -> None:
-        self.wave.group.memory.write(self.addresses, data)
+        self.wave.group.memory.write(self.wave, self.addresses, data)
 
     def update(self, atomic: Atomic, data: Array) -> Array:
-        size = atomic.size
-        return atomic.apply(
-            self.addresses, data, lambda some: self.only(some).read(size), lambda some, new: self.only(some).write(new)
-        )
+        def read(lanes: Array) -> Array:
+            return self.only(lanes).read(atomic.size)
+
+        with self.wave.group.memory.atomically(self.wave, self.addresses, data):
+            return atomic.apply(self.addresses, data, read, lambda lanes, new: self.only(lanes).write(new))
 
     def only(self, some: Array) -> "Places":
         return attrs.evolve(self, addresses=self.addresses[some])
@@ -53,12 +54,12 @@ class _InBuffer(Places):
     def read(self, size: int) -> Array:
         unit, addresses, is_inside = self._words(size)
         data = np.zeros((*is_inside.shape, unit), np.uint8)
-        data[is_inside] = self.wave.group.memory.read(addresses, unit)
+        data[is_inside] = self.wave.group.memory.read(self.wave, addresses, unit)
         return data.reshape(-1, size)
 
     def write(self, data: Array) -> None:
         unit, addresses, is_inside = self._words(data.shape[1])
-        self.wave.group.memory.write(addresses, data.reshape(*is_inside.shape, unit)[is_inside])
+        self.wave.group.memory.write(self.wave, addresses, data.reshape(*is_inside.shape, unit)[is_inside])
 
     def only(self, some: Array) -> Places:
         return _InBuffer(self.wave, self.addresses[some], self.room[some])

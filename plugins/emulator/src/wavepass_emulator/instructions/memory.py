@@ -86,7 +86,7 @@ def _scalar_load(statement: Statement, is_buffer: str | None, suffix: str) -> Ru
         inside = min(size, max(0, records * max(stride, 1) - start) // unit * unit)
         data = np.zeros((1, size), np.uint8)
         if inside:
-            data[:, :inside] = wave.group.memory.read_scalar(signed(base + start, 64) // unit * unit, inside)
+            data[:, :inside] = wave.group.memory.read_scalar(wave, signed(base + start, 64) // unit * unit, inside)
         wave.issue(Queue.SCALAR, bits(first, form.registers))
         wave.s[first : first + form.registers] = form.widened(data)[0].tolist()
 

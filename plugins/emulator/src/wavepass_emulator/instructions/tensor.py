@@ -96,12 +96,12 @@ def _move(wave: Wave, descriptor: _Descriptor, loads: bool) -> None:
     addresses = descriptor["address"] + size * offsets[is_inside]
     if not loads:
         starts = descriptor["lds_address"] + row_bytes * np.flatnonzero(is_inside)
-        memory.write(addresses, lds.read(wave, starts, max(kept_bytes, 1), Queue.TENSOR))
+        memory.write(wave, addresses, lds.read(wave, starts, max(kept_bytes, 1), Queue.TENSOR))
         return
     require_cluster(wave, descriptor["workgroups"])
     data = np.zeros((len(offsets), row_bytes), np.uint8)
     if len(addresses):
-        data[is_inside, :kept_bytes] = memory.read(addresses, kept_bytes)
+        data[is_inside, :kept_bytes] = memory.read(wave, addresses, kept_bytes)
     interval, padding = 8 << descriptor["pad_interval"], 4 * (descriptor["pad_amount"] + 1) * descriptor["pads"]
     starts = np.arange(0, total, piece := math.gcd(interval, row_bytes))
     starts += descriptor["lds_address"] + starts // interval * padding

@@ -2,8 +2,9 @@
 
 import ctypes
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -12,9 +13,12 @@ from wavepass import UsageError
 from wavepass_emulator.errors import Fault
 from wavepass_emulator.machine.numbers import POISON, Array
 
+if TYPE_CHECKING:
+    from wavepass_emulator.machine.wave import Wave
+
 # Regions lie so far apart that no 32-bit index leads from one into another.
-_REGION_BITS, _FIRST_REGION = 38, 16
-CODE = 1 << _REGION_BITS
+REGION_BITS, _FIRST_REGION = 38, 16
+CODE = 1 << REGION_BITS
 PRIVATE_APERTURE, SHARED_APERTURE = 1 << 58, 1 << 59
 """Where flat addresses reach scratch and the LDS."""
 
@@ -55,7 +59,7 @@ class Memory:
     def _add(self, name: str, data: Array, is_writable: bool) -> int:
         number = _FIRST_REGION + len(self._regions)
         self._regions[number] = _Region(name, data, is_writable)
-        return number << _REGION_BITS
+        return number << REGION_BITS
 
     def place(self, name: str, data: bytes) -> int:
         """The address of read-only data, which is added when it is first asked for."""
@@ -63,22 +67,27 @@ class Memory:
             self.addresses[name] = self._add(name, np.frombuffer(data, np.uint8), is_writable=False)
         return self.addresses[name]
 
-    def read(self, addresses: Array, size: int) -> Array:
+    def read(self, wave: "Wave", addresses: Array, size: int) -> Array:
         if (found := self._locate(addresses, size, "reads")) is not None:
             return found[0].data.take(found[1])
-        return np.array([self.read(one, size)[0] for one in addresses[:, None]], np.uint8).reshape(-1, size)
+        return np.array([self.read(wave, one, size)[0] for one in addresses[:, None]], np.uint8).reshape(-1, size)
 
-    def read_scalar(self, address: int, size: int) -> Array:
+    def read_scalar(self, wave: "Wave", address: int, size: int) -> Array:
         """Compilers widen an aligned scalar load, so it may run on to the end of an array's last 16 bytes."""
-        region, offset = self._regions.get(address >> _REGION_BITS), address % (1 << _REGION_BITS)
+        region, offset = self._regions.get(address >> REGION_BITS), address % (1 << REGION_BITS)
         if region and offset < len(region.data) < offset + size <= -(-len(region.data) // 16) * 16:
             return np.concatenate([region.data[offset:], poisoned(size)])[None, :size]
-        return self.read(np.array([address]), size)
+        return self.read(wave, np.array([address]), size)
 
-    def write(self, addresses: Array, data: Array) -> None:
+    @contextmanager
+    def atomically(self, wave: "Wave", addresses: Array, operands: Array) -> Iterator[None]:
+        """The reads and writes inside it are those of one atomic instruction."""
+        yield
+
+    def write(self, wave: "Wave", addresses: Array, data: Array) -> None:
         if (found := self._locate(addresses, data.shape[1], "writes")) is None:
             for address, row in zip(addresses[:, None], data[:, None], strict=True):
-                self.write(address, row)
+                self.write(wave, address, row)
         elif found[0].is_writable:
             found[0].data[found[1]] = data
         else:
@@ -89,12 +98,12 @@ class Memory:
         if not len(addresses):
             return None
         low, high = int(addresses.min()), int(addresses.max())
-        number, last = ((address + (1 << _REGION_BITS - 1)) >> _REGION_BITS for address in (low, high))
+        number, last = ((address + (1 << REGION_BITS - 1)) >> REGION_BITS for address in (low, high))
         if number != last:
             return None
         if (region := self._regions.get(number)) is None:
             raise Fault(f"{verb} address {low % 2**64:#x}, which is outside every array")
-        base = number << _REGION_BITS
+        base = number << REGION_BITS
         if low < base or high + size > base + len(region.data):
             offset = (low if low < base else high) - base
             raise Fault(f"{verb} {size} bytes at offset {offset}, outside the {len(region.data)} of {region.name}")

@@ -130,7 +130,7 @@ def profile_module(
 def profile_kernel(
     function: asm.Function, target: Target, sources: Sources, lds_bytes: int | None, waves: int | None = None
 ) -> KernelProfile:
-    target = target.with_wave_size(function.kernel.wave_size or target.wave_size)
+    target = function.kernel.runs_on(target)
     assert target.timing is not None
     trips = [asm.Trip.of(loop, target.timing) for loop in Loops(ControlFlow.of(function)) if _is_innermost(loop)]
     residency = residency_of(function, trips, target, lds_bytes, waves)

@@ -6,7 +6,6 @@ import attrs
 
 from wavepass import Registry, write
 from wavepass.cli import Batch, PipelineParser
-from wavepass_report.explain.command import add_lds_bytes
 from wavepass_report.page.builds import Builder
 from wavepass_report.page.views import FileView, render, view_of
 
@@ -14,7 +13,6 @@ from wavepass_report.page.views import FileView, render, view_of
 def main(argv: Sequence[str], registry: Registry) -> int:
     description = "Run a pipeline as opt does, and show on one HTML page what it did and where the cycles go."
     parser = PipelineParser("report", description, registry)
-    add_lds_bytes(parser)
     parser.add_argument("--backend", metavar="NAME", help="the code generator to compare with, as for compile")
     parser.add_argument("--no-compile", action="store_true", help="do not compile IR and MIR to compare with stock")
     batch = Batch(parser, argv, "the page; default: standard output")

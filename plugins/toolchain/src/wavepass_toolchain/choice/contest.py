@@ -3,21 +3,21 @@
 Passes differ in what dropping them means. A MIR pass or a tuner only tunes, so it must win. Another IR pass that was
 given an option carries out the user's decision, such as not to unroll, which the model is no judge of: it may model
 slower, but not spill or lose occupancy. An assembly pass may be what makes the kernel correct, as cluster handshakes
-are, so it runs on whichever kernel is kept.
+are, so it runs on whichever kernel is kept. Last, the work of passes that promise to keep the bits is validated.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
 import attrs
 
-from wavepass import describe
+from wavepass import Validation, describe
 from wavepass_toolchain.build import Build
 from wavepass_toolchain.choice.figures import Figures, measure
 from wavepass_toolchain.choice.losses import Losses, resource_losses, time_losses
+from wavepass_toolchain.choice.validation import validate
 from wavepass_toolchain.compiler import RouteMismatch, ToolError
-from wavepass_toolchain.faults import UNCHECKED
 
 Fallback = Literal["auto", "strict", "never"]
 Kept = Literal["pipeline", "ir-passes", "stock"]
@@ -41,6 +41,8 @@ class Choice:
     asm: str
     """The kept kernel, after the assembly passes."""
     applied: tuple[str, ...]
+    validations: Mapping[str, Validation] = attrs.Factory(dict)
+    """For each kernel that a pass with `keeps_bits` changed."""
 
 
 @attrs.define(slots=False)
@@ -54,9 +56,52 @@ class Contest:
     lds_bytes: int
     ir_only: bool = False
     """Whether to stop before the MIR and assembly passes."""
+    is_for_opt: bool = False
+    """The user gets text, and no machine code. Then only a kernel that is seen to be wrong is dropped."""
     _figures: dict[str, dict[str, Figures]] = attrs.field(init=False, factory=dict)
 
     def decide(self) -> Choice:
+        choice = self._race() if self.build.first == "ll" and not self.is_for_opt else self._unopposed()
+        promising = {pass_.name for pass_ in self.build.passes if pass_.keeps_bits}
+        if promising.isdisjoint(choice.applied) or self.fallback == "never" or not self.build.runner.verify:
+            return choice
+        return self._validated(choice, self._without(choice, promising))
+
+    def _unopposed(self) -> Choice:
+        build = self.build
+        ours = Candidate("pipeline", self.ir, build.to_asm(build.first, self.ir), build.changers(build.first))
+        if self.ir_only or build.first == "asm":
+            return Choice(ours, ours, {}, ours.asm, ours.applied)
+        return Choice(ours, ours, {}, build.run_passes("asm", ours.asm), (*ours.applied, *build.changed["asm"]))
+
+    def _validated(self, choice: Choice, reference: Choice) -> Choice:
+        if losses := self._new_faults(choice.asm, reference.asm):
+            return attrs.evolve(reference, faults=choice.faults | losses)
+        ir = reference.kept.ir if self.build.first == "ll" else None
+        validations = validate(self.build, reference.asm, choice.asm, ir)
+        for outcome, phrase in (("differs", "gives other results"), ("unvalidated", "could not be validated")):
+            details = (each.detail for each in validations.values() if each.outcome == outcome)
+            if (detail := next(details, None)) is not None:
+                losses[outcome] = f"{phrase} ({detail})"
+        is_dropped = "differs" in losses or (losses and not self.is_for_opt)
+        return attrs.evolve(reference if is_dropped else choice, faults=losses | choice.faults, validations=validations)
+
+    def _without(self, choice: Choice, names: set[str]) -> Choice:
+        """What would have been kept without these passes."""
+        build, first = self.build, self.build.first
+        late = {pass_.name for _, pass_ in build.turns("asm")} if self.fallback != "strict" else set()
+        other = build.with_only({*choice.applied, *late} - names)
+        text = other.run_passes(first, build.input_of(first)) if other.turns(first) else self.stock_ir
+        asm = other.through_mir(text) if first == "ll" and not self.ir_only else None
+        applied = tuple(name for name in choice.kept.applied if name not in names and name not in late)
+        is_stock = text == self.stock_ir and asm is None
+        kept = self.stock if is_stock else Candidate("ir-passes", text, asm or build.to_asm(first, text), applied)
+        if self.ir_only or first == "asm":
+            return Choice(kept, choice.ours, {}, kept.asm, other.changers(first) if first == "asm" else applied)
+        final = other.run_passes("asm", kept.asm)
+        return Choice(kept, choice.ours, {}, final, tuple(dict.fromkeys((*applied, *other.changers("asm")))))
+
+    def _race(self) -> Choice:
         ours, failure = self._pipeline()
         rival = self.stock if self.fallback else self._without_tuners(ours)
         faults = failure | self._losses(ours, rival, rival)
@@ -68,7 +113,7 @@ class Contest:
 
     @cached_property
     def stock(self) -> Candidate:
-        return Candidate("stock", self.stock_ir, self.build.to_asm("ll", self.stock_ir))
+        return Candidate("stock", self.stock_ir, self.build.to_asm(self.build.first, self.stock_ir))
 
     def figures(self, candidate: Candidate) -> dict[str, Figures]:
         """By kernel."""
@@ -135,15 +180,16 @@ class Contest:
         """In faults and resources to `rival`, and in time to `pace`. A module's kernels stand or fall together."""
         losses: Losses = {}
         if ours.asm != rival.asm:
-            losses |= self._new_faults(ours, rival)
+            losses |= self._new_faults(ours.asm, rival.asm)
             mine, theirs, paces = map(self.figures, (ours, rival, pace))
             for name in (name for name in mine if name in theirs and name in paces):
                 losses |= resource_losses(mine[name], theirs[name])
                 losses |= time_losses(mine[name], paces[name], same_ir=ours.ir == pace.ir)
         return losses
 
-    def _new_faults(self, ours: Candidate, rival: Candidate) -> Losses:
+    def _new_faults(self, asm: str, rival: str) -> Losses:
         """LLVM misses some hazards, and another order of sound IR can bring one out."""
-        faults = self.build.faults(ours.asm) if self.build.runner.verify else {}
-        new = [line for kind, line in faults.items() if kind != UNCHECKED and kind not in self.build.faults(rival.asm)]
-        return {"faulty": f"may compute wrong results ({new[0]})"} if new else {}
+        if not self.build.runner.verify or not self.build.faults(asm).errors:
+            return {}
+        new = next(self.build.faults(asm).beyond(self.build.faults(rival)).messages(), None)
+        return {"faulty": f"may compute wrong results ({new})"} if new else {}

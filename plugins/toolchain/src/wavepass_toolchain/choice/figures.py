@@ -62,7 +62,7 @@ def measure(function: asm.Function, target: Target | None, lds_bytes: int, *, lo
         return figures
     occupancy = asm.occupancy(function, target, lds_bytes)
     figures = attrs.evolve(figures, resident_workgroups=occupancy.workgroups, waves=occupancy.waves)
-    timing = target.with_wave_size(kernel.wave_size or target.wave_size).timing
+    timing = kernel.runs_on(target).timing
     if timing is None:
         return figures
     timed = [_timed(loop, timing, occupancy) for loop in loops if _is_innermost_with_matrix_work(loop)]

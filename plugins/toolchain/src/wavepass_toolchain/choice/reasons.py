@@ -28,6 +28,17 @@ REASONS = {
     "slower": Reason(
         "The pipeline's kernel takes more modelled cycles than the stock one, with every resident wave.", _KEEP_ANYWAY
     ),
+    "differs": Reason(
+        "Run beside the build without the passes that promise the same bits, the pipeline's kernel stores other "
+        "values, or fails where that build does not.",
+        "Report this kernel to the author of the pass.",
+    ),
+    "unvalidated": Reason(
+        "The pipeline's kernel could not be run beside the build without the passes that promise the same bits, or "
+        "the run did not reach what they changed.",
+        f"The field `validation` says why. {_KEEP_ANYWAY}",
+    ),
+    "cannot-launch": Reason("Not even one workgroup of the kernel fits on the processor.", "Use less LDS."),
     "mir-route": Reason(
         "LLVM could not compile the MIR that the passes left.", "Keep the stages, and look at the one named .out.mir."
     ),

@@ -1,11 +1,11 @@
 """Telling what was chosen: plain data for the log and a kernel's metadata, and one line for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
 
-from wavepass import Channel, Event
+from wavepass import Channel, Event, Runner
 from wavepass_toolchain.choice.contest import Choice, Contest
 from wavepass_toolchain.choice.figures import Figures, MatrixLoop
 from wavepass_toolchain.choice.losses import paired_loops, times
@@ -56,6 +56,7 @@ class Verdict:
                 "waves": kept[name].waves,
                 "vgprs": kept[name].vgprs,
                 "loops": [_loop_record(*pair) for pair in paired_loops(ours[name], stock[name])],
+                "validation": attrs.asdict(found) if (found := choice.validations.get(name)) else None,
                 "stock": _figures_record(stock[name]),
                 "ours": _figures_record(ours[name]),
             }
@@ -65,11 +66,8 @@ class Verdict:
 
     def log(self, file: str) -> None:
         build = self.contest.build
-        if logger := build.runner.logger:
-            where = {"schema": 1, "file": file, "pass": CHANNEL, "pass_index": len(build.passes)}
-            for name, record in self.records().items():
-                meanings = {code: REASONS[code].meaning for code in record["reasons"]}
-                Channel(CHANNEL, logger.bind(**where, function=name), REASONS)("verdict", **record, meanings=meanings)
+        if build.runner.logger:
+            log_records(build.runner, file, len(build.passes), self.records())
 
     def message(self, events: Iterable[Event]) -> str:
         """Empty when there is nothing to tell the user. `events` are the passes' own."""
@@ -87,6 +85,8 @@ class Verdict:
     def _reason(self, kept: Figures, stock: Figures) -> str:
         if self.choice.faults:
             return next(iter(self.choice.faults))
+        if kept.resident_workgroups == 0 and self.choice.applied:
+            return "cannot-launch"
         if not self.choice.kept.applied:
             return "needed" if self.choice.applied else "untouched"
         found = times(kept, stock, same_ir=self.choice.kept.ir == self.contest.stock_ir)
@@ -102,6 +102,15 @@ class Verdict:
         what = "the stock kernel" if kept.kind == "stock" else f"the work of {', '.join(kept.applied)}"
         on_top = self.choice.applied[len(kept.applied) :]
         return f"{what}, and applied {', '.join(on_top)}" if on_top else what
+
+
+def log_records(runner: Runner, file: str, index: int, records: Mapping[str, Record]) -> None:
+    """As the work of a pass at `index`, after the last real one."""
+    if logger := runner.logger:
+        where = {"schema": 1, "file": file, "pass": CHANNEL, "pass_index": index}
+        for name, record in records.items():
+            meanings = {code: REASONS[code].meaning for code in record["reasons"]}
+            Channel(CHANNEL, logger.bind(**where, function=name), REASONS)("verdict", **record, meanings=meanings)
 
 
 def _figures_record(figures: Figures) -> Record:

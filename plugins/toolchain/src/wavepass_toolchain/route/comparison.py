@@ -6,7 +6,7 @@ workarounds and its floating-point operations. A field that this file has never 
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
 import wavepass
@@ -47,18 +47,21 @@ def _brief(value: str | None) -> str:
 
 
 def _traits(text: str, registry: Registry) -> Traits:
-    traits = dict(_descriptors(text)) | dict(_metadata(text))
-    for function in wavepass.parse(text, "asm", registry=registry).functions:
+    functions = list(wavepass.parse(text, "asm", registry=registry).functions)
+    traits = dict(_descriptors(text, {each.name: each.kernel for each in functions})) | dict(_metadata(text))
+    for function in functions:
         traits |= {f"{function.name}'s {trait}": value for trait, value in _code(function)}
     return traits
 
 
-def _descriptors(text: str) -> Iterator[tuple[str, str]]:
+def _descriptors(text: str, kernels: Mapping[str, asm.Kernel]) -> Iterator[tuple[str, str]]:
+    """Where a kernel calls, one LLVM writes a field as an expression and another as its value."""
     yield from re.findall(r"^\t(\.amdgcn_target|\.amdhsa_code_object_version) (.*)", text, re.MULTILINE)
     for kernel, body in re.findall(r"^\t\.amdhsa_kernel (.*)\n((?:\t\t.*\n)*)", text, re.MULTILINE):
         for field, value in re.findall(r"(\S+) (.*)", body):
             if not _ALLOCATED.fullmatch(field) and not _SCRATCH_SWITCH.fullmatch(field):
-                yield f"{kernel}'s {field}", value
+                number = kernels.get(kernel.strip('"'), asm.Kernel()).descriptor.get(field)
+                yield f"{kernel}'s {field}", value if number is None else str(number)
 
 
 def _metadata(text: str) -> Iterator[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Hardware workarounds that Triton's code generator emits, and the older LLVM of its MIR route does not."""
+"""Hardware workarounds that Triton's code generator emits, and that LLVM 22 and its own MIR route do not."""
 
 import re
 
@@ -13,6 +13,9 @@ _OLD_PROLOGUE = re.compile(
 )
 _PROLOGUE = "\ts_mov_b64 s[64:65], 0\n\tv_nop\n\tglobal_prefetch_b8 v0, s[64:65] scope:SCOPE_SE\n"
 _PROLOGUE_SGPRS = 66
+_REPLAY_MODE = "\ts_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1"
+# A label that a branch may reach counts as one, since the prologue must run only once.
+_FIRST_INSTRUCTION = re.compile(r"^(?:\t[a-z]|\.LBB).*\n", re.MULTILINE)
 
 # The operands that the code generator writes.
 _TENSOR_DRAIN = 0xA
@@ -29,9 +32,16 @@ def with_current_prologue(text: str) -> str:
     return text
 
 
-def lacks_prologue(text: str) -> list[str]:
-    """The kernels of LLVM's output that do not have the entry prologue."""
-    return [name for name, (start, end) in _entries(text).items() if _PROLOGUE not in text[start:end]]
+def with_missing_workarounds(text: str) -> str:
+    """Make gfx1250 code fit to run, if it comes from an LLVM that is too old to emit the entry prologue."""
+    lacking = {kernel: span for kernel, span in _entries(text).items() if _PROLOGUE not in text[slice(*span)]}
+    for kernel, (start, end) in reversed(lacking.items()):
+        first = _FIRST_INSTRUCTION.search(text, start, end)
+        assert first
+        has_mode = first[0].startswith(_REPLAY_MODE)
+        place, mode = (first.end(), "") if has_mode else (first.start(), f"{_REPLAY_MODE}\n")
+        text = raise_sgprs(text[:place] + mode + _PROLOGUE + text[place:], kernel, _PROLOGUE_SGPRS)
+    return with_tensor_drains(with_bounded_sleeps(text)) if lacking else text
 
 
 def with_bounded_sleeps(text: str) -> str:

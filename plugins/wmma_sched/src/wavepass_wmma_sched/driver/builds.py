@@ -49,6 +49,7 @@ class Build:
     waves: int
     vgprs: int
     scratch_bytes: int
+    can_launch: bool
 
     @property
     def merit(self) -> float:
@@ -58,6 +59,11 @@ class Build:
         """A lone wave's time still matters to a large tile, of which a launch may have few."""
         figures = self.loops[loop]
         return figures.is_full and (self.waves > _FEW_WAVES or figures.lone_cycles <= figures.floor * _AT_FLOOR)
+
+    def is_faster_than(self, other: "Build", loop: int) -> bool:
+        """With every resident wave, or with a lone wave's time counted too."""
+        ours, theirs = self.loops[loop], other.loops[loop]
+        return ours.cycles < theirs.cycles or ours.merit < theirs.merit
 
     def is_slower_than(self, other: "Build", loop: int) -> bool:
         """How waves overlap is the least certain part of the model, so giving one up has to pay clearly."""
@@ -105,7 +111,8 @@ class Reader:
                 run.cycles, lone.cycles, run.bound, run.floor, trip.matrix_instructions, spills, fused
             )
         loops = [figures[index] for index in range(len(found))]
-        return Build(loops, occupancy.waves, asm.vgprs_of(function), function.kernel.scratch_bytes or 0)
+        scratch_bytes = function.kernel.scratch_bytes or 0
+        return Build(loops, occupancy.waves, asm.vgprs_of(function), scratch_bytes, occupancy.workgroups > 0)
 
 
 def _matrix_instructions(loop: Loop[asm.Block]) -> int:

@@ -37,16 +37,22 @@ class Candidate:
     attributes: tuple[tuple[str, str], ...] = ()
 
     @classmethod
+    def unlimited(cls, plans: Sequence[Plan | None]) -> "Candidate":
+        """With no limit on registers, since only a build shows whether one suits the rest of the function."""
+        return cls(tuple(plans), ((STRATEGY, _KEEPS_PINS),) if all(plans) else ())
+
+    @classmethod
     def of(cls, plans: Sequence[Plan | None], room: Room) -> "Candidate":
         """With the attributes that hold LLVM to the registers that were planned for."""
         chosen, target = list(filter(None, plans)), room.target
         limit = max(plan.limit for plan in chosen)
-        attributes = {STRATEGY: _KEEPS_PINS} if all(plans) else {}
+        attributes = dict(cls.unlimited(plans).attributes)
         if limit < room.ceiling:
             waves = str(target.vgprs_per_simd // limit)
             is_capped = room.most_waves < target.max_waves_per_simd
             attributes["amdgpu-waves-per-eu"] = f"{waves},{room.most_waves}" if is_capped else waves
-        if target.addressable_agprs and (limit <= target.addressable_vgprs or limit == target.vgprs_per_simd):
+        is_vgprs_only = limit <= target.addressable_vgprs and not room.needs_agprs
+        if target.addressable_agprs and (is_vgprs_only or limit == target.vgprs_per_simd):
             attributes["amdgpu-agpr-alloc"] = str(max(0, limit - target.addressable_vgprs))
         return cls(tuple(plans), tuple(attributes.items()))
 

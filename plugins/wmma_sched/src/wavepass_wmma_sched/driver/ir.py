@@ -6,7 +6,7 @@ from wavepass import Channel, Context, llvm
 from wavepass.targets import Target
 from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.dag.ir.graph import IrGraph
-from wavepass_wmma_sched.dag.ir.selection import matrix_instructions, matrix_loops, why_not_loop
+from wavepass_wmma_sched.dag.ir.selection import matrix_instructions, matrix_loops, may_need_agprs, why_not_loop
 from wavepass_wmma_sched.driver.builds import Build, Reader
 from wavepass_wmma_sched.driver.candidates import Candidate, Site, Workshop
 from wavepass_wmma_sched.driver.effort import EFFORTS
@@ -36,23 +36,31 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
         return
     sites = [Site(loop, None, why_not_loop(loop, function.symbols) or "") for loop in loops]
     room = Room.of(function.attributes, target, context.facts.get("lds_bytes", 0), options.vgpr_budget)
+    room = attrs.evolve(room, needs_agprs=may_need_agprs(function.blocks))
     workshop, trials = Workshop(editor, context, sites), None
     if context.trial_build and not all(site.reason == "author-schedule" for site in sites):
         reader = Reader(function.name, target, room.lds_bytes, [matrix_instructions(loop.blocks) for loop in loops])
         trials = Trials(workshop, context.trial_build, reader, room, log)
+        # Under `opt`, the installed back ends may be unable to read the file at all.
+        trials = trials if trials.has_built else None
     stock, effort = trials.stock if trials else None, EFFORTS[options.effort]
     for index, site in enumerate(sites):
         if trials and not stock:
             site.reason = site.reason or "build-failed"
+        elif not (stock.can_launch if stock else room.occupancy(0).workgroups):
+            site.reason = "cannot-launch"
         elif stock and stock.is_finished(index) and site.reason != "author-schedule":
             site.reason = "at-floor"
     open_sites = [site for site in sites if not site.reason]
     for site in open_sites:
         graph = IrGraph(site.loop, editor, structure, timing_for(function.attributes, target, options))
         _plan(site, Planner(graph, room, log, pipelining=options.pipelining), stock, effort.recipes // len(open_sites))
-    if trials and stock:
+    if trials and stock and stock.can_launch:
         trials.run(effort)
-    chosen = trials.best if trials else _by_model(workshop, room, log)
+        for index, site in enumerate(sites):
+            if site.reason == "nothing-to-gain":
+                site.reason = trials.why_not(index)
+    chosen = trials.best if trials else _by_model(workshop, log)
     workshop.adopt(chosen)
     for index, site in enumerate(sites):
         _log_verdict(log, site, chosen, index, trials.builds[chosen] if trials else None, stock)
@@ -70,17 +78,17 @@ def _plan(site: Site, planner: Planner, stock: Build | None, recipes: int) -> No
     site.planner, site.reason = planner, "nothing-to-gain" if planner.ranked() else "over-budget"
 
 
-def _by_model(workshop: Workshop, room: Room, log: Channel) -> Candidate:
+def _by_model(workshop: Workshop, log: Channel) -> Candidate:
     plans: list[Plan | None] = []
     for index, site in enumerate(workshop.sites):
         plan = site.planner.next_plan() if site.planner else None
-        if plan and site.planner and plan.cost > site.planner.drafter.as_written().cost * _WORTHWHILE:
-            plan = None
+        if plan and site.planner and plan.cost > (written := site.planner.drafter.as_written()).cost * _WORTHWHILE:
+            plan, site.reason = None, "small-gain" if plan.cycles < written.cycles else site.reason
         if plan and (fault := workshop.fault(index, plan)):
             log("rejected", line=site.loop.header.line, reason="check-failed", detail=fault)
             plan, site.reason = None, "check-failed"
         plans.append(plan)
-    return Candidate.of(plans, room) if any(plans) else Candidate(tuple(plans))
+    return Candidate.unlimited(plans)
 
 
 def _log_verdict(
@@ -102,6 +110,14 @@ def _log_verdict(
         before = Schedule.as_written(plan.schedule.staged.graph)
         log_timelines(log, before, plan.schedule, line=header.line, block=header.name, budget=plan.limit)
         figures |= {"deferred": len(plan.schedule.deferred), "recipe": attrs.asdict(plan.recipe)}
-    is_full = stock is not None and stock.loops[index].is_full and site.reason == "nothing-to-gain"
-    reason = "faster" if kept != "stock" else "at-floor" if is_full else site.reason
+    reason = _reason(site, kept, index, build, stock)
     log("verdict", line=header.line, loop=header.name, kept=kept, reason=reason, **figures)
+
+
+def _reason(site: Site, kept: str, index: int, build: Build | None, stock: Build | None) -> str:
+    if kept == "stock":
+        is_full = stock is not None and stock.loops[index].is_full
+        return "at-floor" if is_full and site.reason == "nothing-to-gain" else site.reason
+    if build is None or stock is None:
+        return "unvalidated"
+    return "faster" if build.is_faster_than(stock, index) else "no-worse"

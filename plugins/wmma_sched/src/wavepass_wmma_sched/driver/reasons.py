@@ -6,6 +6,12 @@ _BY_HAND = "Remove them to let the scheduler order this loop."
 
 REASONS = {
     "faster": Reason("With every resident wave or with one alone, the loop models faster than it did."),
+    "no-worse": Reason("The loop is no faster itself, but changed along with another that is."),
+    "unvalidated": Reason(
+        "The new order models faster than the input's. Nothing was built, so it was neither run nor compared with "
+        "what LLVM makes of the input.",
+        "Install wavepass-toolchain and wavepass-emulator, with Triton or LLVM, and use `opt` or `compile`.",
+    ),
     "fewer-vgprs": Reason("The loop models no faster, but needs fewer VGPRs."),
     "no-target": Reason("Neither the file nor the options name a processor.", "Give --mcpu."),
     "unsupported-target": Reason(
@@ -17,9 +23,19 @@ REASONS = {
     "no-loop": Reason("No matrix instruction is in a loop.", applicable=False),
     "no-lds-load": Reason("There is no LDS load to put between the matrix instructions.", applicable=False),
     "at-floor": Reason("Stock LLVM's loop already keeps its busiest unit full.", applicable=False),
-    "nothing-to-gain": Reason("No schedule that was tried models faster than the input.", "Try effort=thorough."),
-    "over-budget": Reason("Every faster schedule needs more VGPRs than there are.", "Try a smaller tile."),
-    "spills": Reason("Every faster build spills more than stock LLVM's.", "Try a smaller tile, or effort=thorough."),
+    "nothing-to-gain": Reason(
+        "No schedule that was tried is faster: by its build if one was made, and otherwise by the model.",
+        "Try effort=thorough.",
+    ),
+    "small-gain": Reason(
+        "The fastest schedule gains too little to be trusted, or gains with all waves resident and loses with one "
+        "alone, or the reverse.",
+        "Try effort=thorough.",
+    ),
+    "other-loop": Reason("The build in which this loop is fastest is worse in another loop.", "Try effort=thorough."),
+    "over-budget": Reason("No schedule fits in the VGPRs that there are.", "Try a smaller tile."),
+    "spills": Reason("The fastest build spills more than stock LLVM's.", "Try a smaller tile, or effort=thorough."),
+    "cannot-launch": Reason("Not even one workgroup fits on the processor.", "Use less LDS, or fewer waves."),
     "other-rounding": Reason("LLVM fused other multiplications in the new loop, which would change its results."),
     "build-failed": Reason("The code generator failed, or its loops are not those of the input."),
     "check-failed": Reason("The checker could not show that the new loop computes the same.", "Report this kernel."),

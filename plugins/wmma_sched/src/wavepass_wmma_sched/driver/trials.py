@@ -25,6 +25,9 @@ class Trials:
         self._build, self._reader = build, reader
         self.best = self.untouched = Candidate((None,) * len(self.sites))
         self.builds: dict[Candidate, Build | None] = {}
+        self.has_built = False
+        self._faults: dict[Candidate, dict[int, str]] = {}
+        """Why each candidate was refused, by the loops that were to blame."""
         self.stock = self._measure(self.untouched)
 
     def run(self, effort: Effort) -> None:
@@ -33,6 +36,20 @@ class Trials:
                 self._try(candidate)
             if len(self.builds) > effort.builds:
                 return
+
+    def why_not(self, index: int) -> str:
+        """Why a loop that was planned keeps stock's code: what was wrong with its fastest build, if any was faster."""
+        stock = self.stock
+        assert stock is not None
+        tried = {each: build for each, build in self.builds.items() if each.name(index) != "stock"}
+        faster = {each: build for each, build in tried.items() if build and build.is_faster_than(stock, index)}
+        if not faster:
+            return "build-failed" if tried and not any(tried.values()) else "nothing-to-gain"
+        fastest = min(faster, key=lambda each: faster[each].loops[index].merit)
+        faults = self._faults.get(fastest, {})
+        if index in faults:
+            return faults[index]
+        return "other-loop" if faults or self.best is not self.untouched else "small-gain"
 
     def _candidates(self, effort: Effort) -> Iterator[Candidate]:
         """Each is worked out once the one before has been built."""
@@ -79,14 +96,12 @@ class Trials:
 
     def _try(self, candidate: Candidate) -> None:
         if (build := self._measure(candidate)) is None or self.stock is None:
-            self._refuse(candidate, "build-failed")
             return
-        pairs = list(zip(build.loops, self.stock.loops, strict=True))
-        if build.spills_more_than(self.stock):
-            self._refuse(candidate, "spills")
-        elif faults := {index: reason for index in range(len(pairs)) if (reason := self._fault(candidate, index))}:
-            for index, reason in faults.items():
-                self._refuse(candidate, reason, index)
+        loops = range(len(self.sites))
+        if not build.can_launch or build.spills_more_than(self.stock):
+            self._faults[candidate] = dict.fromkeys(loops, "spills" if build.can_launch else "cannot-launch")
+        elif faults := {index: reason for index in loops if (reason := self._fault(candidate, index))}:
+            self._faults[candidate] = faults
             # One loop's loss does not cost the others their gain.
             plans = [None if index in faults else plan for index, plan in enumerate(candidate.plans)]
             if any(plans) and (rest := Candidate.of(plans, self.room)) not in self.builds:
@@ -103,7 +118,7 @@ class Trials:
         if ours.fused != stock.fused:
             return "other-rounding"
         if build.is_slower_than(self.stock, index):
-            return "nothing-to-gain"
+            return "small-gain"
         if plan and self._is_best(build) and (fault := self.workshop.fault(index, plan)):
             self.log("rejected", line=self.sites[index].loop.header.line, reason="check-failed", detail=fault)
             return "check-failed"
@@ -114,13 +129,9 @@ class Trials:
         assert best is not None
         return build.merit < best.merit * (_WORTHWHILE if self.best is self.untouched else 1)
 
-    def _refuse(self, candidate: Candidate, reason: str, only: int | None = None) -> None:
-        for index, site in enumerate(self.sites):
-            if candidate.plans[index] and only in (None, index):
-                site.reason = reason
-
     def _measure(self, candidate: Candidate) -> Build | None:
         assembly = self._build(self.workshop.text(candidate))
+        self.has_built |= assembly is not None
         self.builds[candidate] = build = self._reader.read(assembly) if assembly else None
         if self.log:
             plans = [plan and attrs.asdict(plan.recipe) for plan in candidate.plans]

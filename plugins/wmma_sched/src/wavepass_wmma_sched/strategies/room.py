@@ -19,6 +19,8 @@ class Room:
     """LLVM spills rather than take more VGPRs than this."""
     budget: int
     """The most that the user allows."""
+    needs_agprs: bool = False
+    """Whether inline assembly or a callee may ask for AGPRs, anywhere in the function."""
 
     @classmethod
     def of(cls, attributes: Mapping[str, str], target: Target, lds_bytes: int = 0, budget: int | None = None) -> "Room":

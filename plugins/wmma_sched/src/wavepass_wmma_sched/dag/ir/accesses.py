@@ -22,7 +22,9 @@ class Place(enum.IntFlag):
     PRIVATE = enum.auto()
     COPY_QUEUE = enum.auto()
     LDS_QUEUE = enum.auto()
-    ALL = LDS | GLOBAL | PRIVATE | COPY_QUEUE | LDS_QUEUE
+    PHASE = enum.auto()
+    """Which barriers and waits have been passed. LLVM moves no load across one, whatever its fences say."""
+    ALL = LDS | GLOBAL | PRIVATE | COPY_QUEUE | LDS_QUEUE | PHASE
 
 
 COPY = re.compile(r"@llvm\.amdgcn\.[\w.]*load\.[\w.]*\blds\b")
@@ -79,7 +81,7 @@ class Accesses:
         if callee == MARK:
             return Access(Ordering.BARRIER, writes=int(Place.COPY_QUEUE))
         if self._is_local_fence(instruction) or (_COPY_WAIT.match(callee) and not self._has_late_stores):
-            return Access(Ordering.BARRIER, int(Place.GLOBAL), int(Place.LDS | Place.COPY_QUEUE))
+            return Access(Ordering.BARRIER, int(Place.GLOBAL), int(Place.LDS | Place.COPY_QUEUE | Place.PHASE))
         is_harmless = callee.startswith(("asm", "@llvm.assume")) and not effects.is_ordered
         if is_harmless or not (effects.reads or effects.writes or effects.is_ordered):
             return NO_ACCESS
@@ -92,7 +94,8 @@ class Accesses:
         queues |= Place.LDS_QUEUE if self._counts_lds and place & Place.LDS else Place.NONE
         if instruction.opcode == "store" or (plain and plain[1] == "store"):
             return self._scoped(instruction, Ordering.STORE, Place.NONE, place | queues)
-        return self._scoped(instruction, Ordering.LOAD, place, queues)
+        phase = Place.PHASE if place & Place.GLOBAL else Place.NONE
+        return self._scoped(instruction, Ordering.LOAD, place | phase, queues)
 
     def of_barrier(self, group: Iterable[Instruction]) -> Access:
         """A barrier orders what its fences say. With none, it is taken to order everything."""

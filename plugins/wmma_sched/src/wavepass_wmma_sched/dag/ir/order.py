@@ -1,5 +1,7 @@
 """The edges that keep the meaning of memory, and of rounding."""
 
+import heapq
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wavepass.llvm import Instruction, Symbols
@@ -7,14 +9,22 @@ from wavepass.targets import Ordering
 from wavepass_wmma_sched.dag.graph import Edge
 from wavepass_wmma_sched.dag.ir.accesses import BARRIER, COPY, NO_ACCESS, Place, awaits_lds
 from wavepass_wmma_sched.dag.ir.nodes import Node
+from wavepass_wmma_sched.dag.ir.selection import MATRIX
 
-_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fneg", "fpext", "fptrunc")
-_ARITHMETIC_CALLS = ("@llvm.fma", "@llvm.fabs", "@llvm.sqrt", "@llvm.amdgcn.rcp", "@llvm.amdgcn.sqrt")
+_ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fpext", "fptrunc", "sitofp", "uitofp")
+_FLOAT = re.compile(r"half|float|double")
+# Any other intrinsic on floats may expand into arithmetic, as `llvm.log` does into a multiplication.
+_ONE_INSTRUCTION = re.compile(r"@llvm\.(?:(?:min|max)(?:num|imum)|masked\.|amdgcn\.(?!rcp|rsq|sqrt|fma|fmul|fdiv|div))")
+_ALIGNMENT = re.compile(r"\balign (\d+)")
+_WIDEST_LOAD = 16
 
 
 def may_fuse(instruction: Instruction) -> bool:
     """Whether LLVM may combine it with another of its kind in the same block, and round once for both."""
-    return instruction.opcode in _ARITHMETIC or instruction.callee.startswith(_ARITHMETIC_CALLS)
+    callee = instruction.callee
+    if callee.startswith("@llvm.") and _FLOAT.search(instruction.type):
+        return not _ONE_INSTRUCTION.match(callee)
+    return instruction.opcode in _ARITHMETIC
 
 
 def memory_edges(nodes: Sequence[Node]) -> Iterator[Edge]:
@@ -35,9 +45,9 @@ def memory_edges(nodes: Sequence[Node]) -> Iterator[Edge]:
 
 
 def implied_waits(nodes: Sequence[Node], readers: Mapping[int, Sequence[int]], symbols: Symbols) -> Iterator[Edge]:
-    """A barrier with no fence waits for no load, and nor does a copy. Then the load's first use must stay ahead.
+    """A barrier with no fence waits for no load, and nor does a copy. Then what completes the load must stay ahead.
 
-    `readers` are those of each load within a trip, in order.
+    `readers` are those of each node within a trip, in order.
     """
     fenced = [node.is_barrier and awaits_lds(node.instructions[0], symbols) for node in nodes]
     frees = [
@@ -47,12 +57,39 @@ def implied_waits(nodes: Sequence[Node], readers: Mapping[int, Sequence[int]], s
         or node.is_barrier
         or (not any(fenced) and COPY.match(node.instructions[0].callee))
     ]
-    for load, uses in readers.items():
-        if not uses or not frees or nodes[load].access.ordering is not Ordering.LOAD:
-            continue
+    loads = (index for index, node in enumerate(nodes) if frees and node.access.ordering is Ordering.LOAD)
+    for load in loads:
         is_lds = nodes[load].access.reads == Place.LDS
-        distance, free = next(((0, each) for each in frees if each > uses[0]), (1, frees[0]))
-        is_awaited = any(fenced[load : free + 1]) or (distance and any(fenced[load:] + fenced[: free + 1]))
-        # A barrier that is fenced for LDS alone says that it frees nothing else.
-        if not is_awaited and (is_lds or nodes[free].access.writes & Place.GLOBAL):
-            yield Edge(uses[0], free, distance, 0, False)
+        for use in _completing_uses(load, nodes, readers, symbols):
+            distance, free = next(((0, each) for each in frees if each > use), (1, frees[0]))
+            is_awaited = any(fenced[load : free + 1]) or (distance and any(fenced[load:] + fenced[: free + 1]))
+            # A barrier that is fenced for LDS alone says that it frees nothing else.
+            if not is_awaited and (is_lds or nodes[free].access.writes & Place.GLOBAL):
+                yield Edge(use, free, distance, 0, False)
+
+
+def _completing_uses(
+    load: int, nodes: Sequence[Node], readers: Mapping[int, Sequence[int]], symbols: Symbols
+) -> Iterator[int]:
+    """All that depends on a load, up to the first node that is sure to wait for it.
+
+    A cast emits no instruction, and arithmetic may be folded into its reader. Only a matrix instruction or an access
+    is sure to stand where it is written, and it waits only for its own part of a load that LLVM splits.
+    """
+    is_whole = all(_is_one_load(each, symbols) for each in nodes[load].instructions)
+    pending = sorted(readers[load])
+    seen = set(pending)
+    while pending:
+        yield (use := heapq.heappop(pending))
+        if nodes[use].access is not NO_ACCESS or MATRIX.match(nodes[use].instructions[0].callee):
+            if is_whole:
+                return
+            continue
+        for reader in set(readers[use]) - seen:
+            seen.add(reader)
+            heapq.heappush(pending, reader)
+
+
+def _is_one_load(load: Instruction, symbols: Symbols) -> bool:
+    size, alignment = symbols.layout.size(load.type) or _WIDEST_LOAD + 1, _ALIGNMENT.search(load.code)
+    return size <= _WIDEST_LOAD and (alignment is None or 2 * int(alignment[1]) >= size)

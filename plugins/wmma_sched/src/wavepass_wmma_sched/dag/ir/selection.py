@@ -13,6 +13,7 @@ _UNDERSTOOD = re.compile(
     r"@llvm\.(?:assume|amdgcn\.(?:(?:wait\.)?asyncmark|s\.(?:wait|(?:cluster\.)?barrier)|wave\.barrier"
     r"|(?:raw|struct|global|ds|tensor|cluster|load)\.))"
 )
+_AGPR_CONSTRAINT = re.compile(r'[",][=&~^*]*(?:\{a|[a-z]*a[a-z]*[",]|VA)[^"]*"?$')
 _BEYOND_REGISTERS = re.compile(
     r'(?:^|"|\\0[A9]|\s)(?:s|ds|global|buffer|flat|scratch|tensor)_|exec|cmpx|~\{memory|[",]=?\*?m[",]'
 )
@@ -27,6 +28,15 @@ def matrix_loops(loops: Iterable[Loop[Block]]) -> list[Loop[Block]]:
     """The innermost of those with matrix instructions."""
     having = [loop for loop in loops if matrix_instructions(loop.blocks)]
     return [loop for loop in having if not any(child in having for child in loop.children)]
+
+
+def may_need_agprs(blocks: Iterable[Block]) -> bool:
+    """Whether inline assembly has an AGPR among its constraints, or a function is called."""
+    callees = (each.callee for block in blocks for each in block.instructions if each.opcode == "call")
+    return any(
+        _AGPR_CONSTRAINT.search(callee) if callee.startswith("asm") else not callee.startswith("@llvm.")
+        for callee in callees
+    )
 
 
 def has_author_schedule(loop: Loop[Block]) -> bool:

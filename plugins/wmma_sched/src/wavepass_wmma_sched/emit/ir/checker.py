@@ -106,7 +106,8 @@ class _Machine:
             origin = hash((step.form, *inputs, *fusions))
             if step.is_arithmetic:
                 fusible.add(step.name)
-            history.use({byte >> OFFSET_BITS for each in inputs for byte in each})
+            sources = {byte >> OFFSET_BITS for each in inputs for byte in each}
+            history.use(sources, origin, is_pinned=step.is_matrix or step.kind is not None)
             if step.kind and step.instruction:
-                origin = history.record(step.instruction, step.kind, origin)
+                origin = history.record(step.instruction, step.kind, origin, step.size)
             values[step.name] = result(origin, step.size)

@@ -3,6 +3,7 @@
 A value is asked for by its *lag*: 0 for that of the trip which starts in this block, 1 for that of the trip before.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -16,6 +17,8 @@ from wavepass_wmma_sched.dag.ir.wiring import WORD
 
 _FENCE = "@llvm.arithmetic.fence"
 _FLOATS = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
+_DIFFERS_BY_LANE = re.compile(r"@llvm\.amdgcn\.(?:workitem\.id|mbcnt|s?mfma|s?wmma)")
+_JOINS_LANES = re.compile(r"@llvm\.amdgcn\.(?:read(?:first)?lane|ballot|wave\.reduce|[if]cmp)")
 _NARROW = ("i8", "i16", "half", "bfloat")
 
 
@@ -29,6 +32,20 @@ class Shared:
     stem: str
     numbers: Iterator[int]
     declarations: dict[str, str]
+    editor: llvm.Editor
+
+    def may_be_uniform(self, value: str) -> bool:
+        """Whether it is computed, and from nothing that is sure to differ between lanes."""
+        pending, seen = [value], {value}
+        while pending:
+            if definition := self.editor.definition(pending.pop()):
+                if _DIFFERS_BY_LANE.match(definition.callee):
+                    return False
+                if not _JOINS_LANES.match(definition.callee):
+                    found = {each.value for each in definition.operands} - seen
+                    pending += found
+                    seen |= found
+        return self.editor.definition(value) is not None
 
     def type_of(self, value: str) -> str:
         return self.graph.symbols.type_of(self.graph.wiring.definitions[value])
@@ -59,7 +76,7 @@ class Frame:
             # This block may be merged with the one before, and must not fuse with that or fold its constants.
             for operand in instruction.operands:
                 if any(source not in self.shared.graph.node_of for source in self.wiring.sources(operand.value)):
-                    names[operand.value] = self._fenced(Operand(operand.type, self.get(operand.value, lag)))
+                    names[operand.value] = self._fenced(operand, self.get(operand.value, lag))
         name = self.known[instruction.name, lag] = self.shared.fresh() if instruction.name else ""
         self.code.append(instruction.substituted(names, name))
         return name
@@ -73,7 +90,7 @@ class Frame:
         value, definitions = self.get(name, 1), self.wiring.definitions
         sources = (definitions[each] for each in self.wiring.sources(name) if each in definitions)
         is_exposed = self.role == "drain" and any(map(may_fuse, sources))
-        return self._fenced(Operand(self.shared.type_of(name), value)) if is_exposed else value
+        return self._fenced(Operand(self.shared.type_of(name), name), value) if is_exposed else value
 
     def complete_phis(self, sources: Sequence["Frame"]) -> None:
         while self._open_phis:
@@ -119,13 +136,24 @@ class Frame:
         is_whole = is_narrow and not size % WORD and None not in self.wiring.bytes_of(Operand(type, value))
         return type if not is_whole else "i32" if size == WORD else f"<{size // WORD} x i32>"
 
-    def _fenced(self, operand: Operand) -> str:
-        lanes, element = llvm.vector_shape(operand.type)
+    def _fenced(self, old: Operand, value: str) -> str:
+        """`value`, which stands for the old loop's `old`, in a form that nothing fuses with."""
+        type = old.type
+        lanes, element = llvm.vector_shape(type)
         if element not in _FLOATS:
-            return operand.value
-        callee = f"{_FENCE}.{f'v{lanes}' * (operand.type != element)}{_FLOATS[element]}"
-        self.shared.declarations[callee] = f"declare {operand.type} {callee}({operand.type})"
-        return self.emit(f"call {operand.type} {callee}({operand})")
+            return value
+        if value[0] == "%" and any(map(self.shared.may_be_uniform, self._origins(old.value))):
+            # LLVM gives a uniform fence an SGPR, and cannot copy the result of a VALU instruction into that.
+            return self.emit(f'call {type} asm "", "=v,0"({type} {value})')
+        callee = f"{_FENCE}.{f'v{lanes}' * (type != element)}{_FLOATS[element]}"
+        self.shared.declarations[callee] = f"declare {type} {callee}({type})"
+        return self.emit(f"call {type} {callee}({type} {value})")
+
+    def _origins(self, value: str) -> Iterator[str]:
+        """In the first trip a phi is what it starts with, which may be uniform though the phi is not."""
+        for source in self.wiring.sources(value):
+            is_start = self.role == "first" and source in self.wiring.carried
+            yield llvm.value_from(self.wiring.definitions[source], self.shared.entering) if is_start else source
 
     def _cast(self, name: str, value: str, old: str, new: str) -> str:
         """With the line of `value`, since a load that LLVM folds into the cast takes the cast's."""

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from copy import copy
 from functools import cache
 
@@ -24,13 +23,17 @@ _SPACES = {1: "global", 3: "lds", 4: "global", 5: "private", 7: "global"}
 _COMMUTING = {
     "lds-load": "lds-load global-load global-store mark private-load private-store",
     "lds-store": "global-load global-store mark private-load private-store",
-    "global-load": "global-load copy mark copy-wait lds-fence private-load private-store",
+    "global-load": "global-load copy mark private-load private-store",
     "global-store": "mark private-load private-store",
     "private-load": "private-load copy mark copy-wait lds-fence",
     "private-store": "copy mark copy-wait lds-fence",
 }
 """The kinds that may pass each other. Any other two may only if their alias scopes say so."""
 _ACCESSES = ("load", "store", "copy")
+_WIDEST_LOAD = 16
+
+Unfinished = dict[int, frozenset[int]]
+"""Loads, each with its uses so far. Any of those might have been the one that waited for it."""
 
 
 @attrs.frozen(cache_hash=True)
@@ -84,22 +87,29 @@ class History:
     rules: Rules
     events: dict[int, int] = attrs.Factory(dict)
     """Each with the sum of the earlier ones that it may not pass."""
-    unfinished: dict[int, frozenset[int]] = attrs.Factory(dict)
-    """At each barrier and copy, the loads that nothing has yet waited for, and that it could overwrite."""
+    unfinished: dict[int, Unfinished] = attrs.Factory(dict)
+    """At each barrier, the loads that nothing is sure to have waited for, and that it could overwrite."""
     has_fenced_barrier: bool = False
     _sums: dict[Kind, int] = attrs.Factory(dict)
     _counts: Counter[int] = attrs.Factory(Counter)
     _in_flight: dict[int, str] = attrs.Factory(dict)
-    _copies: dict[int, frozenset[int]] = attrs.Factory(dict)
+    _split: set[int] = attrs.Factory(set)
+    """The loads that may become several."""
+    _uses: dict[int, frozenset[int]] = attrs.Factory(dict)
+    """For each load in flight, what has been computed from it."""
+    _loads_behind: dict[int, frozenset[int]] = attrs.Factory(dict)
+    """For each of those computations, its loads."""
+    _copies: dict[int, Unfinished] = attrs.Factory(dict)
     _fence: tuple[str, bool] = ("", False)
 
     def fork(self) -> "History":
         twin = copy(self)
         twin.events, twin.unfinished, twin._copies = dict(self.events), dict(self.unfinished), dict(self._copies)
         twin._sums, twin._counts, twin._in_flight = dict(self._sums), self._counts.copy(), dict(self._in_flight)
+        twin._uses, twin._loads_behind = dict(self._uses), dict(self._loads_behind)
         return twin
 
-    def record(self, instruction: Instruction, kind: Kind, identity: int) -> int:
+    def record(self, instruction: Instruction, kind: Kind, identity: int, size: int) -> int:
         """Returns what identifies this event, and so its result."""
         self._counts[identity] += 1
         event = hash((identity, self._counts[identity]))
@@ -113,16 +123,28 @@ class History:
         elif kind.name == "copy":
             self._copies[event] = self._loads("lds")
         elif kind.name.endswith("load"):
-            self._in_flight[event] = kind.name
+            self._in_flight[event], self._uses[event] = kind.name, frozenset()
+            self._loads_behind[event] = frozenset([event])
+            alignment = re.search(r"\balign (\d+)", instruction.text)
+            if size > _WIDEST_LOAD or (alignment and size > 2 * int(alignment[1])):
+                self._split.add(event)
         elif instruction.opcode == "fence":
             self._fence = kind.name, self._wait_at(instruction, kind)
         self.events[event] = sum(total for other, total in self._sums.items() if not self.rules.commute(kind, other))
         self._sums[kind] = self._sums.get(kind, 0) + event
         return event
 
-    def use(self, results: Iterable[int]) -> None:
-        for result in self._in_flight.keys() & results:
-            del self._in_flight[result]
+    def use(self, inputs: set[int], user: int, *, is_pinned: bool) -> None:
+        """A pinned user is an instruction for sure, and waits. Any other may vanish, or be folded into its own user."""
+        behind = (self._loads_behind[each] for each in self._loads_behind.keys() & inputs)
+        loads = frozenset(load for each in behind for load in each if load in self._in_flight)
+        for load in loads:
+            if is_pinned and load not in self._split:
+                del self._in_flight[load]
+            else:
+                self._uses[load] |= {user}
+        if loads and not is_pinned:
+            self._loads_behind[user] = loads
 
     def difference(self, old: "History") -> str | None:
         if self.events.keys() != old.events.keys():
@@ -130,17 +152,22 @@ class History:
         if self.events != old.events:
             return "an access has passed another, a fence or a wait"
         pairs = [(self.unfinished, old.unfinished)] + [(self._copies, old._copies)] * (not old.has_fenced_barrier)
-        if any(not loads <= before[event] for after, before in pairs for event, loads in after.items()):
+        if not all(_is_as_finished(loads, before[event]) for after, before in pairs for event, loads in after.items()):
             return "a load may still be in flight when its buffer is freed"
         return None
 
-    def _loads(self, space: str) -> frozenset[int]:
-        return frozenset(event for event, name in self._in_flight.items() if name.startswith(space))
+    def _loads(self, space: str) -> Unfinished:
+        return {event: self._uses[event] for event, name in self._in_flight.items() if name.startswith(space)}
 
     def _wait_at(self, fence: Instruction, kind: Kind) -> bool:
         if not re.search(r'(?:fence|"(?:workgroup|cluster|agent)"\)) (?:release|acq_rel|seq_cst)', fence.code):
             return False
         if kind.name == "fence" and "!mmra" in fence.attachments:
             return False
-        self.use(self._loads("lds"))
+        for load in self._loads("lds"):
+            del self._in_flight[load]
         return True
+
+
+def _is_as_finished(new: Unfinished, old: Unfinished) -> bool:
+    return all(load in old and old[load] <= uses for load, uses in new.items())

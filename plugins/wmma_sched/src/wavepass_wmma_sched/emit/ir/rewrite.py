@@ -35,7 +35,7 @@ class Rewrite:
         # A loop that is not rotated is one in which all is deferred, and that needs no drain.
         self.stage = schedule.staged.stage if self.is_rotated else [1] * self.graph.size
         self.declarations = {_PIN: f"declare void {_PIN}(i32 immarg)"}
-        shared = Shared(self.graph, self.stage, entering, stem, count(1), self.declarations)
+        shared = Shared(self.graph, self.stage, entering, stem, count(1), self.declarations, editor)
         first, loop, drain = Frame(shared, "first"), Frame(shared, "loop"), Frame(shared, "drain")
         self.entry_label = first.label
         loop.code += map(self._unavailable, (each for each in self.old.instructions if each.is_debug))

@@ -17,8 +17,13 @@ Bytes = tuple[int, ...]
 OFFSET_BITS = 12
 POISON = 0
 
-_ARITHMETIC = re.compile(r"f(?:add|sub|mul|div|neg|pext|ptrunc)$|@llvm\.(?:amdgcn\.)?(?:fma|fabs|sqrt|rcp)")
-_IDENTITIES = ("@llvm.arithmetic.fence", 'asm "", "=a,0"')
+# An intrinsic that is not the processor's own may expand into arithmetic.
+_ARITHMETIC = re.compile(
+    r"(?:f(?:add|sub|mul|div|rem|neg|pext|ptrunc)|[su]itofp)$|@llvm\.amdgcn\.(?:rcp|rsq|sqrt|fma|fmul|fdiv|div)"
+    r"|@llvm\.(?!amdgcn|masked|(?:min|max)(?:num|imum))"
+)
+_MATRIX = re.compile(r"@llvm\.amdgcn\.s?(?:mfma|wmma)")
+_IDENTITIES = ("@llvm.arithmetic.fence", 'asm "", "=a,0"', 'asm "", "=v,0"')
 
 
 @attrs.define(eq=False)
@@ -34,6 +39,7 @@ class Step:
     is_arithmetic: bool = False
     kind: Kind | None = None
     instruction: Instruction | None = None
+    is_matrix: bool = False
 
 
 def result(origin: int, size: int) -> Bytes:
@@ -69,8 +75,10 @@ class Decoder:
             self._kinds[key] = kind_of(instruction, self.symbols)
         size = self.size(self.symbols.type_of(instruction)) if name else 0
         read = _without_reuse_bits(operands) if "wmma" in callee else operands
-        is_arithmetic = _ARITHMETIC.match(callee or opcode) is not None
-        return Step(name, read, None, False, form, size, is_arithmetic, self._kinds[key], instruction)
+        is_float = "half" in instruction.type or "float" in instruction.type or "double" in instruction.type
+        is_arithmetic = is_float and _ARITHMETIC.match(callee or opcode) is not None
+        is_matrix = _MATRIX.match(callee) is not None
+        return Step(name, read, None, False, form, size, is_arithmetic, self._kinds[key], instruction, is_matrix)
 
     def _find_picks(self, opcode: str, source: str, type: str, selector: str) -> Sequence[int] | None:
         """None where lanes are not whole bytes, or are chosen at run time."""

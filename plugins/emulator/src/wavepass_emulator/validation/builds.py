@@ -1,0 +1,54 @@
+"""One build of a kernel, ready to run one workgroup on made-up inputs."""
+
+import random
+from functools import cache
+
+import attrs
+
+from wavepass_emulator.arguments import Shape, argument_segment, declared_slots
+from wavepass_emulator.dispatcher import Dispatcher, Progress
+from wavepass_emulator.kernel import Kernel
+from wavepass_emulator.launching import shape_of
+from wavepass_emulator.machine.wave import Wave
+from wavepass_emulator.program import Program
+from wavepass_emulator.startup import Startup
+from wavepass_emulator.validation.inputs import Inputs
+from wavepass_emulator.validation.loops import loops_of
+from wavepass_emulator.validation.memory import BoundlessMemory, Store
+
+MAX_STEPS = 200_000
+"""For each wave: about 500 trips of a matrix loop, and some seconds for a workgroup."""
+_SMALLEST_GRID = 8
+_USUAL_THREADS = 256
+
+
+@attrs.frozen
+class Run:
+    stores: list[Store]
+    reached: frozenset[int]
+    """The places of the instructions that some wave ran."""
+
+
+class Runnable:
+    def __init__(self, kernel: Kernel, lds_bytes: int | None) -> None:
+        """Without `lds_bytes`, the workgroup gets all that the processor has."""
+        self.kernel, self.program = kernel, Program(kernel)
+        self.slots = list(declared_slots(kernel))
+        self.loops = loops_of(self.program)
+        declared = kernel.function.kernel
+        self._cluster = declared.cluster_dims or (1, 1, 1)
+        threads = declared.workgroup_dims or declared.workgroup_size or _USUAL_THREADS
+        self._shape = shape_of(kernel, self._cluster, threads, self._cluster, lds_bytes or kernel.target.lds_bytes)
+
+    def start(self, inputs: Inputs, memory: BoundlessMemory) -> list[Wave]:
+        x, y, z = (max(_SMALLEST_GRID, at + 1) * size for at, size in zip(inputs.workgroup, self._cluster, strict=True))
+        shape: Shape = attrs.evolve(self._shape, grid=(x, y, z))
+        segment = argument_segment(self.kernel, shape, inputs.arguments(), self.slots)
+        return Startup(self.kernel, shape, memory, segment).cluster(inputs.workgroup)
+
+    def run(self, inputs: Inputs, max_steps: int = MAX_STEPS) -> Run:
+        """Raises `ExecutionError`."""
+        memory, program = BoundlessMemory(cache(inputs.pattern)), self.program
+        program.forget_reached()
+        Dispatcher(program, random.Random(0), max_steps, Progress("", 1, None)).run(self.start(inputs, memory))
+        return Run(memory.stores, program.reached)
