@@ -3,7 +3,7 @@ BIN := .venv/bin
 MEMBERS := core $(wildcard plugins/*)
 SOURCES := $(addsuffix /src,$(MEMBERS))
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-BENCHMARKS ?= schedules aiter_kernels hook_overhead model_accuracy \
+BENCHMARKS ?= schedules aiter_kernels planted_slips hook_overhead model_accuracy \
 	emulator_corpus emulator_kinds emulator_schedules emulator_generated emulator_mutation emulator_speed \
 	hazard_deletions lds_mutants hazard_aiter hazard_speed code_objects cluster_verdicts large_kernel \
 	fusion_growth tool_speed
@@ -11,7 +11,7 @@ export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/llvm/bin:$(PATH)
 
 .PHONY: demo test lint bench dist setup
 
-demo: .venv/installed
+demo: .venv/triton
 	@$(BIN)/python examples/demo.py
 
 test: setup
@@ -45,6 +45,10 @@ setup: .venv/developer .tools/llvm/installed .tools/tritons
 
 $(BIN)/uv: | .venv/installed
 	$(PIP) uv
+
+.venv/triton: .venv/installed
+	$(PIP) triton
+	@touch $@
 
 .venv/developer: .venv/installed requirements-dev.txt
 	$(PIP) -r requirements-dev.txt

@@ -2,8 +2,9 @@
 
 Each kernel is compiled for three chips with no GPU, in the configuration that aiter ships for large problems. It has
 none for gfx1250, which gets the tile of MI350. The judge is the yardstick's model, and not wavepass's own: a kernel is
-helped if its hot loop takes 1% fewer cycles per matrix instruction, with every resident wave. The exit status is 1 if
-one is 1% slower, or fails only with the hook.
+helped if its hot loop takes 1% fewer cycles per matrix instruction, with every resident wave. Each kernel that
+the pipeline changes is also run beside stock's in the emulator. The exit status is 1 if one is 1% slower, fails only
+with the hook or stores other bits, or if fewer than 95% of those that changed could be run.
 """
 
 import argparse
@@ -12,11 +13,11 @@ import re
 import sys
 import tempfile
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from importlib import import_module
 from pathlib import Path
 from statistics import geometric_mean
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import NamedTuple
 
 import aiter_wheel
@@ -53,6 +54,17 @@ CAUSAL = {**HEAD, "IS_CAUSAL": True, "NUM_Q_HEADS": 32, "NUM_K_HEADS": 8, "kv_gr
 FP4 = {**operands("u8"), "a_scales_ptr": "*u8", "b_scales_ptr": "*u8"}
 MOE = {"top_k": 2, "compute_type": tl.bfloat16, "MUL_ROUTED_WEIGHT": True}
 LOGITS = {"Q_ptr": "*fp8", "KV_ptr": "*fp8", "stride_q_h": 128, "stride_w_h": 1, "stride_logits_k": 1}
+BACKWARD = {"HEAD_DIM": 128, "ACTUAL_HEAD_DIM": 128, "PE_HEAD_DIM": 0, "USE_EXP2": True, "M": "*fp32", "Delta": "*fp32"}
+FUSED_BACKWARD = {**CAUSAL, "BLOCK_D_MODEL": 128, "BLOCK_D_MODEL_POW2": 128, "m_ptr": "*fp32", "delta_ptr": "*fp32"}
+PAGED_PREFILL = {"BLOCK_M": 128, "BLOCK_N": 64, "BLOCK_DMODEL": 128, "BLOCK_DMODEL_PADDED": 128, "IN_PRECISION": None}
+PAGED_PREFILL |= {"k_scale": "*fp32", "v_scale": "*fp32", "block_size": 16, "x": 8, "num_stages": 1}
+PAGED_DECODE = {"HEAD_SZ": 128, "HEAD_SZ_POW2": 128, "QUERY_GRP_SZ": 16, "QUERY_GRP_SZ_POW2": 16, "alibi_slopes": None}
+PAGED_DECODE |= {"KV_BLK_SZ": 64, "KV_BLK_SZ_POW2": 64, "SEQ_PARTITION_SZ": 1024, "compute_type": tl.bfloat16}
+PAGED_DECODE |= {"k_scale": "fp32", "v_scale": "fp32"}
+UNIFIED = {"num_query_heads": 32, "num_queries_per_kv": 4, "BLOCK_SIZE": 64, "TILE_SIZE": 64, "HEAD_SIZE": 128}
+UNIFIED |= {"HEAD_SIZE_PADDED": 128, "BLOCK_Q": 32, "BLOCK_M": 128, "scale": 0.088, "num_stages": 1, "waves_per_eu": 2}
+MLA = {"rotary_dim": 64, "kv_lora_rank": 512, "qk_rope_head_dim": 64, "kv_group_num": 16, "q_head_num": 16, "batch": 8}
+MLA |= {"BLOCK_C": 512, "BLOCK_R": 64, "NUM_KV_SPLITS": 2, "Att_Out": "*fp32", "V_buffer": "*bf16"}
 KERNELS = [
     Kernel("gemm_a16w16._gemm_a16_w16_kernel", "gemm/GEMM-A16W16 any"),
     Kernel("batched_gemm_bf16._batched_gemm_bf16_kernel", "gemm/BATCHED_GEMM-A16W16 large"),
@@ -84,6 +96,14 @@ KERNELS = [
         "prefill_attention._fwd_kernel", "", {**CAUSAL, "BLOCK_M": 128, "BLOCK_N": 128, "num_warps": 8, "num_stages": 1}
     ),
     Kernel("fp8_mqa_logits._fp8_mqa_logits_kernel", "", {**LOGITS, "NUM_HEADS": 64, "HEAD_SIZE": 128, "BLOCK_KV": 128}),
+    Kernel("mha_onekernel_bwd.bwd_kernel_causal", "MHA-DEFAULT bkwd_onekernel onekernel", BACKWARD),
+    Kernel("mha_fused_bwd._bwd_kernel_dkdvdq_causal", "MHA-DEFAULT bkwd_fused dkdvdq_kernel_N64", FUSED_BACKWARD),
+    Kernel("pa_prefill._fwd_kernel", "", PAGED_PREFILL),
+    Kernel("pa_decode._paged_attn_decode_v2_w_dot_kernel", "", PAGED_DECODE),
+    Kernel("unified_attention.kernel_unified_attention_2d", "", UNIFIED),
+    Kernel(
+        "mla_decode_rope._fwd_grouped_kernel_stage1_rope", "MLA_DECODE_ROPE-DEFAULT fwd_grouped_kernel_stage1_rope", MLA
+    ),
 ]
 
 # Any other constant is False, and any other argument an integer that 16 divides. The first pattern that fits counts.
@@ -94,10 +114,11 @@ BY_NAME = {
     r"NUM_XCDS?": 8,
     r"cache_modifier|activation": None,
     r"stride_([ab]k|cn|[ab]sk|[ab]scale_k|w1k|w2n|[xy]k|[qkv]k_in|on_in|lse_m_in|\w+_d)": 1,
-    r"sm_scale|dropout_p": "fp32",
-    r"\w*(ids|padded|sizes|start|end)_ptr|\w+_ind(ptr|ices)|cu_seqlens_\w|B_\w+": "*i32",
+    r"stride_(d?[qkvo]d(_in)?|deltam_in|delta_m_in|d?[qkvo]_k_in|b_loc_s|k_cache_x|v_cache_bl|[kv]_cache_3)": 1,
+    r"(sm_)?scale|dropout_p": "fp32",
+    r"\w*(ids|padded|sizes|start|end|lens?|tables)_ptrs?|\w+_ind(ptr|ices)|cu_seqlens_\w|B_\w+": "*i32",
     r"\w*(scales?|weights|lse|logits)(_\w)?_ptr": "*fp32",
-    r"\w+_ptr|[QKVO](_[A-Z][a-z]+)?|Out": "*bf16",
+    r"\w+_ptr|D?[QKVO](_[A-Z][a-z]+|_cache)?|Out": "*bf16",
 }
 
 
@@ -108,6 +129,9 @@ def load_kernels(root):
         sys.modules[name].__path__ = [str(root.joinpath(*name.split(".")))]
     torch = sys.modules["torch"] = ModuleType("torch")
     torch.Tensor = torch.dtype = object  # for annotations
+    # Unified attention asks the GPU for its fp8 type, only to give two arguments a default.
+    torch.finfo = lambda _: SimpleNamespace(min=-240.0, max=240.0)
+    sys.modules["aiter.ops.triton.utils.types"] = SimpleNamespace(e4m3_dtype=None)
     functions = {}
     for kernel in KERNELS:
         module, function = kernel.name.split(".")
@@ -156,13 +180,16 @@ def pace(kernel):
 
 
 def race(function, values, cpu, pipeline, keep):
-    """The ratio to stock, and a line to print."""
+    """The ratio to stock, what running both showed (None if nothing changed), and a line to print."""
     stock_pace, stock = pace(compile_kernel(function, values, cpu))
     with wavepass_toolchain.enable(pipeline, keep=keep), warnings.catch_warnings(record=True) as told:
         warnings.simplefilter("always", wavepass_toolchain.KernelWarning)
-        ratio = pace(compile_kernel(function, values, cpu))[0] / stock_pace
+        ours = compile_kernel(function, values, cpu)
+    ratio, validation = pace(ours)[0] / stock_pace, ours.metadata.wavepass["validation"] or {}
     notes = "".join(f"; {str(each.message).split(': ', 2)[2]}" for each in told)
-    return ratio, f"{ratio:.2f}  stock keeps the matrix pipe {stock.bound / stock.cycles:.0%} busy{notes}"
+    bits = f"; {validation['detail']}" if validation.get("outcome") == "same" else ""
+    line = f"{ratio:.2f}  stock keeps the matrix pipe {stock.bound / stock.cycles:.0%} busy{bits}{notes}"
+    return ratio, validation.get("outcome"), line
 
 
 def main():
@@ -172,22 +199,26 @@ def main():
     parser.add_argument("--keep", help="a folder for each kernel's stages")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    root, ratios = aiter_wheel.unpacked(), defaultdict(list)
+    root, ratios, outcomes = aiter_wheel.unpacked(), defaultdict(list), defaultdict(Counter)
     functions = load_kernels(root)
     for cpu in DEVICES:
         for kernel in KERNELS:
             title = f"{kernel.name.partition('.')[0]} {' '.join(kernel.config.split()[1:])} {cpu}"
             if re.search(args.only, title) and (values := configuration(root, kernel, cpu)):
-                ratio, line = race(functions[kernel.name], values, cpu, args.passes, args.keep)
+                ratio, outcome, line = race(functions[kernel.name], values, cpu, args.passes, args.keep)
                 ratios[cpu].append(ratio)
+                outcomes[cpu].update([outcome] if outcome else [])
                 print(f"{title:44}{line}", flush=True)
-    print("\n| Chip | Kernels | Helped | Ratio to stock | Best | Worst |\n|---|---|---|---|---|---|")
+    print("\n| Chip | Kernels | Helped | Ratio to stock | Best | Worst | Changed | Same bits | Other bits |")
+    print("|---" * 9 + "|")
     for cpu, found in ratios.items():
-        helped = sum(ratio < 0.99 for ratio in found)
-        print(
-            f"| {cpu} | {len(found)} | {helped} | {geometric_mean(found):.2f} | {min(found):.2f} | {max(found):.2f} |"
-        )
-    return int(any(ratio > 1.01 for found in ratios.values() for ratio in found))
+        helped, counts = sum(ratio < 0.99 for ratio in found), outcomes[cpu]
+        figures = [f"{each:.2f}" for each in (geometric_mean(found), min(found), max(found))]
+        cells = [cpu, len(found), helped, *figures, counts.total(), counts["same"], counts["differs"]]
+        print(f"| {' | '.join(map(str, cells))} |")
+    total = sum(outcomes.values(), Counter())
+    is_slower = any(ratio > 1.01 for found in ratios.values() for ratio in found)
+    return int(is_slower or total["differs"] > 0 or total["same"] < 0.95 * total.total())
 
 
 if __name__ == "__main__":

@@ -18,9 +18,11 @@ def in_copy_of_examples(folder, script):
     return succeed("bash", "-ec", script, cwd=folder)
 
 
-def test_the_demo_shows_a_faster_loop(tmp_path):
-    before, after = re.findall(r"(\d+) modelled cycles", in_copy_of_examples(tmp_path, "python examples/demo.py"))
-    assert int(after) < int(before)
+def test_the_demo_shows_two_faster_loops_that_were_run(tmp_path):
+    shown = in_copy_of_examples(tmp_path, "python examples/demo.py")
+    gemm_before, gemm_after, attention_before, attention_after = map(int, re.findall(r"(\d+) modelled cycles", shown))
+    assert gemm_after < gemm_before and attention_after < attention_before
+    assert shown.count("stored bytes are the same") == 2
 
 
 @pytest.mark.parametrize("command", ["wavepass log", "wavepass explain"])

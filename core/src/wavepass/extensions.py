@@ -117,6 +117,8 @@ class BinaryFormat(Format):
     unpack: Callable[[bytes], str]
     pack: Callable[[str, bytes], bytes]
     """Gets the changed text and the file that it came from. Both functions raise `InputError`."""
+    strip_debug: Callable[[bytes], bytes] = bytes
+    """Gives such a file without its debug information."""
     read: Any = attrs.field(default=None, init=False)
     verify: Any = attrs.field(default=None, init=False)
 

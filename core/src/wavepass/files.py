@@ -79,18 +79,22 @@ def decode(data: bytes, path: str, format: str | None, registry: Registry, optio
     return parse(data.decode(*_CODEC), format, file=file, registry=registry, options=options)
 
 
-def encode(module: Module[Any], *, registry: Registry | None = None) -> bytes:
-    """The module as the kind of file that it was read from, binary or text. With no change, it is that file."""
+def encode(module: Module[Any], *, registry: Registry | None = None, strip_debug: bool = False) -> bytes:
+    """The module as the kind of file that it was read from, binary or text. With no change, it is that file.
+
+    `strip_debug` drops the debug information of a binary file.
+    """
     if module.binary is None:
         return str(module).encode(*_CODEC)
     name, data = module.binary
-    if (text := module.render()) == module.source:
+    if (text := module.render()) == module.source and not strip_debug:
         return data
     registry = registry or Registry.discover()
     if not isinstance(binary := registry.formats.get(name), BinaryFormat):
         raise UsageError(f"no plugin writes the format '{name}'", file=module.file)
     with registry.blame("formats", name, module.file):
-        return binary.pack(text, data)
+        data = binary.strip_debug(data) if strip_debug else data
+        return data if text == module.source else binary.pack(text, data)
 
 
 def _binary_format(data: bytes, named: str | None, registry: Registry) -> BinaryFormat | None:

@@ -44,6 +44,8 @@ class Settings:
     """Give a file only the passes of its format, and do not mind if it lacks `only_functions`."""
     pack: bool = False
     """Whether to make `Result.binary`."""
+    strip_debug: bool = False
+    """Whether to leave the debug information out of it."""
     lds_bytes: int | None = None
     """The LDS that the kernels are launched with, which Triton's files do not hold."""
 
@@ -158,7 +160,7 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
         if settings.drop_comments:
             module.drop_comments()
         if settings.pack and module.binary:
-            result.binary = encode(module, registry=registry)
+            result.binary = encode(module, registry=registry, strip_debug=settings.strip_debug)
         result.text = str(module)
     except WavepassError as error:
         result.fail(error)

@@ -19,11 +19,13 @@ from wavepass.plugins import Registry
 def main(argv: Sequence[str], registry: Registry) -> int:
     parser = PipelineParser("opt", "Run a pipeline of passes over LLVM IR, MIR or AMDGCN assembly.", registry)
     parser.add_argument("--disable-output", "-disable-output", action="store_true", help="write no result")
+    parser.add_argument("--strip-debug", action="store_true", help="drop the debug sections of a code object")
     batch = Batch(parser, argv, "a file, or a directory for several inputs; default: standard output")
     output = os.devnull if batch.args.disable_output else batch.args.output
     destinations = place_outputs(batch.inputs, output, batch.settings.mixed)
     batch.will_write(destinations)
-    batch.settings = attrs.evolve(batch.settings, pack=not _wants_text(output, batch.args.S, registry))
+    pack = not _wants_text(output, batch.args.S, registry)
+    batch.settings = attrs.evolve(batch.settings, pack=pack, strip_debug=batch.args.strip_debug)
     for folder in {os.path.dirname(path) for path in destinations.values() if path != output}:
         with writing(folder):
             os.makedirs(folder, exist_ok=True)

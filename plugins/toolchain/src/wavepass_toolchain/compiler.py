@@ -44,6 +44,11 @@ class Machine:
     target: Target | None = None
     """None for a processor that wavepass does not know."""
 
+    @property
+    def target_id_settings(self) -> list[str]:
+        """The features that go into a code object's header, such as `+xnack`."""
+        return [each for each in self.features.split(",") if each[1:] in ("xnack", "sramecc")]
+
     def has(self, feature: str) -> bool:
         return self.target is not None and feature in self.target.features
 

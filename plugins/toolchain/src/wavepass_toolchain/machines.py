@@ -35,6 +35,8 @@ def _target_id_features(text: str, file: str) -> list[str]:
     features = {sign + name for name, sign in re.findall(r":(\w+)([+-])", target[0] if target else "")}
     for listed in re.findall(r'^[^;\n]*"target-features"="([^"]+)"', text, re.MULTILINE):
         features.update(re.findall(r"[+-](?:xnack|sramecc)(?=,|$)", listed))
+    for name, value in re.findall(r'^!\d+ = !\{i32 \d, !"amdgpu\.(xnack|sramecc)", i\d+ (\w+)', text, re.MULTILINE):
+        features.add(f"{'-' if value in ('0', 'false') else '+'}{name}")
     if both := next((each[1:] for each in features if {f"+{each[1:]}", f"-{each[1:]}"} <= features), None):
         raise InputError(f"its functions disagree on {both}, and a code object has one setting", file=file)
     return sorted(features)

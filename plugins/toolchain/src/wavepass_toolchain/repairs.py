@@ -1,6 +1,7 @@
 """What LLVM and Triton write and then cannot read, or read differently as text."""
 
 import re
+from collections.abc import Sequence
 
 _VCC_HALF = re.compile(r"(implicit(?:-def)?(?: (?:killed|dead|undef))* \$vcc)_lo\b")
 _SCHEDULING_DAG = re.compile(r"^---\n=+ SCHEDULING DAG", re.MULTILINE)
@@ -51,3 +52,16 @@ def _with_denormal_fpenv(attributes: str) -> str:
     ]
     upgraded = _DENORMALS.sub(f"denormal_fpenv({', '.join(modes)})", attributes, count=1)
     return _DENORMALS.sub("", upgraded)
+
+
+def with_target_id_flags(ir: str, settings: Sequence[str]) -> str:
+    """LLVM 24 takes settings such as `+xnack` from the module's flags, and refuses them as features."""
+    lacking = [each for each in settings if f'!"amdgpu.{each[1:]}"' not in ir]
+    first = 1 + max(map(int, re.findall(r"^!(\d+) =", ir, re.MULTILINE)), default=-1)
+    nodes = {
+        f"!{first + at}": f'!{{i32 1, !"amdgpu.{each[1:]}", i32 {int(each[0] == "+")}}}'
+        for at, each in enumerate(lacking)
+    }
+    # A second list of that name adds to the first.
+    lines = [f"!llvm.module.flags = !{{{', '.join(nodes)}}}", *(f"{name} = {node}" for name, node in nodes.items())]
+    return ir + "".join(f"{line}\n" for line in lines)

@@ -29,7 +29,14 @@ class TritonCompiler(Compiler):
     """The fields of the `HIPOptions` that Triton compiles this kernel with."""
 
     def ir_to_asm(self, ir: str) -> str:
-        return as_text(self._run("ir_to_asm", "code generator", ir))
+        try:
+            return as_text(self._run("ir_to_asm", "code generator", ir))
+        except ToolError as error:
+            if not (settings := self.machine.target_id_settings) or "module flag" not in error.message:
+                raise
+        others = ",".join(each for each in self.machine.features.split(",") if each not in settings)
+        compiler = attrs.evolve(self, machine=attrs.evolve(self.machine, features=others))
+        return compiler.ir_to_asm(repairs.with_target_id_flags(ir, settings))
 
     def ir_to_mir(self, ir: str) -> str:
         if self._reads_mir_with_older_llvm():

@@ -65,8 +65,10 @@ class _Trial:
                 return Validation(outcome, f"line {error.line} of the assembly: {error.message}")
             if difference := expected.difference(Stored(run.stores), inputs):
                 return Validation("differs", difference)
+            # A loop that multiplies nothing may be there to store zeros.
+            shown = [each for each in unreached if expected.is_informative or not each.has_matrix_work]
+            unreached = [each for each in unreached if each not in shown or each.header not in run.reached]
             if expected.is_informative:
-                unreached = [loop for loop in unreached if loop.header not in run.reached]
                 runs, stored_bytes = runs + 1, stored_bytes + len(expected.addresses)
         if not runs:
             return Validation("unvalidated", doubt)
@@ -76,7 +78,9 @@ class _Trial:
 
     def _inputs(self) -> Iterator[Inputs]:
         """Some that go round each changed loop, and some that leave after one trip."""
-        search = Search(Probe(self._reference), Inputs.of(self._parameters(), self._fills[0]))
+        search = Search(
+            Probe(self._reference, follows_loads=self._ir is None), Inputs.of(self._parameters(), self._fills[0])
+        )
         loops = changed_loops(self._reference.loops, self._changed.loops)
         goals: dict[Loop, int] = {loop: _TRIPS if loop.is_innermost else 1 for loop in loops}
         for attempt in range(_MOST_SEARCHES):

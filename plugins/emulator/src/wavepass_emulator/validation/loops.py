@@ -5,7 +5,7 @@ import re
 import attrs
 
 from wavepass.ir import ControlFlow, Loops
-from wavepass.targets import Flow
+from wavepass.targets import Flow, Unit
 from wavepass_emulator.program import Program
 
 
@@ -17,6 +17,10 @@ class Loop:
     code: tuple[str, ...]
     """Its instructions, without those of inner loops and without the labels that they name."""
     is_innermost: bool
+
+    @property
+    def has_matrix_work(self) -> bool:
+        return any(Unit.of(text.split()[0]) is Unit.MATRIX for text in self.code)
 
 
 def loops_of(program: Program) -> list[Loop]:

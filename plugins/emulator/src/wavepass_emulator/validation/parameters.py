@@ -14,7 +14,10 @@ from wavepass_emulator.arguments import POINTER, Slot
 _FLOATS = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 _TRITON_TYPES = {
     **{name: name for name in _FLOATS.values()},
-    "f8E4M3FN": "fp8", "f8E5M2": "bf8", "f8E4M3FNUZ": "fp8_fnuz", "f8E5M2FNUZ": "bf8_fnuz",
+    "f8E4M3FN": "fp8",
+    "f8E5M2": "bf8",
+    "f8E4M3FNUZ": "fp8_fnuz",
+    "f8E5M2FNUZ": "bf8_fnuz",
 }
 _LOAD_CALL = re.compile(r"@llvm\.(?:masked\.load|amdgcn\.[\w.]*(?:buffer\.(?:load|atomic)|global\.load\.tr))")
 _ACCESS_CALL = re.compile(r"@llvm\.amdgcn\.[\w.]*(?:load|store|atomic)")

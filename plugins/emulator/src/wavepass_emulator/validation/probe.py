@@ -1,4 +1,4 @@
-"""A quick guess at the way that a kernel takes: one wave, without its matrix work, its LDS or any check."""
+"""A quick guess at the way that a kernel takes: one wave runs only what its branches and its stores' addresses need."""
 
 import re
 from collections import Counter
@@ -6,6 +6,9 @@ from functools import cache
 
 import attrs
 
+from wavepass import asm
+from wavepass.ir import ControlFlow
+from wavepass.targets import Flow
 from wavepass_emulator.errors import Fault
 from wavepass_emulator.machine.numbers import Array
 from wavepass_emulator.machine.wave import Wave
@@ -14,24 +17,26 @@ from wavepass_emulator.validation.inputs import Inputs
 from wavepass_emulator.validation.loops import Loop
 from wavepass_emulator.validation.memory import BoundlessMemory
 
-# Other float instructions must run, since a division of integers is made of them.
-_SKIPPED = re.compile(
-    r"v_(s?mfma|s?wmma|pk_\w+_b?f|exp|cvt_(pk|scale)|m(ax|in)\w*_f|nop)|ds_|tensor_load|s_(barrier|wait|nop|delay)"
-    r"|\w+_(async_to_lds|load_lds)|buffer_load.* lds\b"
-)
-_STORES_LDS = re.compile(r"tensor_store|\w+_async_from_lds")
+_NEEDS_OTHER_WAVES = re.compile(r"v_s?(mfma|wmma)|ds_|s_barrier|tensor_|\w+_lds|buffer_load.* lds\b")
+_STORE = re.compile(r"(global|flat|buffer)_(store|atomic)")
+_LOAD = re.compile(r"(global|flat|buffer|s)_load")
+_STORE_FROM_LDS = re.compile(r"tensor_store|\w+_async_from_lds")
+_CHANGES_DECODING = re.compile(r"s_set_(vgpr_msb|gpr_idx)|s_setreg")
+_KEEPS_OTHER_LANES = re.compile(r"v_writelane|scratch_store")
+_SCRATCH = "scratch"
 
 
 @attrs.define
 class Way:
     has_ended: bool = False
     steps: int = 0
+    """Those that a full run would take."""
     trips: Counter[Loop] = attrs.Factory(Counter)
     """The most that each loop made without being left."""
     stored: int = 0
     """Roughly, in bytes."""
     addresses: int = 0
-    """A hash of all that were read and written."""
+    """A hash of those that were read and written."""
 
 
 class _Tally(BoundlessMemory):
@@ -49,12 +54,16 @@ class _Tally(BoundlessMemory):
 
 
 class Probe:
-    def __init__(self, build: Runnable) -> None:
+    def __init__(self, build: Runnable, *, follows_loads: bool) -> None:
+        """With `follows_loads`, it works out the addresses of all loads too."""
         self._build = build
         self._headers = {loop.header: loop for loop in build.loops}
-        names = [f"{each.opcode} {each.arguments}" if each else "" for each in build.program.layout.code]
-        self._stores_lds = {pc for pc, name in enumerate(names) if _STORES_LDS.match(name)}
-        self._skipped = self._stores_lds | {pc for pc, name in enumerate(names) if _SKIPPED.match(name)}
+        code = build.program.layout.code
+        needed = _slice(build.kernel.function, follows_loads=follows_loads)
+        # What a callee needs is not known, so all of it runs.
+        own = {each for block in build.kernel.function.blocks for each in block.instructions}
+        self._runs = [each is None or each in needed or (each not in own and _runs_alone(each)) for each in code]
+        self._stores_lds = {pc for pc, each in enumerate(code) if each and _STORE_FROM_LDS.match(each.opcode)}
 
     def follow(self, inputs: Inputs, most_trips: int) -> Way:
         """It gives up when a loop passes `most_trips`, or at anything that the emulator refuses."""
@@ -69,12 +78,58 @@ class Probe:
                 if trips[loop] > most_trips:
                     return way
             previous, wave.pc, way.steps = pc, pc + 1, way.steps + 1
-            way.stored += pc in self._stores_lds
-            if pc not in self._skipped:
-                wave.in_flight.registers = 0  # the waits are skipped
+            if self._runs[pc]:
+                wave.in_flight.registers = 0  # no wait runs
                 try:
                     program.decode(pc, wave.operand_mode).run(wave)
                 except Fault:
                     return way
+            elif pc in self._stores_lds:
+                way.stored += 1
         way.has_ended = wave.has_ended
         return way
+
+
+def _runs_alone(instruction: asm.Instruction) -> bool:
+    return not _NEEDS_OTHER_WAVES.match(f"{instruction.opcode} {instruction.arguments}")
+
+
+def _slice(function: asm.Function, *, follows_loads: bool) -> set[asm.Instruction]:
+    """The branches and the stores, and all that their conditions and addresses depend on."""
+    flow, needed = ControlFlow.of(function), set[asm.Instruction]()
+    live_in: dict[asm.Block, set[str]] = {block: set() for block in function.blocks}
+    pending = dict.fromkeys(flow.order)
+    while pending:
+        block, _ = pending.popitem()
+        live = {name for successor in flow.successors[block] for name in live_in[successor]}
+        for each in reversed(block.instructions):
+            if _is_needed(each, live, follows_loads=follows_loads):
+                needed.add(each)
+                # A vector write leaves the masked lanes alone, but one lane's way is enough here.
+                live -= set() if _KEEPS_OTHER_LANES.match(each.opcode) else set(each.writes)
+                live |= _inputs(each)
+        if live != live_in[block]:
+            live_in[block] = live
+            pending |= dict.fromkeys(flow.predecessors[block])
+    return needed
+
+
+def _is_needed(instruction: asm.Instruction, live: set[str], *, follows_loads: bool) -> bool:
+    opcode = instruction.opcode
+    if instruction.flow is not Flow.NEXT or _CHANGES_DECODING.match(opcode):
+        return True
+    if _STORE.match(opcode) or (follows_loads and _LOAD.match(opcode)):
+        return _runs_alone(instruction)
+    if opcode.startswith("scratch_store"):
+        return _SCRATCH in live
+    return not live.isdisjoint(instruction.writes) and _runs_alone(instruction)
+
+
+def _inputs(instruction: asm.Instruction) -> set[str]:
+    opcode, reads = instruction.opcode, set(instruction.reads)
+    if instruction.flow is Flow.CALL:
+        return reads | {f"{file}{number}" for file in "sv" for number in range(34)}
+    if "_store" in opcode and _STORE.match(opcode):
+        data = 0 if opcode.startswith("buffer") else 1
+        return reads - set(instruction.operands[data].registers) | set(instruction.operands[1 - data].registers)
+    return reads | {_SCRATCH} if opcode.startswith("scratch_load") else reads

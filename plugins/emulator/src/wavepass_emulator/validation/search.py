@@ -109,10 +109,9 @@ class Search:
     def _best(self, goals: Goals) -> Inputs:
         def score(inputs: Inputs) -> tuple[float, ...]:
             way = self._ways[inputs]
-            reached = sum(way.trips[loop] > 0 for loop in goals)
-            progress = sum(min(way.trips[loop], trips) for loop, trips in goals.items())
-            # A way that stores less for each step is either long or has most lanes masked.
-            return way.has_ended, way.stored > 0, reached, progress, way.stored / (way.steps + 1)
+            progress = sum(len(loop.code) * min(way.trips[loop] / trips, 1) ** 0.5 for loop, trips in goals.items())
+            # Of equals, the shorter is better, unless that is because most of its lanes are masked.
+            return way.has_ended, way.stored > 0, round(progress), way.stored**0.5 / (way.steps + 1)
 
         return max(self._ways, key=score)
 

@@ -20,6 +20,12 @@ def _pack(text: str, original: bytes) -> bytes:
     return rebuild(text, original)
 
 
+def _strip_debug(data: bytes) -> bytes:
+    from wavepass_toolchain.code_objects.writer import stripped
+
+    return stripped(data)
+
+
 BUNDLES = (b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
 FORMAT = wavepass.BinaryFormat(
     name="hsaco",
@@ -29,4 +35,5 @@ FORMAT = wavepass.BinaryFormat(
     magic=(b"\x7fELF", *BUNDLES),
     unpack=_unpack,
     pack=_pack,
+    strip_debug=_strip_debug,
 )

@@ -12,7 +12,7 @@ _START = ".L_"
 _TYPES = {"FUNC": "function", "OBJECT": "object"}
 _PLAIN = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)
 DATA_KINDS = ("PROGBITS", "NOBITS", "INIT_ARRAY", "FINI_ARRAY")
-# The linker makes these afresh, and the rest describes code that is about to move.
+# The linker makes these afresh, and the writer adds the debug sections once it knows where the code went.
 _NOT_CARRIED = re.compile(r"\.(got|relro_padding|comment|eh_frame(_hdr)?|z?debug_\w+)")
 
 

@@ -9,14 +9,16 @@ code is still read, but never written again with a change.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from wavepass_toolchain.code_objects.elf import ABSOLUTE_64, RELATIVE_64, CodeObject, Section
+from wavepass_toolchain.code_objects.elf import ABSOLUTE_64, DESCRIPTOR_BYTES, RELATIVE_64, CodeObject, Section
+from wavepass_toolchain.code_objects.jumps import Jumps, sgprs
 from wavepass_toolchain.code_objects.listing import Line
 from wavepass_toolchain.code_objects.names import AFTER_ADD_PC, AFTER_GET_PC, Names, is_carried, quoted
 
 _USES_COUNTER = re.compile(r"s_(c?branch|call_|subvector_loop|[gs]et_?pc|add_pc|rfe)|\.")
 _SHORT_BRANCH = re.compile(r"s_(branch|cbranch_(?!join|g_fork)|call_|subvector_loop)")
+_INDIRECT = re.compile(r"s_(set|swap)_?pc")
 _WAITS = ("s_nop", "s_delay_alu", "s_wait_alu", "s_waitcnt_depctr")
 _LONGEST_SEQUENCE = 24
 
@@ -47,6 +49,7 @@ class References:
         self._code, self._names = code, names
         self._starts = {line.address for lines in listing.values() for line in lines}
         self._explained: set[Line] = set()
+        self._targets: dict[Line, int] = {}
         kernels = {each.entry for each in code.descriptors}
         functions = {each.address for each in code.symbols if each.kind == "FUNC"}
         for section, lines in listing.items():
@@ -56,13 +59,36 @@ class References:
                     is_in_kernel = line.address in kernels
                 if _USES_COUNTER.match(line.text) and not self._explain(section, lines, index, is_in_kernel):
                     self.obstacles.append(line)
+            self.obstacles += self._computed_jumps(lines, kernels | functions)
+
+    def _computed_jumps(self, lines: list[Line], entries: set[int]) -> Iterator[Line]:
+        indirect = [line for line in lines if _INDIRECT.match(line.text) and line not in self._explained]
+        jumps = Jumps(lines, self._targets, entries) if indirect else None
+        for line in indirect:
+            origin = jumps.origin(line, self._explained) if jumps and sgprs(line.operands[-1]) else "computed"
+            if origin == "computed" or (origin == "vector" and self._has_distance_in_data()):
+                yield line
+
+    def _has_distance_in_data(self) -> bool:
+        """Whether some word, added to its own address or to that of its table, leads to an instruction."""
+        for section in (each for each in self._code.sections if is_carried(each) and not each.is_code):
+            table = section.address
+            for offset in range(0, len(section.data) - 3, 4):
+                address = section.address + offset
+                is_named = address in self._names.symbols[section] or address in self._names.labels[section]
+                table = address if is_named else table
+                value = int.from_bytes(section.data[offset : offset + 4], "little", signed=True)
+                is_entry = any(0 <= address - each.symbol.address < DESCRIPTOR_BYTES for each in self._code.descriptors)
+                if value and not is_entry and not self._starts.isdisjoint((table + value, address + value)):
+                    return True
+        return False
 
     def _explain(self, section: Section, lines: list[Line], index: int, is_in_kernel: bool) -> bool:
         line = lines[index]
         if line.text[0] == ".":
             return not line.is_doubtful
         if _SHORT_BRANCH.match(line.text):
-            target = line.end + 4 * _signed(line.words[0], 16)
+            target = self._targets[line] = line.end + 4 * _signed(line.words[0], 16)
             return self._is_code(section, target) and self._rewrite(line, self._names.at(section, target))
         if line.opcode == "s_add_pc_i64":
             return self._add_pc(section, line)
@@ -76,6 +102,7 @@ class References:
             return False
         if not self._is_code(section, target := jump.end + distance):
             return False
+        self._targets[jump] = target
         here = self._names.label(section, jump.end, AFTER_ADD_PC)
         self.sequences[jump.address] = [jump, f"{here}:"]
         return self._rewrite(jump, f"{self._names.at(section, target)}-{here}")
@@ -113,6 +140,8 @@ class References:
         if distance is None or (home := self._code.section_at(target := counter + distance)) is None:
             return False
         if home.is_code:
+            if is_used_at_once and not self._is_function(home, target):  # a long branch
+                self._targets[additions[-1]] = target
             # An address inside a function may be the base of a computed jump.
             is_whole = any(each.kind in ("FUNC", "OBJECT") for each in self._names.symbols[home].get(target, ()))
             if not (self._is_code(home, target) and (is_whole or is_used_at_once)):

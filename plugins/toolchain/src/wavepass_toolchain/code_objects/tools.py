@@ -3,7 +3,10 @@
 import os
 import re
 import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
 from functools import cache
+from pathlib import Path
 
 import attrs
 
@@ -74,6 +77,17 @@ def assemble_and_link(text: str, flags: list[str]) -> bytes:
         tool = Tool.of_command(path, [path, *arguments, "input", "-o", "output"], "-o FILE.s gives the assembly")
         content = linked = tool.run(content, lambda warning: None)
     return linked
+
+
+def with_sections(data: bytes, added: Mapping[str, bytes], without: Sequence[str]) -> bytes:
+    path = _find("llvm-objcopy")
+    with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:
+        for name, content in added.items():
+            Path(folder, name).write_bytes(content)
+        options = [f"--add-section={name}={Path(folder, name)}" for name in added]
+        options += [f"--remove-section={name}" for name in without]
+        tool = Tool.of_command(path, [path, *options, "input", "output"], "--strip-debug drops the debug sections")
+        return tool.run(data, lambda warning: None)
 
 
 def _ask(name: str, data: bytes, *arguments: str) -> str:

@@ -7,10 +7,13 @@ descriptor's directives say less than its bytes. So all that a pass left alone g
 from collections import defaultdict
 
 from wavepass import InputError, WavepassError
+from wavepass_toolchain.code_objects.debug.moves import MAP_SECTION, Moves, with_map
+from wavepass_toolchain.code_objects.debug.sections import debug_sections, moved_sections
+from wavepass_toolchain.code_objects.elf import read_elf
 from wavepass_toolchain.code_objects.names import AFTER_ADD_PC
 from wavepass_toolchain.code_objects.printer import Assembly, assembly_of
 from wavepass_toolchain.code_objects.references import References
-from wavepass_toolchain.code_objects.tools import assemble_and_link
+from wavepass_toolchain.code_objects.tools import assemble_and_link, with_sections
 
 # The system, the version and the processor in the ELF header, which the assembler may spell otherwise.
 _IDENTITY = (slice(7, 9), slice(48, 52))
@@ -22,13 +25,23 @@ def rebuild(text: str, original: bytes) -> bytes:
     if obstacle := next(iter(draft.obstacles), None) or _broken_sequence(text, before.references):
         raise InputError(f"the changed code cannot be relocated, so it is not written: {obstacle}")
     flags = draft.header.flags(is_wave32=all(each.is_wave32 for each in draft.code.descriptors))
+    has_debug_sections = bool(debug_sections(draft.code))
     try:
+        text = with_map(text) if has_debug_sections else text
         linked = bytearray(assemble_and_link(_with_original_bytes(text, before), flags))
     except WavepassError as error:
         raise InputError(f"the changed code is not written: {error.message}") from None
+    if has_debug_sections:
+        moved = moved_sections(draft.code, Moves(draft.code, read_elf(bytes(linked))))
+        linked = bytearray(with_sections(bytes(linked), moved, without=[MAP_SECTION]))
     for field in _IDENTITY:
         linked[field] = original[field]
     return bytes(linked)
+
+
+def stripped(data: bytes) -> bytes:
+    names = [section.name for section in debug_sections(read_elf(data))]
+    return with_sections(data, {}, without=[*names, ".eh_frame_hdr"]) if names else data
 
 
 def _with_original_bytes(text: str, before: Assembly) -> str:
