@@ -13,7 +13,7 @@ from wavepass.files import encode, load, parse, write
 from wavepass.hookspecs import hookimpl
 from wavepass.ir.nodes import ReadOptions
 from wavepass.jobs import Result, Settings, run_file, run_files
-from wavepass.pipeline import describe, parse_pipeline
+from wavepass.pipeline import describe, parse_pipeline, passes_of
 from wavepass.plugins import Registry
 from wavepass.runner import Runner, Stage, check, run
 from wavepass.validation import CodeGenerator, Comparison, Validation
@@ -53,6 +53,7 @@ __all__ = [
     "option",
     "parse",
     "parse_pipeline",
+    "passes_of",
     "run",
     "run_file",
     "run_files",

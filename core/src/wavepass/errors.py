@@ -21,6 +21,8 @@ class Diagnostic:
     severity: Literal["error", "warning"] = "error"
     notes: tuple[tuple[int, str], ...] = ()
     constraint: str = ""
+    other_lines: tuple[int, ...] = ()
+    """Where the same finding holds too, if one message stands for several."""
 
     def render(self, file: str, source: Sequence[str] = ()) -> str:
         """With `source`, the file's lines, each line that it names is quoted."""

@@ -8,6 +8,8 @@ import attrs
 
 SCHEMA = 1
 _LONGEST_LIST = 400
+_TAKEN_NAMES = frozenset({"event", "step", "schema", "pass", "pass_index", "self", "method_name"})
+"""By the log's format, or by structlog's parameters. A pass's field of such a name gets an underscore after it."""
 
 Event = dict[str, Any]
 
@@ -45,7 +47,8 @@ class Channel:
     def __call__(self, step: str, /, **fields: object) -> None:
         if self.logger is not None:
             reason = self.reasons.get(str(fields.get("reason")))
-            self.logger.debug(self.name, step=step, **{**(attrs.asdict(reason) if reason else {}), **fields})
+            own = {f"{name}_" if name in _TAKEN_NAMES else name: value for name, value in fields.items()}
+            self.logger.debug(self.name, step=step, **{**(attrs.asdict(reason) if reason else {}), **own})
 
 
 def logger_into(sink: Callable[[Event], object]) -> Logger:

@@ -2,38 +2,41 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+
+import attrs
 
 from wavepass.errors import Diagnostic
 
 _LINE = re.compile(r"\blines? (\d+)")
-_NUMBER = re.compile(r"\d+")
+_OPCODE = re.compile(r"\s*(?:(?:[a-z-]+ )*[%$][^=]*= *)?(\w*)")
 
 
 def new_faults(old: Sequence[Diagnostic], new: Sequence[Diagnostic], before: str, after: str) -> list[Diagnostic]:
     """Those of `new`, found in the text `after`, that match none of `old`, found in `before`.
 
-    Lines move and registers are renamed, so a fault is known by its kind and by the shape of the lines that it names.
-    Each old fault excuses one new one.
+    Lines move and registers are renamed, so a fault is known by its kind and by the opcodes on the lines that it
+    names. Each old fault excuses one new one.
     """
-    inherited = Counter(map(_identifier(before), old))
-    identify, found = _identifier(after), []
-    for fault in new:
-        inherited[identify(fault)] -= 1
-        if inherited[identify(fault)] < 0:
+    inherited = Counter(identity for _, identity in _sites(old, before))
+    found = []
+    for fault, identity in _sites(new, after):
+        inherited[identity] -= 1
+        if inherited[identity] < 0:
             found.append(fault)
     return found
 
 
-def _identifier(text: str) -> Callable[[Diagnostic], object]:
-    lines = text.split("\n")
+def _sites(faults: Sequence[Diagnostic], text: str) -> Iterator[tuple[Diagnostic, object]]:
+    lines = text.split("\n") if faults else []
 
-    def shape(number: int) -> str:
-        words = lines[number - 1].split() if 0 < number <= len(lines) else []
-        return _NUMBER.sub("", "".join(words[:1]))
+    def opcode(number: int) -> str:
+        found = _OPCODE.match(lines[number - 1]) if 0 < number <= len(lines) else None
+        return found[1] if found else ""
 
-    def identify(fault: Diagnostic) -> object:
-        named = [fault.line, *map(int, _LINE.findall(fault.message))]
-        return fault.constraint, fault.function, fault.code, *map(shape, named)
-
-    return identify
+    for fault in faults:
+        # A warning may stand for several, and then names the other instruction of only one.
+        others = [opcode(int(number)) for number in _LINE.findall(fault.message) if fault.severity == "error"]
+        for line in (fault.line, *fault.other_lines):
+            site = attrs.evolve(fault, line=line, other_lines=())
+            yield site, (fault.constraint, fault.function, fault.code, opcode(line), *others)

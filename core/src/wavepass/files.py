@@ -1,5 +1,6 @@
 """Reading modules from files and text, and writing results."""
 
+import errno
 import os
 import re
 import sys
@@ -176,6 +177,9 @@ def _descriptor(path: str | os.PathLike[str]) -> tuple[int, int] | None:
 
 
 def _replace(path: str, data: bytes) -> None:
+    # Renaming over a file needs no permission on it, and root needs none at all.
+    if os.path.isfile(path) and not (os.access(path, os.W_OK) and os.stat(path).st_mode & 0o222):
+        raise PermissionError(errno.EACCES, "it is read-only")
     scratch = os.path.join(os.path.dirname(path), f".wavepass-{os.urandom(8).hex()}")
     try:
         with open(scratch, "xb") as stream:

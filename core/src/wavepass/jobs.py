@@ -3,7 +3,7 @@
 import os
 import traceback
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from pathlib import Path
 from typing import Any, Self
@@ -72,6 +72,14 @@ class Result:
         return self
 
 
+class Interrupted(KeyboardInterrupt):
+    """It carries the events of the file that was in hand, so that the log can still have them."""
+
+    def __init__(self, events: list[Event]) -> None:
+        super().__init__(events)
+        self.events = events
+
+
 def run_file(file: str | os.PathLike[str], settings: Settings, registry: Registry | None = None) -> Result:
     """Run a pipeline over one file. A failure is in the result, with the events that led up to it."""
     return next(run_files([file], settings, registry=registry))
@@ -84,7 +92,7 @@ def run_files(
     *,
     registry: Registry | None = None,
     ahead: int = 256,
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Run a pipeline over many files, and yield the results in order. A bad file fails alone.
 
     Files are read here and sent to `executor`, at most `ahead` at a time, so its workers need wavepass and the
@@ -164,6 +172,8 @@ def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) 
         result.text = str(module)
     except WavepassError as error:
         result.fail(error)
+    except KeyboardInterrupt:
+        raise Interrupted(result.events) from None
     return result
 
 

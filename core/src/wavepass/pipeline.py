@@ -1,7 +1,7 @@
 """Pipeline text, in LLVM's syntax: `a,b<count=4;no-runtime>`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -72,3 +72,10 @@ def _build(pass_type: type[Pass], settings: str, flags: Mapping[str, str]) -> Pa
         for option in options.values():
             cause = cause.replace(f"'{option.field}'", f"'{option.name}'")
         raise UsageError(f"bad options for '{pass_type.name}': {cause}") from None
+
+
+def passes_of(pipeline: str | Pass | Sequence[Pass], registry: Registry) -> list[Pass]:
+    """The passes of a pipeline that is given as text, as one pass or as several."""
+    if isinstance(pipeline, str):
+        return parse_pipeline(pipeline, registry)
+    return [pipeline] if isinstance(pipeline, Pass) else list(pipeline)

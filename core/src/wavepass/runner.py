@@ -1,7 +1,6 @@
 """Running passes over a module, and verifying between them."""
 
 import time
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,8 +9,9 @@ import attrs
 from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
 from wavepass.events import SCHEMA, Logger
 from wavepass.extensions import Constraint, Context, Pass
+from wavepass.faults import new_faults
 from wavepass.ir import Function, Module
-from wavepass.pipeline import describe, parse_pipeline
+from wavepass.pipeline import describe, passes_of
 from wavepass.plugins import Registry, listing
 from wavepass.targets import Target
 
@@ -128,16 +128,14 @@ class Runner:
         except InputError as error:
             faults = [Diagnostic(error.message, error.line, constraint="reader")] if self.verify else []
         old_faults = self._faults(self._read(before, module)) if faults else []
-        inherited = Counter(map(_identity, old_faults))
+        originals = {_kind(fault): fault for fault in reversed(old_faults)}
         uncounted = {name for name, known in self.registry.constraints.items() if not known.counted}
-        for fault in faults:
-            if fault.constraint not in uncounted or not inherited[_identity(fault)]:
-                inherited[_identity(fault)] -= 1
-            if inherited[_identity(fault)] < 0:
-                # A pass that copies invalid code copies its fault, and the input is what needs mending.
-                original = next((old for old in old_faults if _identity(old) == _identity(fault)), None)
-                if original and original.constraint == _VERIFIER:
-                    raise _invalid_input(pass_, original, module)
+        for fault in new_faults(old_faults, faults, before, after):
+            original = originals.get(_kind(fault))
+            # A pass that copies invalid IR copies its fault, and the input is what needs mending.
+            if original and original.constraint == _VERIFIER and module.format != "asm":
+                raise _invalid_input(pass_, original, module)
+            if not (original and fault.constraint in uncounted):
                 where = f" at line {fault.line} of its output" if fault.line else ""
                 cause = f"pass '{pass_.name}' failed {fault.constraint}{where}: {fault.message}"
                 raise VerificationError(cause, file=module.file)
@@ -183,10 +181,10 @@ class Runner:
         return Context(module, target, self.facts.get(function.name, {}), listening=self.channels)
 
 
-def run(module: Module[Any], pipeline: str | Sequence[Pass], **settings: Any) -> Module[Any]:
+def run(module: Module[Any], pipeline: str | Pass | Sequence[Pass], **settings: Any) -> Module[Any]:
     """Run a pipeline over `module`, in place, and return it. `settings` are the fields of `Runner`."""
     runner = Runner(**settings)
-    runner.run(module, parse_pipeline(pipeline, runner.registry) if isinstance(pipeline, str) else pipeline)
+    runner.run(module, passes_of(pipeline, runner.registry))
     return module
 
 
@@ -195,7 +193,7 @@ def check(module: Module[Any], **settings: Any) -> list[Diagnostic]:
     return Runner(**settings).check(module)
 
 
-def _identity(fault: Diagnostic) -> tuple[str, str, str]:
+def _kind(fault: Diagnostic) -> tuple[str, str, str]:
     return fault.constraint, fault.function, fault.code
 
 

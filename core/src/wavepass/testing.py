@@ -48,8 +48,7 @@ def run_pass(
     else:
         module = parse(source, format, registry=registry)
     events: list[Event] = []
-    passes = [pipeline] if isinstance(pipeline, Pass) else pipeline
-    run(module, passes, registry=registry, logger=logger_into(events.append), **settings)
+    run(module, pipeline, registry=registry, logger=logger_into(events.append), **settings)
     return Outcome(module.source, str(module), module, events)
 
 

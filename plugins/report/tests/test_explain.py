@@ -147,7 +147,7 @@ def test_a_wait_has_its_source_line(explain, saved, loc, source):
     [
         ({"vgprs": 260, "lds": 1024}, 1, "vgprs", "2 waves would need 4 fewer VGPRs."),
         ({"vgprs": 64, "lds": 82000}, 1, "lds", "2 waves would need 80 fewer bytes of LDS."),
-        ({"vgprs": 200, "lds": 60000}, 2, "lds", "3 waves would need 32 fewer VGPRs and 5387 fewer bytes of LDS."),
+        ({"vgprs": 200, "lds": 60000}, 2, "lds", "3 waves would need 32 fewer VGPRs and 6240 fewer bytes of LDS."),
         ({"vgprs": 130, "lds": 64, "threads": 512}, 2, "vgprs", "4 waves would need 2 fewer VGPRs."),
         ({"vgprs": 32, "lds": 64, "threads": 768}, 6, "workgroup-size", None),
         ({"vgprs": 32, "lds": 64}, 8, "hardware", None),

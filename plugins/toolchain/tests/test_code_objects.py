@@ -59,7 +59,9 @@ def test_a_code_object_reads_as_its_source_does_and_is_written_unchanged(name, l
     assert (module.format, module.cpu, meaning(module)) == ("asm", source.cpu, meaning(source))
     for found, expected in zip(module.functions, source.functions, strict=True):
         assert (found.name, jumps(found), found.has_fixed_offsets) == (expected.name, jumps(expected), False)
-        for fact in ("vgprs", "lds_bytes", "workgroup_size", "wave_size", "cluster_dims", "scratch_bytes"):
+        allocated = REGISTRY.target(module.cpu).allocated_vgprs
+        assert allocated(expected.kernel.vgprs or found.kernel.vgprs) == allocated(found.kernel.vgprs)
+        for fact in ("lds_bytes", "workgroup_size", "wave_size", "cluster_dims", "scratch_bytes"):
             assert getattr(expected.kernel, fact) in (None, getattr(found.kernel, fact))
     assert wavepass.encode(module) == data
     assert not differences(data, REGISTRY.formats["hsaco"].pack(str(module), data))

@@ -62,8 +62,8 @@ def test_each_pass_runs_at_its_level_with_the_facts_of_the_ir(run, backend):
     for event in events():
         assert [event[key] for key in ("cluster_dims", "threads", "lds_bytes")] == [[2, 1, 1], 128, 512]
     assert sorted(os.listdir("kept")) == [f"saxpy.{name}" for name in ("in.mir", "in.s", "out.ll", "out.mir", "out.s")]
-    assert ("entry prologue" in said) == (backend == "llc")
-    assert (disassemble(result())[1:4] == PROLOGUE) == (backend == "triton")
+    assert "entry prologue" not in said
+    assert disassemble(result())[1:4] == PROLOGUE
 
 
 @both_backends
@@ -268,5 +268,4 @@ def test_one_pipeline_suits_every_corpus_kernel(run, path):
     assert "s_endpgm" in code
     assert any(line.startswith(("v_wmma", "v_mfma")) for line in code) == bool(re.search("gemm|attention|tdm", path))
     assert ("s_barrier_signal -3" in code) == ("cluster" in path)
-    warnings = [line for line in said.splitlines() if "nothing could be done" not in line]
-    assert ["entry prologue" in line for line in warnings] == [True] * (backend == "llc" and cpu == "gfx1250")
+    assert [line for line in said.splitlines() if "nothing could be done" not in line] == []

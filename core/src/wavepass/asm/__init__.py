@@ -13,6 +13,7 @@ from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.operands import Operand
 from wavepass.asm.padding import is_padding
 from wavepass.asm.symbols import Symbols
+from wavepass.asm.verifier import verify
 from wavepass.targets import Flow
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "move",
     "occupancy",
     "remove",
+    "verify",
     "vgprs_of",
     "waits_of",
 ]

@@ -1,7 +1,7 @@
 """Inserting code."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import attrs
 
@@ -53,6 +53,7 @@ def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[In
     Returns the new instructions, which have the line number 0. If a short branch might no longer reach its label,
     nothing changes and an `InputError` names the line of a point that is to blame.
     """
+    require_current(function, code)
     changed: dict[Block, dict[int, str]] = {}
     for point, text in code.items():
         if not (point.is_open or point.is_below_branch) or function.has_fixed_offsets:
@@ -67,8 +68,19 @@ def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[In
         branch, point = found[0], points[found[1]]
         where = f"the branch at line {branch.line}" if branch.line else "its own branch"
         raise InputError(f"code inserted here may put {where} out of reach; make that a long branch", point.line)
-    function.blocks = blocks
+    function.replace_blocks(blocks)
     return added
+
+
+def require_current(function: Function, points: Iterable[Point]) -> None:
+    """An edit at a point of a block that the function no longer has would be lost."""
+    blocks = set(function.blocks)
+    for point in points:
+        if point.block not in blocks:
+            advice = "give all points to one call, or find them again after each edit"
+            raise ValueError(f"the point at line {point.line} is from before an earlier edit; {advice}")
+        if not 0 <= point.index <= len(point.block.instructions):
+            raise ValueError(f"the block at line {point.block.line} has no place {point.index}")
 
 
 def _rebuilt(block: Block, code: Mapping[int, str], added: dict[Point, list[Instruction]]) -> list[Block]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 
 import attrs
 
@@ -9,7 +10,9 @@ from wavepass.targets import Target
 
 Fields = dict[str, str]
 
-_KEY = re.compile(r"(\s*(?:-\s+)?)(\.?[\w.]+):(.*)")
+_KEY = re.compile(r"""^( *)['"]?[\w.]+['"]? *:""", re.MULTILINE)
+_FLOW_MARK = re.compile(r"""[][{},]|'[^']*'|\"[^"]*\"""")
+_QUOTES = " \t\n'\""
 _NUMBER = re.compile(r"0x[0-9a-fA-F]{1,9}|\d{1,10}")
 
 
@@ -73,21 +76,42 @@ def describe_kernel(name: str, descriptor: Mapping[str, int | None] | None, meta
 
 
 def read_metadata(yaml: str) -> dict[str, Fields]:
-    """The keys of each entry of `amdhsa.kernels`, by kernel name. A value is its text, nested lines included."""
-    entries: list[dict[str, list[str]]] = []
-    column, value = None, list[str]()
-    for line in yaml.partition("amdhsa.kernels:")[2].split("\n")[1:]:
-        line = line.partition("#")[0]
-        key = _KEY.match(line)
-        if key and column is None:
-            column = len(key[1])
-        if key and len(key[1]) == column:
-            if "-" in key[1] or not entries:
-                entries.append({})
-            value = entries[-1][key[2]] = [key[3]]
-        elif key and not key[1]:
-            break
-        elif line.strip() not in ("...", "---"):
-            value.append(line)
-    kernels = [{key: " ".join(lines).strip(" \t'\"") for key, lines in entry.items()} for entry in entries]
+    """The keys of each entry of `amdhsa.kernels`, by kernel name. A value is its text, nested lines included.
+
+    The core has no YAML library, and needs only a few numbers. `Module.metadata` has the text, for one that has.
+    """
+    text = re.sub(r"(?:^|(?<=\s))#.*", "", re.split(r"""amdhsa\.kernels['"]?\s*:""", yaml + "amdhsa.kernels:")[1])
+    if text.lstrip().startswith("["):
+        entries = _flow_items(text)
+    else:
+        lines = [line for line in text.split("\n") if line.strip()]
+        column = lines[0].find("-") if lines else 0
+        own = takewhile(lambda line: line[:column].strip() == "" and re.match(r"\s|-(\s|$)", line[column:]), lines)
+        parts = re.split(rf"^\s{{{max(column, 0)}}}-(?=\s)", "\n".join(own), flags=re.MULTILINE)[1:]
+        entries = [" " * (column + 1) + part for part in parts]
+    kernels = [_fields(entry) for entry in entries]
     return {fields.get(".symbol", fields.get(".name", "")).removesuffix(".kd"): fields for fields in kernels}
+
+
+def _fields(entry: str) -> Fields:
+    if entry.lstrip().startswith("{"):
+        items = _flow_items(entry)
+    else:
+        column = min((len(key[1]) for key in _KEY.finditer(entry)), default=0)
+        items = re.split(rf"^ {{{column}}}(?=[^\s-])", entry, flags=re.MULTILINE)[1:]
+    pairs = (item.partition(":") for item in items)
+    return {key.strip(_QUOTES): " ".join(value.split("\n")).strip(_QUOTES) for key, _, value in pairs}
+
+
+def _flow_items(text: str) -> list[str]:
+    """What the commas separate in the brackets or braces that `text` starts with."""
+    items, depth, start = [], 0, 0
+    for mark in _FLOW_MARK.finditer(text):
+        if depth == 1 and mark[0] in ",]}":
+            items.append(text[start : mark.start()])
+        depth += (mark[0] in "[{") - (mark[0] in "]}")
+        if depth == 0:
+            break
+        if depth == 1 and mark[0] in ",[{":
+            start = mark.end()
+    return [item for item in items if item.strip()]

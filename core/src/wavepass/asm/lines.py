@@ -13,6 +13,8 @@ _PLAIN = r'([a-z]++_\w++)[ \t]++(?![:=/])((?:[^/;"\n]++|/\*[^*\n]*+\*/)*+)(?:(?:
 _METADATA = r"\.(amdgpu(?:_pal)?_metadata|amd_amdgpu_hsa_metadata|amd_kernel_code_t)\b(?s:.*?\.end_\3)?.*"
 _OTHER = rf'((?:[^/;"\n]++|/(?![/*])|{_BLOCK_COMMENT}|{_STRING})*+)(/\*)?.*'
 _STATEMENT = re.compile(rf"[ \t]*+(?:{_PLAIN}|\#.*|{_METADATA}|{_OTHER})\n")
+_C_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?:if|ifn?def|define|undef|include|error)\b", re.MULTILINE)
+_PLAIN_C_DIRECTIVE = re.compile(r'^[ \t]*#(?:[ \t]*(?:ifn?def\b|endif\b|include(?=[ \t]*["<]))|define\b)', re.MULTILINE)
 _COMMENT = re.compile(_BLOCK_COMMENT)
 _BLANKS = rf"(?:\s|{_BLOCK_COMMENT})*+"
 
@@ -26,6 +28,14 @@ def statements(text: str) -> Iterator[tuple[int, str, str, str]]:
     for run, is_assembly in runs(text):
         yield from _statements(run, number) if is_assembly else [(number, run, "", "")]
         number += run.count("\n")
+
+
+def refuse_c_preprocessor(text: str, *, is_certain: bool) -> None:
+    """To the assembler `#ifdef` is a comment. `is_certain` if the suffix says that the preprocessor runs first."""
+    if "#" in text and (found := (_C_DIRECTIVE if is_certain else _PLAIN_C_DIRECTIVE).search(text)):
+        cause = f"'{found[0].strip()}' is for the C preprocessor, which decides what is assembled"
+        advice = "give the output of `clang -E -x assembler-with-cpp`, with the flags of your build"
+        raise InputError(f"{cause}; {advice}", text.count("\n", 0, found.start()) + 1)
 
 
 def _statements(text: str, number: int) -> Iterator[tuple[int, str, str, str]]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 
@@ -21,6 +23,18 @@ _REFERENCE = re.compile(r"\\(\(\)|[@+]|[\w$.]+)")
 _ALTERNATE_REFERENCE = re.compile(r"\\(\(\)|[@+])|\\?([\w$.]+)&?")
 
 
+class Origin(NamedTuple):
+    """Where a statement is written that the assembler meets at another line."""
+
+    line: int
+    file: Path | None = None
+    """None for the main file."""
+    macro: str = ""
+
+
+Body = list[tuple[str, Origin]]
+
+
 @attrs.frozen
 class Parameter:
     name: str
@@ -33,11 +47,11 @@ class Parameter:
 class Macro:
     name: str
     parameters: list[Parameter]
-    body: list[str]
+    body: Body
     calls: int = 0
 
     @classmethod
-    def declared_as(cls, declaration: str, body: list[str]) -> "Macro":
+    def declared_as(cls, declaration: str, body: Body) -> "Macro":
         """`declaration` is what follows `.macro`."""
         parameters, position = list[Parameter](), 0
         while position < len(declaration) or not parameters:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 import attrs
 
-from wavepass.asm.edit import Point, insert
+from wavepass.asm.edit import Point, insert, require_current
 from wavepass.asm.nodes import Block, Function, Instruction
 from wavepass.asm.operands import decode
 from wavepass.targets import Flow, opcode_of
@@ -45,6 +45,7 @@ def move(function: Function, moves: Mapping[Point, Point], guard: str = "") -> d
 
     `guard` is assembly to put above and below each such group, such as the family's `settle`.
     """
+    require_current(function, [*moves, *moves.values()])
     code: dict[Point, str] = {}
     for source, to in moves.items():
         if not can_move(function, source, to):
@@ -61,7 +62,7 @@ def move(function: Function, moves: Mapping[Point, Point], guard: str = "") -> d
     for point in sorted(code, key=lambda point: point.index):
         merged[shifted(point)] = merged.get(shifted(point), "") + code[point]
     added = insert(trial, {point: guard * _lacks(guard, point) + text + guard for point, text in merged.items()})
-    function.blocks = trial.blocks
+    function.replace_blocks(trial.blocks)
     return {point: added[shifted(point)] for point in code}
 
 
@@ -75,17 +76,18 @@ def _spelled_out(instruction: Instruction) -> str:
     """Its own text, unless that calls a macro, which need not be defined yet where it goes."""
     mnemonic = next(iter(instruction.text.split()), "")
     is_written_out = opcode_of(mnemonic).name == instruction.opcode
-    return instruction.text if is_written_out else f"\t{instruction.opcode} {instruction.arguments}\n"
+    return instruction.text if is_written_out else f"\t{instruction.mnemonic} {instruction.arguments}\n"
 
 
 def _remove(function: Function, points: Collection[Point]) -> dict[Block, Block]:
+    require_current(function, points)
     doomed: dict[Block, set[int]] = {}
     for point in points:
         if not can_remove(function, point):
             raise ValueError(f"the instruction at line {point.line} cannot be removed")
         doomed.setdefault(point.block, set()).add(point.index)
     rebuilt = {block: _without(block, indices) for block, indices in doomed.items()}
-    function.blocks = [rebuilt.get(block, block) for block in function.blocks]
+    function.replace_blocks([rebuilt.get(block, block) for block in function.blocks])
     return rebuilt
 
 

@@ -8,9 +8,11 @@ import attrs
 from wavepass import ir
 from wavepass.asm.encodings import Encoding
 from wavepass.asm.kernel import Kernel
+from wavepass.asm.macros import Origin
 from wavepass.asm.operands import Accesses, Operand, accesses, decode
 from wavepass.asm.symbols import Symbols
 from wavepass.errors import Diagnostic
+from wavepass.ir.nodes import read_only
 from wavepass.targets import Flow, Opcode, Unit, opcode_of
 
 _NO_OPERATION = opcode_of("s_nop")
@@ -21,13 +23,17 @@ class Instruction(ir.Instruction):
     """One instruction as the assembler sees it. Of those that a macro expands to, the first holds the macro's text."""
 
     _opcode: Opcode = _NO_OPERATION
-    arguments: str = ""
+    arguments: str = attrs.field(default="", on_setattr=read_only)
     """The operands' text, without comments."""
     symbols: Symbols = attrs.Factory(Symbols)
     vgpr_msb: int = 0
     """The mode of the last `s_set_vgpr_msb` above."""
     is_pinned: bool = False
     """Nothing may be inserted above it: it is inside a macro, a clause, a long branch or an `s_delay_alu`'s reach."""
+    mnemonic: str = attrs.field(default="", on_setattr=read_only)
+    """As the file spells it, which this processor's assembler takes. `opcode` may be another processor's spelling."""
+    origin: Origin | None = None
+    """Its own line, if `line` is that of a macro's call, a repetition or an `.include`."""
     target: str | None = None
     """The name of the block it goes to, for a short or a long branch; None if that is not known."""
     encodings: tuple[Encoding, ...] = ()
@@ -71,12 +77,21 @@ class Instruction(ir.Instruction):
     def writes(self) -> tuple[str, ...]:
         return (self._accesses or self._find_accesses())[1]
 
+    @property
+    def notes(self) -> tuple[tuple[int, str], ...]:
+        """For a `Diagnostic` at its line: where it is written."""
+        if self.origin is None:
+            return ()
+        line, file, macro = self.origin
+        what = f"the instruction is in the macro '{macro}'" if macro else "the instruction is"
+        return ((0, f"{what} at {file}:{line}"),) if file else ((line, f"{what}{',' * bool(macro)} here"),)
+
     def _find_accesses(self) -> Accesses:
         self._accesses = accesses(self._opcode, self.arguments, self.symbols, self.vgpr_msb)
         return self._accesses
 
     def __repr__(self) -> str:
-        return f"<{self.line}: {self.opcode} {self.arguments}>"
+        return f"<{self.line}: {self.mnemonic} {self.arguments}>"
 
 
 @attrs.define(eq=False, repr=False)
@@ -104,6 +119,23 @@ class Function(ir.Function[Block]):
     """Code with no function label above it: a piece of a kernel, which may name labels and symbols from elsewhere."""
     has_fixed_offsets: bool = False
     """A branch is given as a number, so no code may move."""
+    _replaced: list[tuple[Block, list[tuple[Instruction, str]]]] = attrs.field(factory=list, init=False)
+
+    def replace_blocks(self, blocks: list[Block]) -> None:
+        """Take the result of an edit, and remember what the blocks that it replaced held."""
+        gone = set(self.blocks) - set(blocks)
+        self._replaced = [*self._replaced, *((old, [(each, each.text) for each in old.instructions]) for old in gone)]
+        self.blocks = blocks
+
+    def __str__(self) -> str:
+        """Refuses to print if a pass went on to change a block that an edit had replaced, since that would be lost."""
+        blocks = set(self.blocks) if self._replaced else set()
+        current = {each for block in blocks for each in block.instructions}
+        for block, held in (each for each in self._replaced if each[0] not in blocks):
+            is_rewritten = any(each not in current and each.text != text for each, text in held)
+            if is_rewritten or block.instructions != [each for each, _ in held]:
+                raise ValueError(f"the block at line {block.line} was changed after an edit had replaced it")
+        return super().__str__()
 
     def edges(self) -> dict[Block, list[Block]]:
         """The next block comes before the branch's target. A target outside the function has no edge."""
@@ -130,6 +162,8 @@ class Module(ir.Module[Function]):
     labels: set[str] = attrs.Factory(set)
     has_includes: bool = False
     """It follows an `.include`; `included` names the files."""
+    metadata: list[str] = attrs.Factory(list)
+    """The YAML of each `.amdgpu_metadata`."""
     _next_label: dict[str, int] = attrs.Factory(dict)
 
     def unresolved(self) -> list[Diagnostic]:

@@ -11,12 +11,13 @@ import attrs
 from wavepass.asm.symbols import Symbols
 from wavepass.targets import Opcode, Unit, opcode_of
 
-_OPERAND = re.compile(r"(?:[^,(\[]+|\([^)]*\)?|\[[^\]]*\]?)+")
+_OPERAND = re.compile(r"(?:[^,(\[]+|\([^)]*\)?|\[(?:[^\[\]]|\[[^\]]*\])*+\]?)+")
 _REGISTER = re.compile(
     r"(?<![\w.$@])(?:(s|v|a|acc|ttmp)(?:([0-9]{1,9})|\[([^\[\]]*)\])|(?:src_)?((?:vcc|exec)(?:_lo|_hi)?|m0|scc))(?!\w)"
 )
 _NUMBERED = re.compile(r"([sv])(?:([0-9]{1,4})|\[([0-9]{1,4}):([0-9]{1,4})\])(?:[ \t]++(?:offset[01]?|bitop3):\w++)*+")
 _FIELDS = re.compile(r"(?:instid[01]|instskip|depctr_\w+)\([A-Z_\d]+\)(?:[ |]+(?:inst|depctr_)\w+\([A-Z_\d]+\))*+")
+_LIST = re.compile(r"\[[^\[\]]*(?:\[|,)")
 _LITERAL = re.compile(r"^lit(?:64)?\(")
 _MODIFIER = re.compile(r"(?<=[\w)\]])\s+(?=[A-Za-z_])")
 # The assembler lets commas be left out, and TensileLite's macros do.
@@ -33,10 +34,8 @@ _VGPRS_PER_BANK = 256
 _SOURCE_SHIFTS, _RESULT_SHIFT = (0, 2, 4), 6
 
 
-@attrs.define(eq=False)
+@attrs.frozen(eq=False)
 class Operand:
-    """Instructions share these, so never change one."""
-
     text: str
     """With the modifiers that follow it, such as `offset:32`."""
     registers: tuple[str, ...] = ()
@@ -56,7 +55,7 @@ def decode(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> t
         return decode(*first, symbols, vgpr_msb) + decode(*second, symbols, vgpr_msb)
     operands: list[Operand] = []
     cache = symbols.operand_cache
-    has_inner_commas = "," in arguments and ("(" in arguments or ":[" in arguments or " [" in arguments)
+    has_inner_commas = "(" in arguments or _LIST.search(arguments)
     for text in _OPERAND.findall(arguments) if has_inner_commas else arguments.split(","):
         text = text.strip()
         if (parsed := cache.get(text)) is None:

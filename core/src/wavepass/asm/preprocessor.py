@@ -10,7 +10,7 @@ import attrs
 from wavepass.asm.conditionals import DIRECTIVES, Conditionals, integer
 from wavepass.asm.includes import Includes
 from wavepass.asm.lines import statements
-from wavepass.asm.macros import Macro, split_arguments, substitute
+from wavepass.asm.macros import Body, Macro, Origin, split_arguments, substitute
 from wavepass.asm.symbols import NAME, Symbols
 from wavepass.errors import InputError
 
@@ -32,7 +32,7 @@ class _Recording:
     directive: str
     arguments: str
     line: int
-    body: list[str] = attrs.Factory(list)
+    body: Body = attrs.Factory(list)
     nesting: int = 1
 
 
@@ -46,6 +46,8 @@ class _Expansion:
     file: Path | None = None
     line: int = 0
     """In `file`."""
+    origin: Origin | None = None
+    """That of the statement in hand."""
 
 
 @attrs.define
@@ -74,6 +76,11 @@ class Preprocessor:
         macros = [f"the macro '{each.macro}'" for each in self._expansions if each.macro]
         places = [*macros[-1:], *files[-1:]]
         return f" (in {', from '.join(places)})" if places else ""
+
+    @property
+    def origin(self) -> Origin | None:
+        """Where the statement in hand is written, unless that is simply the line in hand."""
+        return self._expansions[-1].origin if self._expansions else None
 
     def consume(self, head: str, rest: str, symbols: Symbols, line: int) -> bool:
         """Act on a statement, and say whether that leaves nothing of it for the reader."""
@@ -114,7 +121,7 @@ class Preprocessor:
                 self._recording, self.is_diverting = None, False
                 self._close(recording, symbols)
             elif code.strip():
-                recording.body.append(code)
+                recording.body.append((code, self.origin or Origin(line)))
         elif head.lower() in DIRECTIVES and not self._has_ended:
             self.consume(head, rest.strip(), symbols, line)
 
@@ -167,10 +174,18 @@ class Preprocessor:
         self._calls += 1
         macro.calls += 1
 
-    def _push(self, body: list[str], rounds: Iterable[Mapping[str, str]], macro: str = "") -> None:
+    def _push(self, body: Body, rounds: Iterable[Mapping[str, str]], macro: str = "") -> None:
         is_alternate = self._is_alternate  # the body may change the mode, but not for itself
-        codes = (substitute(code, values, is_alternate=is_alternate) for values in rounds for code in body)
-        self._expansions.append(_Expansion(codes, len(self.conditionals.open), macro))
+        around = macro or (self.origin.macro if self.origin else "")
+
+        def codes() -> Iterator[str]:
+            for values in rounds:
+                for code, origin in body:
+                    expansion.origin = Origin(origin.line, origin.file, around)
+                    yield substitute(code, values, is_alternate=is_alternate)
+
+        expansion = _Expansion(codes(), len(self.conditionals.open), macro)
+        self._expansions.append(expansion)
 
     def _exit(self, directive: str) -> None:
         bodies = [index for index, each in enumerate(self._expansions) if not each.file]
@@ -194,7 +209,7 @@ class Preprocessor:
         def codes() -> Iterator[str]:
             try:
                 for line, _, mnemonic, code in statements(text):
-                    expansion.line = line
+                    expansion.line, expansion.origin = line, Origin(line, file)
                     if mnemonic or code:
                         yield f"{mnemonic} {code}"
             except InputError as error:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from wavepass.asm.branches import Linker
 from wavepass.asm.kernel import describe_kernel
+from wavepass.asm.lines import refuse_c_preprocessor
 from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.scanner import Item, Label, Scanner
 from wavepass.asm.undecoded import fold_undecoded
@@ -19,6 +20,7 @@ _INNER_LABEL = r"label_(?!ASM_Start)|L\d+(@|$)|\.L"
 
 def read(text: str, options: ReadOptions | None = None) -> Module:
     options = options or ReadOptions()
+    refuse_c_preprocessor(text, is_certain=options.file is not None and options.file.suffix == ".S")
     scanner = Scanner.for_file(text, options).scan(text)
     scanner.items = fold_undecoded(scanner.items, options.cpu or scanner.cpu)
     for descriptor, directive, expression in scanner.forward_fields:
@@ -32,6 +34,7 @@ def read(text: str, options: ReadOptions | None = None) -> Module:
     labels = linker.labels | scanner.preprocessor.conditionals.labels
     included = tuple(scanner.preprocessor.includes.texts)
     module = Module(cpu=scanner.cpu, labels=labels, has_includes=bool(included), included=included)
+    module.metadata = scanner.metadata_texts
     for items in _functions(scanner, linker, targets):
         first = items[0]
         is_named = isinstance(first, Label) and (first.name in scanner.functions or first.is_disassembled)

@@ -57,6 +57,7 @@ class Scanner:
     forward_fields: list[tuple[dict[str, int | None], str, str]] = attrs.Factory(list)
     """Directives of descriptors that name a symbol from further down, each with its expression."""
     metadata: dict[str, Fields] = attrs.Factory(dict)
+    metadata_texts: list[str] = attrs.Factory(list)
     preprocessor: Preprocessor = attrs.Factory(Preprocessor)
     _descriptor: dict[str, int | None] = attrs.Factory(dict)
     _is_in_text: bool = True
@@ -159,7 +160,10 @@ class Scanner:
         opcode, text, symbols = opcode_of(mnemonic), self._unclaimed, self.symbols
         is_pinned = not text or symbols is not self._outer_symbols
         leading = self._take_leading() if self._leading else ""
-        self.items.append(Instruction(text, line, leading, opcode, arguments, symbols, self.vgpr_msb, is_pinned))
+        origin = self.preprocessor.origin
+        self.items.append(
+            Instruction(text, line, leading, opcode, arguments, symbols, self.vgpr_msb, is_pinned, mnemonic, origin)
+        )
         self._unclaimed, self._is_in_text = "", True
         if opcode.name == "s_set_vgpr_msb":
             self.vgpr_msb = (symbols.evaluate(arguments) or 0) & 0xFF
@@ -192,7 +196,8 @@ class Scanner:
             if self._descriptor[directive] is None:
                 self.forward_fields.append((self._descriptor, directive, arguments))
         elif directive == ".amdgpu_metadata":
-            self.metadata |= read_metadata(arguments.rpartition(".end_")[0])
+            self.metadata_texts.append(arguments.rpartition(".end_")[0])
+            self.metadata |= read_metadata(self.metadata_texts[-1])
         elif directive == ".amdgcn_target":
             self.cpu = cpu_of_triple(name)
             self.symbols = with_target(self.symbols, name)

@@ -24,6 +24,9 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--plugin", action="append", default=[], metavar="FILE.py", help="load a one-file plugin")
         self.add_argument("--disable-plugin", action="append", default=[], metavar="NAME", help="leave a plugin out")
 
+    def add_lds_bytes(self) -> None:
+        self.add_argument("--lds-bytes", type=_size, metavar="N", help="the LDS of a launch, which Triton's files omit")
+
     def add_read_options(self) -> None:
         """Take `--defsym` and `-I` as the assembler does. `read_options` gives their values."""
         add = self.add_argument
@@ -56,7 +59,7 @@ class PipelineParser(Parser):
         add("--time-passes", "-time-passes", action="store_true", help="print how long each pass took")
         add("--print-after-all", "-print-after-all", action="store_true", help="print the module after each pass")
         add("--no-verify", "-disable-verify", action="store_true", help="skip the checks, and validation")
-        add("--lds-bytes", type=_size, metavar="N", help="the LDS of a launch, which Triton's files do not hold")
+        self.add_lds_bytes()
         add("-S", action="store_true", help="drop comments from LLVM IR; print a binary file as text")
         self.add_read_options()
 

@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -17,7 +17,7 @@ from wavepass.cli.streams import show_progress
 from wavepass.errors import WavepassError
 from wavepass.events import Event
 from wavepass.files import shown_name
-from wavepass.jobs import Result, Settings, run_files
+from wavepass.jobs import Interrupted, Result, Settings, run_files
 
 
 class Batch:
@@ -48,19 +48,24 @@ class Batch:
         outcomes, status, total = Counter[str](), 0, len(self.inputs)
         logged: list[Event] = []
         included: set[Path] = set()
+        results = self._results()
         try:
             show_progress(0, total)
-            for result in self._results():
+            for result in results:
                 show_progress(None, total)
                 if unseen := set(result.included or ()) - included:
                     included |= unseen
                     refuse_clashes(self.args, self._registry, unseen, self._outputs)
-                self._finish(result, deliver)
                 logged += result.events if self.args.log else ()
+                self._finish(result, deliver)
                 outcomes[_outcome(result, self.settings)] += 1
                 status = max(status, result.exit_status)
                 show_progress(outcomes.total(), total)
+        except Interrupted as interrupt:
+            logged += interrupt.events
+            raise
         finally:
+            results.close()
             show_progress(None, total)
             refuse_clashes(self.args, self._registry, included)
             write_log(self.args, logged)
@@ -81,7 +86,7 @@ class Batch:
         if result.error:
             print(result.error, file=sys.stderr)
 
-    def _results(self) -> Iterator[Result]:
+    def _results(self) -> Generator[Result, None, None]:
         if (workers := min(self.args.jobs, len(self.inputs))) > 1:
             from wavepass.cli.workers import run_in_processes  # multiprocessing is slow to import
 

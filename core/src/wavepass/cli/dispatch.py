@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -12,7 +13,8 @@ from wavepass.errors import PluginError, UsageError, WavepassError
 from wavepass.jobs import explain
 from wavepass.plugins import Registry, listing
 
-_INTERRUPTED = 130
+_KILLED = 128
+_RECEIVED: list[int] = []
 _ALLOCATIONS_PER_COLLECTION = 1_000_000
 
 
@@ -23,15 +25,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A run builds many objects and frees few. Searching them for cycles, above all at exit, is wasted time.
         gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         atexit.register(gc.freeze)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is signal.SIG_DFL:  # under nohup it is ignored
+                signal.signal(number, _interrupt)
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except WavepassError as error:
         print(explain(error), file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return _KILLED + (_RECEIVED or [signal.SIGINT])[0]
     except BrokenPipeError:
         return 1  # The reader, such as `head`, has left.
+
+
+def _interrupt(number: int, _frame: object) -> None:
+    """As Ctrl-C does, so that the log is written and temporary folders are removed."""
+    _RECEIVED.append(number)
+    raise KeyboardInterrupt
 
 
 def _dispatch(argv: Sequence[str]) -> int:

@@ -1,7 +1,7 @@
 """From the FILE and DIR arguments to files, and from files to where their results go."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from wavepass.errors import InputError, UsageError
 from wavepass.files import format_of, is_stream
@@ -39,13 +39,25 @@ def place_outputs(inputs: dict[str, str], output: str, many: bool) -> dict[str, 
     return {file: os.path.join(output, name) for file, name in inputs.items()}
 
 
-def _walk(top: str, output: str) -> Iterator[str]:
-    """The files under `top` in name order, without hidden ones or an earlier run's results in `output`."""
+def passed_over(paths: Sequence[str], inputs: Collection[str]) -> int:
+    """How many files in the directories among `paths` are no inputs."""
+    folders = (path for path in paths if path != "-" and os.path.isdir(path))
+    return sum(file not in inputs for folder in folders for file in _walk(folder, "", with_hidden=True))
+
+
+def _walk(top: str, output: str, *, with_hidden: bool = False) -> Iterator[str]:
+    """The files under `top` in name order, through links, without an earlier run's results in `output`."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read it: {error.strerror}", file=error.filename)
 
-    for folder, folders, files in os.walk(top, onerror=refuse):
-        visible = (name for name in sorted(folders) if not name.startswith("."))
-        folders[:] = [name for name in visible if os.path.realpath(os.path.join(folder, name)) != output]
-        yield from (os.path.join(folder, name) for name in sorted(files) if not name.startswith("."))
+    def visible(names: list[str]) -> list[str]:
+        return sorted(name for name in names if with_hidden or not name.startswith("."))
+
+    entered = {output, os.path.realpath(top)}
+    for folder, folders, files in os.walk(top, onerror=refuse, followlinks=True):
+        # A link may lead back up, or to a folder that is walked anyway.
+        places = {os.path.realpath(os.path.join(folder, name)): name for name in reversed(visible(folders))}
+        folders[:] = sorted(name for place, name in places.items() if place not in entered)
+        entered.update(places)
+        yield from (os.path.join(folder, name) for name in visible(files))

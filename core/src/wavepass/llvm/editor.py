@@ -172,17 +172,17 @@ class Editor:
     def checkpoint(self) -> Callable[[], None]:
         """Remember the function as it is. Calling the result restores it, with the same blocks and instructions."""
         blocks = [(block, block.name, block.header, list(block.instructions)) for block in self.function.blocks]
-        texts = [(each, each.text, each.name, each.leading) for each in self._homes]
+        texts = [(each, each.text, each.leading) for each in self._homes]
         appended = len(self.symbols.appended)
 
         def restore() -> None:
             self.function.blocks[:] = [block for block, *_ in blocks]
             for block, name, header, instructions in blocks:
                 block.name, block.header, block.instructions = name, header, list(instructions)
-            for instruction, text, name, leading in texts:
+            for instruction, text, leading in texts:
                 if instruction.text is not text:
                     instruction.rewrite(text)
-                instruction.name, instruction.leading = name, leading
+                instruction.leading = leading
             del self.symbols.appended[appended:]
             self._index()
 

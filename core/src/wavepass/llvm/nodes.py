@@ -27,12 +27,20 @@ _TARGET = re.compile(rf'\blabel\b{syntax.GAP}(%{syntax.NAME})|"[^"]*"|{syntax.CO
 class Instruction(ir.Instruction):
     """An instruction or a debug record, decoded on first use. Change it through an `Editor`."""
 
-    name: str = ""
-    """The value it defines, such as `%x`; empty if none."""
-    opcode: str = ""
+    _name: str = ""
+    _opcode: str = ""
     _start: int = attrs.field(default=0, repr=False)
     _decoded: Decoded | None = attrs.field(default=None, repr=False)
     _operands: tuple[Operand, ...] = attrs.field(default=(), repr=False)
+
+    @property
+    def name(self) -> str:
+        """The value it defines, such as `%x`; empty if none."""
+        return self._name
+
+    @property
+    def opcode(self) -> str:
+        return self._opcode
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -45,7 +53,7 @@ class Instruction(ir.Instruction):
         """Replace the whole text, indentation and newline included."""
         if not (head := _HEAD.match(text)):
             raise ValueError(f"not an instruction: {text!r}")
-        self.text, self.name, self.opcode = text, syntax.canonical(head[1] or ""), head[2]
+        self.text, self._name, self._opcode = text, syntax.canonical(head[1] or ""), head[2]
         self._start, self._decoded = head.end(), None
 
     def substituted(self, mapping: Mapping[str, str], name: str | None = None) -> str:

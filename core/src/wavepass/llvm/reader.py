@@ -152,7 +152,7 @@ class _Reader:
                         block := Block(_next_number(_names_upward(function))[1:], line=instruction.line)
                     )
                 if not name and _yields_unnamed_value(instruction):
-                    instruction.name = _next_number(_names_upward(function))
+                    instruction._name = _next_number(_names_upward(function))
                 block.instructions.append(instruction)
                 if opcode in TERMINATORS:
                     block = None

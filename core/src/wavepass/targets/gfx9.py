@@ -78,6 +78,7 @@ _GFX7 = Target(
     family=_FAMILY,
     counters=_GCN_COUNTERS,
     addressable_sgprs=104,
+    sgpr_granule=16,
     waves_by_sgprs=((49, 9), (57, 8), (65, 7), (73, 6), (81, 5)),
 )
 _GFX8 = attrs.evolve(_GFX7, addressable_sgprs=102, waves_by_sgprs=((81, 9), (89, 8), (101, 7)))

@@ -27,6 +27,7 @@ _RENAMED = {
     "s_swappc_b64": "s_swap_pc_i64",
     "s_call_b64": "s_call_i64",
 }
+_OLDER = {new: old for old, new in _RENAMED.items()}
 _ALIASES = (
     (r"(_e64)?_(dpp|sdwa)$", ""),
     (r"^v_dual_", "v_"),
@@ -192,6 +193,12 @@ def opcode_of(mnemonic: str) -> Opcode:
         return Opcode(name, Flow.NEXT)
     name = _RENAMED.get(name) or name.replace("s_andn2", "s_and_not1").replace("s_orn2", "s_or_not1")
     return Opcode(name, next((flow for prefixes, flow in _FLOWS if name.startswith(prefixes)), Flow.NEXT))
+
+
+def older_spelling(name: str) -> str | None:
+    """What GCN and CDNA call a scalar instruction that RDNA has renamed."""
+    older = _OLDER.get(name) or name.replace("s_and_not1", "s_andn2").replace("s_or_not1", "s_orn2")
+    return None if older == name else older
 
 
 @lru_cache(maxsize=4096)

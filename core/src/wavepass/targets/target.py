@@ -5,6 +5,9 @@ import attrs
 from wavepass.targets.counters import Counters
 from wavepass.targets.timing import Timing
 
+_RESERVED_SGPRS = 6
+"""For VCC, the XNACK mask and the scratch address."""
+
 
 @attrs.frozen
 class Family:
@@ -49,6 +52,8 @@ class Target:
     addressable_vgprs: int = attrs.field(default=256, kw_only=True)
     addressable_agprs: int = attrs.field(default=0, kw_only=True)
     addressable_sgprs: int = attrs.field(default=106, kw_only=True)
+    sgpr_granule: int | None = attrs.field(default=None, kw_only=True)
+    """A wave's SGPRs are allocated in blocks of this many. None if every wave has them all."""
     max_threads: int = attrs.field(default=1024, kw_only=True)
     """In one workgroup."""
     flat_offset_bits: int = attrs.field(default=0, kw_only=True)
@@ -73,7 +78,7 @@ class Target:
     def occupancy(self, vgprs: int, threads: int, lds_bytes: int = 0, sgprs: int = 0) -> Occupancy:
         """`vgprs` counts AGPRs too. `threads` and `lds_bytes` are those of one workgroup."""
         size = -(-max(threads, 1) // self.wave_size)
-        allocated = -(-max(vgprs, 1) // self.vgpr_granule) * self.vgpr_granule
+        allocated = self.allocated_vgprs(vgprs)
         most = self.max_waves_per_simd
         by_sgprs = min([most, *(waves for least, waves in self.waves_by_sgprs if sgprs >= least)])
         by_registers = {"vgprs": self.vgprs_per_simd // allocated, "sgprs": by_sgprs}
@@ -95,6 +100,14 @@ class Target:
             limit="hardware" if waves == most else limit,
             reported=max(1, min(begun, *by_registers.values())),
         )
+
+    def allocated_vgprs(self, declared: int) -> int:
+        return -(-max(declared, 1) // self.vgpr_granule) * self.vgpr_granule
+
+    def allocated_sgprs(self, declared: int) -> int:
+        """How many a wave may name, if its descriptor's `next_free_sgpr` is `declared`."""
+        granule = self.sgpr_granule or self.addressable_sgprs
+        return min(self.addressable_sgprs, -(-(declared + _RESERVED_SGPRS) // granule) * granule)
 
     def vgprs_for(self, waves: int) -> int:
         """The most VGPRs, AGPRs included, with which a SIMD still holds so many waves."""

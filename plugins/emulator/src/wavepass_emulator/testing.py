@@ -43,8 +43,7 @@ def assert_same_bits(
         source = wavepass.parse(source.asm["llir"], "ll", file=file, registry=registry)
     module = module_of(source, registry)
     module = attrs.evolve(module, options=attrs.evolve(module.options, cpu=mcpu or module.options.cpu))
-    passes = wavepass.parse_pipeline(pipeline, registry) if isinstance(pipeline, str) else pipeline
-    passes = [passes] if isinstance(passes, Pass) else list(passes)
+    passes = wavepass.passes_of(pipeline, registry)
     stock, built = (_build(module, each, lds_bytes, _knowing(each, registry)) for each in ([], passes))
     before, after = copies(args), copies(args)
     launch(stock.module, grid, before, lds_bytes, registry=registry, **settings)

@@ -56,7 +56,7 @@ def _clash(members: Sequence[Instruction]) -> Clash | None:
     for writer in members:
         if shared := [register for register in writer.writes if register in readers]:
             problem = (
-                f"{last.opcode} continues a run of memory instructions in which {name(writer)} overwrites "
+                f"{last.mnemonic} continues a run of memory instructions in which {name(writer)} overwrites "
                 f"{spell(shared)}, a source of {name(readers[shared[0]])}"
             )
             doubt = "it matters only if a page fault replays the run, with XNACK on"

@@ -44,6 +44,8 @@ class Queue:
     """Why a wait that only this queue asks for is not shown to be needed."""
     source_doubt: str = ""
     """Why overwriting a source is not shown to be a fault."""
+    usually_done_after: int = 0
+    """With so many later members, a missing wait is only a warning."""
     usual_latency: int = 0
     """In cycles, where a missing wait that so much time hides is only a warning."""
 

@@ -61,13 +61,22 @@ def spell(registers: Iterable[str]) -> str:
 
 
 def name(instruction: Instruction) -> str:
-    return f"{instruction.opcode} at line {instruction.line}"
+    origin = instruction.origin
+    where = (
+        f" ({origin.file or 'line'}{':' if origin.file else ' '}{origin.line}, in {origin.macro})"
+        if origin and origin.macro
+        else ""
+    )
+    return f"{instruction.mnemonic} at line {instruction.line}{where}"
 
 
 def _errors(clashes: Iterable[Clash]) -> list[Diagnostic]:
     errors = sorted((clash for clash in clashes if not clash.doubt), key=lambda clash: clash.urgency)
     distinct = {(clash.second, clash.remedy): clash for clash in errors}
-    return [Diagnostic(f"{each.problem}; {each.fix}", each.second.line, code=each.code) for each in distinct.values()]
+    return [
+        Diagnostic(f"{each.problem}; {each.fix}", each.second.line, code=each.code, notes=each.second.notes)
+        for each in distinct.values()
+    ]
 
 
 def _warnings(clashes: Iterable[Clash]) -> Iterable[Diagnostic]:
@@ -79,4 +88,6 @@ def _warnings(clashes: Iterable[Clash]) -> Iterable[Diagnostic]:
         clash = min(places.values(), key=lambda each: each.second.line)
         more = f" ({len(places) - 1} more like it)" if len(places) > 1 else ""
         message = f"{clash.problem}; to be sure, {clash.fix}. Not proven: {clash.doubt}{more}"
-        yield Diagnostic(message, clash.second.line, code=f"doubtful-{clash.code}", severity="warning")
+        others = tuple(sorted(each.line for each in places if each is not clash.second))
+        code, notes = f"doubtful-{clash.code}", clash.second.notes
+        yield Diagnostic(message, clash.second.line, code=code, severity="warning", notes=notes, other_lines=others)

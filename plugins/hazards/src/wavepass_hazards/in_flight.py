@@ -5,7 +5,9 @@ shares the counter: were one unfinished, so would the later ones be, and the cou
 finishes a queue that has no order. Where paths meet, an access keeps the fewest later members that any path gives it.
 """
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, Self
 
 import attrs
@@ -15,9 +17,11 @@ from wavepass.targets import Target, opcode_of
 from wavepass_hazards.counting import Counting, Queue
 from wavepass_hazards.families import family_of
 from wavepass_hazards.paths import Paths
-from wavepass_hazards.signatures import UNDECODED, signature_of
+from wavepass_hazards.signatures import UNDECODED, half_of, signature_of
 
 __all__ = ["Counting", "Flight", "Pending", "Queue", "counting_of", "hides_code", "in_flight"]
+
+_HALF = re.compile(r"\.[lh]\b")
 
 Entries = dict[Any, tuple[int, Instruction]]
 """For each key, a place in the queue and the instruction there. The oldest comes first."""
@@ -95,8 +99,8 @@ class Flight:
         """Issue it with no tag, and keep track of its registers instead."""
         line = self._advanced(queue, weight)
         entry = (line.issued, instruction)
-        _append(line.results, queue.results_of(instruction), entry)
-        _append(line.sources, queue.sources_of(instruction), entry)
+        _append(line.results, _keys(instruction, queue.results_of(instruction)), entry)
+        _append(line.sources, _keys(instruction, queue.sources_of(instruction)), entry)
         if self.counting.modes and not queue.mode:
             _append(line.read_before, instruction.reads, entry)
 
@@ -108,8 +112,9 @@ class Flight:
 
     def release(self, queue: Queue, register: str) -> None:
         line = self._lines[queue]
-        line.results.pop(register, None)
-        line.sources.pop(register, None)
+        for key in _with_halves([register]):
+            line.results.pop(key, None)
+            line.sources.pop(key, None)
 
     def pending(self) -> list[Pending]:
         """Oldest first within a queue. An access that a full counter has pushed out is not among them."""
@@ -124,7 +129,7 @@ class Flight:
 
     def holders(self, reads: Sequence[str], writes: Sequence[str]) -> list[Pending]:
         """For each register and queue, the newest member that an instruction with these registers would disturb."""
-        found = []
+        found, reads, writes = [], _with_halves(reads), _with_halves(writes)
         for queue, line in self._lines.items():
             for entries, registers in ((line.results, reads), (line.results, writes), (line.sources, writes)):
                 if entries and not entries.keys().isdisjoint(registers):
@@ -149,11 +154,11 @@ class Flight:
         line.issued += weight
         return line
 
-    def _release_sources(self, finished: Queue, registers: list[Hashable]) -> None:
+    def _release_sources(self, finished: Queue, registers: list[Any]) -> None:
         """A complete access has read its sources, and so have those that read theirs before it."""
         for queue, line in self._lines.items():
             if queue.ends_with_access:
-                readers = {line.sources[register] for register in registers if register in line.sources}
+                readers = {line.sources[key] for key in _with_halves(registers) if key in line.sources}
                 if places := [place for place, reader in readers if finished in self.counting.queues(reader)]:
                     line.finish(max(places))
 
@@ -188,7 +193,24 @@ def in_flight(
 
 def _pending(queue: Queue, line: _Line, entries: Entries, key: Hashable) -> Pending:
     place, instruction = entries[key]
-    return Pending(key, queue, line.issued - place if queue.is_ordered else 0, instruction, entries is line.sources)
+    tag = key.partition(".")[0] if isinstance(key, str) else key
+    return Pending(tag, queue, line.issued - place if queue.is_ordered else 0, instruction, entries is line.sources)
+
+
+def _keys(instruction: Instruction, registers: Iterable[str]) -> Iterable[str]:
+    """An access to half a register has a key of its own, so that it does not hide one to the other half."""
+    if "d16" not in instruction.opcode and not _HALF.search(instruction.arguments):
+        return registers
+    return [f"{each}.{half}" if (half := half_of(instruction, each)) else each for each in registers]
+
+
+def _with_halves(registers: Sequence[str]) -> Sequence[str]:
+    return _halves(tuple(registers))
+
+
+@lru_cache(maxsize=16384)
+def _halves(registers: tuple[str, ...]) -> tuple[str, ...]:
+    return (*registers, *(f"{each}.{half}" for each in registers if each[0] in "va" for half in "lh"))
 
 
 def _append(entries: Entries, keys: Iterable[Hashable], entry: tuple[int, Instruction]) -> None:

@@ -1,11 +1,14 @@
 """The parts of an instruction that the tables speak of. Each gives registers."""
 
+import re
 from collections.abc import Callable, Collection
 
 from wavepass.asm import Instruction, is_vector
 from wavepass_hazards.signatures import hardware_field, stored
 
 Part = Callable[[Instruction], Collection[str]]
+
+_KEEPS_PART = re.compile(r"v_fma_mix(lo|hi)|v_cvt_(scalef32_)?(pk|sr|sr_pk)_(fp8|bf8|fp4)_")
 
 
 def results(instruction: Instruction) -> Collection[str]:
@@ -33,6 +36,12 @@ def vector_sources(instruction: Instruction) -> Collection[str]:
 
 def everything(instruction: Instruction) -> Collection[str]:
     return (*sources(instruction), *instruction.writes)
+
+
+def consumed(instruction: Instruction) -> Collection[str]:
+    """The sources, and a result of which it keeps a part."""
+    keeps = _KEEPS_PART.match(instruction.opcode) or "UNUSED_PRESERVE" in instruction.arguments
+    return everything(instruction) if keeps else sources(instruction)
 
 
 def store_data(instruction: Instruction) -> Collection[str]:

@@ -37,6 +37,27 @@ class Rule:
     """Why breaking it is not shown to be a fault."""
     seen_at: Callable[[Instruction, str], int] | None = None
     """The shorter distance at which shipped kernels use a register, with other work between and no nop."""
+    scalar_doubt: str = ""
+    """Why it is not shown to be a fault when other instructions than vector ones make up the distance."""
+
+
+@attrs.frozen(eq=False)
+class Guard:
+    """Two instructions that need a wait between them. Its patterns are matched against an opcode and its operands."""
+
+    code: str
+    first: str
+    second: str
+    counter: str
+    """A wait on it that finishes the first instruction ends the need."""
+    problem: str
+    """What the second instruction does, with `{first}` for the first."""
+    doubt: str = ""
+    ended_by: str = r"(?!)"
+    needs: str = ""
+    """A pattern for an instruction without which the guard does not apply to a function."""
+    fix: str = ""
+    """If not a wait on `counter`."""
 
 
 @attrs.frozen(eq=False)
@@ -51,6 +72,7 @@ class Family:
     """After a page fault, a whole run of memory instructions is issued again."""
     caches_sgprs: bool = False
     """An SGPR that a vector instruction has read needs `s_wait_alu` between each later write and read."""
+    guards: tuple[Guard, ...] = ()
     _passes: dict[str, int] = attrs.field(factory=dict, init=False)
     _opened: dict[str, tuple[Rule, ...]] = attrs.field(factory=dict, init=False)
     _between: dict[tuple[str, str], tuple[Rule, ...]] = attrs.field(factory=dict, init=False)

@@ -71,7 +71,7 @@ def _reads(instruction: Instruction, state: _State, counting: Counting) -> Itera
             state.settle(from_vector)  # The hardware makes a scalar instruction wait for these.
         for counter in ("sa_sdst", from_vector):
             if writer := state.unsettled.get((counter, register)):
-                problem = f"{instruction.opcode} reads {register}, which {name(writer)} may not have written"
+                problem = f"{instruction.mnemonic} reads {register}, which {name(writer)} may not have written"
                 fix = f"put '{counting.wait_text(counter, 0)}' above it"
                 doubt = "it is a fault only while the hardware remembers an earlier read by a vector instruction"
                 yield Clash("sgpr-cache", writer, instruction, problem, fix, doubt)

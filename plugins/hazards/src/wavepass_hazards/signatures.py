@@ -24,7 +24,9 @@ _SDWA_PART = re.compile(r"\bdst_sel:(?:BYTE|WORD)")
 _OP_SEL = re.compile(r"\bop_sel:\[([01, ]+)\]")
 _NARROW_FORMAT = re.compile(r"\b(?:cbsz|blgp):[234]|\bmatrix_[ab]_fmt:MATRIX_FMT_FP4")
 _HARDWARE_REGISTER = re.compile(r"hwreg\s*\(([^()]*)\)")
-_HARDWARE_NAMES = {1: "MODE", 2: "STATUS", 3: "TRAPSTS", 26: "SCHED_MODE"}
+_HARDWARE_NAMES = {1: "MODE", 2: "STATUS", 3: "TRAPSTS", 4: "STATE_PRIV", 26: "SCHED_MODE"}
+_HARDWARE_NAMES |= {17: "EXCP_FLAG_PRIV", 18: "EXCP_FLAG_USER", 33: "XNACK_STATE_PRIV", 34: "XNACK_MASK"}
+_NARROW_STORE = re.compile(r"_(store|write)(_d16_hi)?_(b8|b16|byte|short)(_d16_hi)?$")
 _WIDE = 3
 """A store of so many registers goes on reading them after it has issued."""
 
@@ -52,6 +54,17 @@ def stored(instruction: Instruction) -> tuple[str, ...]:
     """The registers that hold the data of a store or an atomic."""
     vectors = [operand for operand in instruction.operands if _is_vector(operand)]
     return vectors[0 if "buffer" in instruction.opcode else -1].registers if vectors else ()
+
+
+def half_of(instruction: Instruction, register: str) -> str:
+    """`l` or `h` if it touches only that half of the register."""
+    if re.search(r"_d16(?!_format_x[yzw])", instruction.opcode) and register in instruction.writes:
+        return "" if register in instruction.reads else "h" if "d16_hi" in instruction.opcode else "l"
+    named = [operand.text for operand in instruction.operands if register in operand.registers]
+    if len(named) == 1 and _NARROW_STORE.search(instruction.opcode) and register in stored(instruction):
+        return "h" if "d16_hi" in instruction.opcode else "l"
+    halves = {found[1] if (found := re.search(r"\.([lh])\b", text)) else "" for text in named}
+    return halves.pop() if len(halves) == 1 else ""
 
 
 def hardware_field(instruction: Instruction) -> tuple[str, int, int]:

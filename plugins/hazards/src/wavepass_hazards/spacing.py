@@ -141,6 +141,8 @@ def _doubt(rule: Rule, first: Instruction, registers: Sequence[str], window: _Wi
         return "a scalar instruction has replaced the value since"
     if rule.clock is Clock.WAIT_STATES and now.stalled + stall - issued.stalled >= rule.needs:
         return "a matrix instruction may hold up the vector instructions for long enough"
+    if rule.scalar_doubt and now.states - issued.states >= rule.needs:
+        return rule.scalar_doubt
     if now.drains > issued.drains:
         return "a wait for every vector result lies between"
     seen_at = rule.seen_at if now.nops == issued.nops else None
@@ -189,11 +191,11 @@ def _worst(second: Instruction, broken: Sequence[_Broken]) -> Iterator[Clash]:
     )
     count = f"{distance} {rule.clock.value}{'s' * (distance != 1)}"
     if rule.first_part is REGARDLESS:
-        problem = f"{second.opcode} comes {count} after {name(first)}"
+        problem = f"{second.mnemonic} comes {count} after {name(first)}"
     else:
         verb = "overwrites" if registers[0] in second.writes and registers[0] not in second.reads else "uses"
         did = "reads" if registers[0] in first.reads and registers[0] not in first.writes else "writes"
-        problem = f"{second.opcode} {verb} {spell(registers)} {count} after {name(first)} {did} it"
+        problem = f"{second.mnemonic} {verb} {spell(registers)} {count} after {name(first)} {did} it"
     fix = f"put {_padding(rule.clock, rule.needs - distance)} above it"
     yield Clash(
         rule.code,

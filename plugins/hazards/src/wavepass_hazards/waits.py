@@ -8,8 +8,7 @@
 Whether memory itself is read too early is for `LdsBarriers` to say.
 """
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -21,10 +20,9 @@ from wavepass_hazards.counting import Counting, Mode
 from wavepass_hazards.families import family_of
 from wavepass_hazards.findings import Clash, name, report, spell
 from wavepass_hazards.in_flight import Flight, Pending, hides_code
+from wavepass_hazards.indexing import Indexed, indexed_accesses
 from wavepass_hazards.races import Races
-from wavepass_hazards.signatures import hardware_field, stored
-
-_NARROW_STORE = re.compile(r"_(store|write)(_d16_hi)?_(b8|b16|byte|short)(_d16_hi)?$")
+from wavepass_hazards.signatures import half_of, hardware_field
 
 
 @attrs.define
@@ -46,7 +44,7 @@ def check(function: Function, context: Context) -> Iterable[Diagnostic]:
         return []
     code = (instruction for block in function.blocks for instruction in block.instructions)
     has_lds = function.kernel.lds_bytes != 0 or any(each.unit is Unit.LDS for each in code)
-    checker = _Checker(family.counting, has_lds, Races(function, family))
+    checker = _Checker(family.counting, has_lds, Races(function, family), indexed_accesses(function))
     return report(function, lambda paths: paths.solve(_State(Flight(family.counting)), checker.run))
 
 
@@ -55,6 +53,7 @@ class _Checker:
     counting: Counting
     has_lds: bool
     races: Races
+    indexed: Mapping[Instruction, Indexed]
 
     def run(self, code: Sequence[Instruction], state: _State) -> Iterator[Clash]:
         flight = state.flight
@@ -62,6 +61,8 @@ class _Checker:
             if hides_code(instruction) and instruction.flow is not Flow.CALL:
                 yield from _unseen(instruction, flight)
             flight.wait(instruction)
+            if index := self.indexed.get(instruction):
+                yield from _indexed_clashes(instruction, index, flight)
             if held := flight.holders(instruction.reads, instruction.writes):
                 yield from self._clashes(instruction, held, state)
             for queue, weight in self.counting.role(instruction).joins:
@@ -82,19 +83,21 @@ class _Checker:
             elif self._must_wait(instruction, pending):
                 needed.setdefault(pending.queue.counter, []).append(pending)
         for counter, awaited in needed.items():
-            worst = min(awaited, key=lambda each: (bool(self._doubt(each)), each.count))
+            worst = min(awaited, key=lambda each: (bool(self._doubt(each) or _hint(instruction, each)), each.count))
             registers = [each.tag for each in awaited if each.instruction is worst.instruction]
-            doubt = self._doubt(worst) or self.races.excuse(instruction, awaited, state.flight)
+            doubt = (
+                self._doubt(worst) or _hint(instruction, worst) or self.races.excuse(instruction, awaited, state.flight)
+            )
             count = min(each.count for each in awaited)
             fix = f"put '{self.counting.wait_text(counter, count)}' above it"
             code, problem = _describe(instruction, worst, registers)
             yield Clash(code, worst.instruction, instruction, problem, fix, doubt, counter, -count)
-            if not self._doubt(worst):
+            if not (self._doubt(worst) or _hint(instruction, worst)):
                 state.flight.wait_for(counter, count)
 
     def _must_wait(self, instruction: Instruction, pending: Pending) -> bool:
         register, queue = pending.tag, pending.queue
-        if _half(pending.instruction, register) + _half(instruction, register) in ("lh", "hl"):
+        if half_of(pending.instruction, register) + half_of(instruction, register) in ("lh", "hl"):
             return False
         if pending.is_source:
             return True
@@ -105,6 +108,8 @@ class _Checker:
         queue = pending.queue
         if pending.count >= queue.capacity:
             return f"it is safe if the wave stalls when {queue.counter} is full"
+        if 0 < queue.usually_done_after <= pending.count:
+            return "AMD's kernels leave out the wait after so many later instructions"
         if (
             pending.instruction.opcode.startswith("flat_")
             and not self.has_lds
@@ -114,10 +119,29 @@ class _Checker:
         return queue.source_doubt if pending.is_source else queue.doubt
 
 
+def _hint(instruction: Instruction, pending: Pending) -> str:
+    reader = pending.instruction if pending.is_source else instruction
+    is_prefetch = reader.opcode.startswith(("global_prefetch", "flat_prefetch"))
+    return "a prefetch from a wrong address changes no result" if is_prefetch and pending.queue.mode else ""
+
+
+def _indexed_clashes(instruction: Instruction, index: Indexed, flight: Flight) -> Iterator[Clash]:
+    loads = [each for each in flight.holders(index.registers, ()) if not each.queue.mode]
+    if load := min(loads, key=lambda each: each.count, default=None):
+        verb, doubt = ("reaches", "") if index.is_known else ("may reach", "the index is known only at run time")
+        problem = (
+            f"{instruction.mnemonic} {verb} {load.tag} by an index, and {name(load.instruction)} may still write it"
+        )
+        fix = f"put '{flight.counting.wait_text(load.queue.counter, load.count)}' above it"
+        yield Clash(
+            "indexed-early", load.instruction, instruction, problem, fix, doubt, load.queue.counter, -load.count
+        )
+
+
 def _unseen(instruction: Instruction, flight: Flight) -> Iterator[Clash]:
     """A callee waits by convention. An unknown word may or may not."""
     if load := flight.newest_load():
-        problem = f"{instruction.opcode} is not understood, so {name(load.instruction)} is not followed past it"
+        problem = f"{instruction.mnemonic} is not understood, so {name(load.instruction)} is not followed past it"
         fix = f"put '{flight.counting.wait_text(load.queue.counter, 0)}' above it"
         yield Clash("unseen-code", load.instruction, instruction, problem, fix, "it may hold the wait")
 
@@ -132,24 +156,13 @@ def _pass_on(instruction: Instruction, pending: Pending, flight: Flight) -> None
 
 def _describe(instruction: Instruction, pending: Pending, registers: Sequence[str]) -> tuple[str, str]:
     """The code of the fault, and its wording."""
-    start, other = f"{instruction.opcode} overwrites {spell(registers)}", name(pending.instruction)
+    start, other = f"{instruction.mnemonic} overwrites {spell(registers)}", name(pending.instruction)
     if pending.is_source:
         return "source-overwritten", f"{start}, which {other} may not have read yet"
     order = "" if pending.queue.is_ordered else f" ({pending.queue.name} accesses finish in any order)"
     if pending.tag not in instruction.reads:
         return "result-overwritten", f"{start}, which {other} may still write{order}"
-    return "result-early", f"{instruction.opcode} reads {spell(registers)}, which {other} may not have written{order}"
-
-
-def _half(instruction: Instruction, register: str) -> str:
-    """`l` or `h` if it touches only that half of the register."""
-    if re.search(r"_d16(?!_format_x[yzw])", instruction.opcode) and register in instruction.writes:
-        return "" if register in instruction.reads else "h" if "d16_hi" in instruction.opcode else "l"
-    named = [operand.text for operand in instruction.operands if register in operand.registers]
-    if len(named) == 1 and _NARROW_STORE.search(instruction.opcode) and register in stored(instruction):
-        return "h" if "d16_hi" in instruction.opcode else "l"
-    halves = {found[1] if (found := re.search(r"\.([lh])\b", text)) else "" for text in named}
-    return halves.pop() if len(halves) == 1 else ""
+    return "result-early", f"{instruction.mnemonic} reads {spell(registers)}, which {other} may not have written{order}"
 
 
 def _switches(instruction: Instruction, mode: Mode) -> bool | None:

@@ -14,6 +14,7 @@ _KNOWN_SCHEMAS = (1,)
 _REQUIRED_FIELDS = ("event", "step", "pass")
 _FIELD_OF_FILTER = {"channel": "event", "pass": "pass", "function": "function", "step": "step", "reason": "reason"}
 _PLACES_SHOWN = 5
+_EVENT_START = '{"event": "'
 
 
 def main(argv: Sequence[str], registry: Registry) -> int:
@@ -47,9 +48,23 @@ def read_log(file: str) -> list[Event]:
     try:
         source = sys.stdin.fileno() if is_stdin else file
         with open(source, encoding="utf-8-sig", errors="replace", closefd=not is_stdin) as stream:
-            return [_record(text, number, name) for number, text in enumerate(stream, 1) if text.strip()]
+            lines = [(number, text) for number, text in enumerate(stream, 1) if text.strip()]
+        return [_record(text, number, name) for number, text in lines if not _is_cut_off(text, number, name)]
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file=name) from None
+
+
+def _is_cut_off(text: str, line: int, file: str) -> bool:
+    """A writer that is killed leaves the start of an event, and a later run may have added more below it."""
+    start = text.strip()
+    if not _EVENT_START.startswith(start[: len(_EVENT_START)]):
+        return False
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        print(f"{file}:{line}: warning: this event was cut off, and is left out", file=sys.stderr)
+        return True
+    return False
 
 
 def _record(text: str, line: int, file: str) -> Event:

@@ -37,6 +37,17 @@ def wavepass_formats() -> Iterable[wavepass.Format]:
     yield code_objects.FORMAT
 
 
+def _assembles(function: Any, context: wavepass.Context) -> Iterable[wavepass.Diagnostic]:
+    from wavepass_toolchain.assembler import check
+
+    return check(function, context)
+
+
+@wavepass.hookimpl
+def wavepass_constraints() -> Iterable[wavepass.Constraint]:
+    yield wavepass.Constraint("Assembler", "asm", _assembles)
+
+
 @wavepass.hookimpl
 def wavepass_commands() -> Iterable[wavepass.Command]:
     yield wavepass.Command("compile", "compile a kernel to a code object, running each pass at its level", _compile)

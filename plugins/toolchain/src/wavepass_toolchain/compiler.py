@@ -25,6 +25,13 @@ _UNKNOWN_NAME = re.compile(r"('.*') is not a recognized (processor|feature)")
 class ToolError(WavepassError):
     """One of LLVM's tools is missing, or failed."""
 
+    cause = ""
+    """The tool's own words."""
+
+
+class UnknownTarget(ToolError):
+    """A tool is too old for the processor."""
+
 
 class NoMirRoute(ToolError):
     """A back end cannot stop at MIR for this processor."""
@@ -72,6 +79,10 @@ class Compiler(ABC):
     def mir_to_asm(self, mir: str) -> str: ...
 
     @abstractmethod
+    def assemble(self, asm: str) -> bytes:
+        """To an object that is not linked."""
+
+    @abstractmethod
     def asm_to_hsaco(self, asm: str) -> bytes: ...
 
 
@@ -87,6 +98,8 @@ class Tool:
     title: str
     run_in: Callable[[str], Outcome]
     advice: str
+    harmless: re.Pattern[str] | None = None
+    """What it may say that looks like an error, and has no bearing on its output."""
 
     @classmethod
     def of_command(cls, title: str, command: Sequence[str], advice: str, seconds: float | None = None) -> "Tool":
@@ -107,9 +120,10 @@ class Tool:
                 raise ToolError(f"{self.title} did not finish in {error.timeout:.0f} seconds") from None
             said, output = done.stderr.decode(errors="replace"), Path(folder, "output")
             if unknown := _UNKNOWN_NAME.search(said):  # LLVM would go on, and generate code for something else
-                raise ToolError(f"{self.title} does not know the {unknown[2]} {unknown[1]}; {self.advice}")
+                raise UnknownTarget(f"{self.title} does not know the {unknown[2]} {unknown[1]}; {self.advice}")
+            relevant = self.harmless.sub("", said) if self.harmless else said
             # Triton's code generator reports an error and goes on, with code that does something else.
-            if done.status or not output.exists() or _REPORTED_ERROR.search(said):
+            if done.status or not output.exists() or _REPORTED_ERROR.search(relevant):
                 raise self._failure(done.status, said)
             for warning in dict.fromkeys(_WARNING.findall(said)):
                 warn(f"{self.title}: {warning}")
@@ -124,7 +138,11 @@ class Tool:
             diagnosis = " ".join(lines[:2])
         place = _PLACE.search(diagnosis)
         cause = diagnosis.rpartition("error: ")[2].strip()[:400]
-        return ToolError(f"{self.title} {ending}: {cause}; {self.advice}", int(place[1] or place[2]) if place else 0)
+        if diagnosis.startswith("<instantiation>"):  # in a macro, whose outermost call is the last note
+            place = next(filter(None, (_PLACE.search(line) for line in lines if line.startswith("input"))), None)
+        error = ToolError(f"{self.title} {ending}: {cause}; {self.advice}", int(place[1] or place[2]) if place else 0)
+        error.cause = cause
+        return error
 
 
 def as_text(output: bytes) -> str:

@@ -19,7 +19,11 @@ class Faults:
     @classmethod
     def find(cls, asm: str, runner: Runner, read: Callable[[], Module[Any]]) -> "Faults":
         try:
-            return cls(asm, [each for each in runner.check(read()) if each.severity == "error"])
+            module = read()
+            facts = {each.name: {**runner.facts.get(each.name, {}), "is_from_llvm": True} for each in module.functions}
+            findings = attrs.evolve(runner, facts=facts).check(module)
+            # That a processor has no rules is no fault of the kernel's, and `wavepass check` says it.
+            return cls(asm, [each for each in findings if each.severity == "error" and each.code != "no-rules"])
         except (InputError, PluginError) as error:  # told, and not raised: the kernel may well be sound
             return cls(asm, unchecked=f"the assembly could not be checked: {error.message}")
 

@@ -30,7 +30,7 @@ class OptBuilds:
     warn: Callable[[str], object]
 
     def trial_build(self, text: str) -> str | None:
-        return self._generator and self._generator.try_building(self.module.format, text)
+        return self._generator.try_building(self.module.format, text) if self._generator else None
 
     def review(self, passes: Sequence[Pass], text: str) -> str:
         module, generator = self.module, self._generator

@@ -13,7 +13,7 @@ from typing import Any, Self, TypedDict, TypeVar, Unpack, get_args
 
 import attrs
 
-from wavepass import Pass, Registry, UsageError, parse_pipeline
+from wavepass import Pass, Registry, UsageError, passes_of
 from wavepass_toolchain.build import levels_of
 from wavepass_toolchain.choice.contest import Fallback
 from wavepass_toolchain.fingerprint import fingerprint
@@ -210,7 +210,7 @@ def _prepare(
     registry = Registry.discover([plugins] if isinstance(plugins, str | os.PathLike) else plugins)
     for problem in registry.problems:
         warnings.warn(f"wavepass: {problem}", stacklevel=3)
-    passes = parse_pipeline(pipeline, registry) if isinstance(pipeline, str) else list(pipeline)
+    passes = passes_of(pipeline, registry)
     levels_of(passes)
     log_file, folder = (Path(path).absolute() if path else None for path in (log, keep))
     if log_file:

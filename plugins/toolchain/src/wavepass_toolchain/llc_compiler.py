@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import attrs
@@ -16,6 +17,10 @@ _ADVICE = (
     "if the file comes from a newer LLVM, give that one with --llvm-bin DIR or try --backend triton; "
     "--keep DIR saves each stage"
 )
+
+
+class MissingTool(ToolError):
+    pass
 
 
 @attrs.frozen
@@ -41,13 +46,15 @@ class LlcCompiler(Compiler):
             asm = self._llc(widened, *resume)
         return state.with_descriptor_state(asm, mir)
 
-    def asm_to_hsaco(self, asm: str) -> bytes:
+    def assemble(self, asm: str) -> bytes:
         # Operands such as v1.l, which LLVM 24 writes, are not accepted by default in LLVM 22.
         has_halves = re.search(r"\bv\d+\.[lh]\b", asm)
         target = self._target("+real-true16" if has_halves else "")
-        code = self._run("llvm-mc", repairs.portable_asm(asm), f"-triple={_TRIPLE}", *target, "-filetype=obj")
+        return self._run("llvm-mc", repairs.portable_asm(asm), f"-triple={_TRIPLE}", *target, "-filetype=obj")
+
+    def asm_to_hsaco(self, asm: str) -> bytes:
         # An intrinsic that llc does not know becomes a call, which would only fail when the kernel is loaded.
-        return self._run("ld.lld", code, "-shared", "--no-undefined")
+        return self._run("ld.lld", self.assemble(asm), "-shared", "--no-undefined")
 
     def _llc(self, text: str, *arguments: str) -> str:
         fusion = ["-fp-contract=fast"] if self.machine.fp_fusion else []
@@ -75,11 +82,12 @@ def find_tool(name: str, folder: Path | None = None) -> str:
     if not found:
         where = f"in {folder}" if folder else f"on PATH or under {rocm}"
         remedy = "install LLVM and LLD 22 or ROCm, name their folder with --llvm-bin DIR, or give --backend triton"
-        raise ToolError(f"there is no {name} {where}; {remedy}")
+        raise MissingTool(f"there is no {name} {where}; {remedy}")
     paths = list(found.values())
     return max(paths, key=_version) if len(paths) > 1 else paths[0]
 
 
+@cache
 def _version(path: str) -> int:
     try:
         said = subprocess.run([path, "--version"], capture_output=True, check=False).stdout

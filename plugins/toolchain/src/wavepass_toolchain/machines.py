@@ -25,11 +25,11 @@ def machine_of(
     if fp_fusion is None:
         # Triton fuses by default, and says so to LLVM with a flag that its IR does not record.
         fp_fusion = 'source_filename = "LLVMDialectModule"' in text
-    features = ",".join(filter(None, [*_target_id_features(text, module.file), mattr]))
+    features = ",".join(filter(None, [*target_id_features(text, module.file), mattr]))
     return Machine(cpu, features, fp_fusion, registry.targets.get(cpu))
 
 
-def _target_id_features(text: str, file: str) -> list[str]:
+def target_id_features(text: str, file: str) -> list[str]:
     """`xnack` and `sramecc` go into a code object's header, which the tools take from their options alone."""
     target = re.search(r"^[ \t]*\.amdgcn_target .*", text, re.MULTILINE)
     features = {sign + name for name, sign in re.findall(r":(\w+)([+-])", target[0] if target else "")}

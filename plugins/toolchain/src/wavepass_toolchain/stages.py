@@ -1,6 +1,7 @@
 """A pipeline as Triton's `llir` and `amdgcn` stages."""
 
 import dataclasses
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -187,8 +188,10 @@ class Compilation:
         finally:
             if self.pipeline.log:
                 # One unbuffered write, so that kernels compiled at once do not mix their lines.
-                with self.pipeline.log.open("ab", buffering=0) as log:
-                    log.write("".join(f"{as_json(event)}\n" for event in self._events).encode())
+                with self.pipeline.log.open("a+b", buffering=0) as log:
+                    size = log.seek(0, os.SEEK_END) if log.seekable() else 0
+                    is_cut_off = size > 0 and os.pread(log.fileno(), 1, size - 1) != b"\n"
+                    log.write(b"\n" * is_cut_off + "".join(f"{as_json(event)}\n" for event in self._events).encode())
             self._events.clear()
 
 

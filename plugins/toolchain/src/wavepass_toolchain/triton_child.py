@@ -59,9 +59,12 @@ class Steps:
             return self.hip.translate_mir_to_asm("input", *self._mir_arguments, is_object, is_scheduled, False)
         return self.hip.llvm.translate_mir_to_asm("input", *self._mir_arguments, is_object, is_scheduled)
 
-    def asm_to_hsaco(self, asm: str) -> bytes:
+    def assemble(self, asm: str) -> Any:
         assemble = getattr(self.hip, "assemble_amdgcn", None) or self.hip.amd.assemble_amdgcn
-        Path("object").write_bytes(assemble(asm, *self.machine[1:]))
+        return assemble(asm, *self.machine[1:])
+
+    def asm_to_hsaco(self, asm: str) -> bytes:
+        Path("object").write_bytes(self.assemble(asm))
         self.hip.amd.link_hsaco("object", "linked")
         return Path("linked").read_bytes()
 

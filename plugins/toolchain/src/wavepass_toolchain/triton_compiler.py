@@ -1,6 +1,7 @@
 """The back end that uses the LLVM inside Triton's wheel."""
 
 import importlib.util
+import re
 import os
 import re
 import sys
@@ -16,6 +17,10 @@ from wavepass_toolchain.route import state, workarounds
 
 INSTALL_TRITON = "install Triton 3.7 or later (pip install triton)"
 _FOR_STOCK_ONLY = re.compile(r"TRITON_(DUMP|SWAP)_MIR\w*|\w+_ENABLE_(DUMP|TIMING)")
+
+
+# Once it has written the MIR, Triton reads it back to print a graph, and LLVM cannot read all that it writes.
+_MIR_SYNTAX_ERROR = re.compile(r"^error: .*\n.*\n *\^$", re.MULTILINE)
 
 
 def has_triton() -> bool:
@@ -53,6 +58,9 @@ class TritonCompiler(Compiler):
         bounded = workarounds.with_bounded_sleeps(asm)
         return asm if bounded == asm or self._may_sleep_for_ever() else bounded
 
+    def assemble(self, asm: str) -> bytes:
+        return self._run("assemble", "assembler", asm)
+
     def asm_to_hsaco(self, asm: str) -> bytes:
         return self._run("asm_to_hsaco", "assembler", asm)
 
@@ -85,7 +93,8 @@ class TritonCompiler(Compiler):
         def run_in(folder: str) -> Outcome:
             return worker.ask(_program(self.machine.cpu), (folder, step, options, self.machine.features), self.seconds)
 
-        return Tool(f"Triton's {title}", run_in, self.advice).run(text, self.warn)
+        harmless = _MIR_SYNTAX_ERROR if step == "ir_to_mir" else None
+        return Tool(f"Triton's {title}", run_in, self.advice, harmless).run(text, self.warn)
 
 
 def _program(cpu: str) -> worker.Program:

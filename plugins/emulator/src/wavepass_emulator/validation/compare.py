@@ -61,8 +61,8 @@ class _Trial:
             try:
                 run = self._changed.run(inputs, 2 * MAX_STEPS)
             except ExecutionError as error:
-                outcome = "unvalidated" if isinstance(error, UnsupportedError) else "differs"
-                return Validation(outcome, f"line {error.line} of the assembly: {error.message}")
+                detail = f"line {error.line} of the assembly: {error.message}"
+                return Validation("unvalidated" if isinstance(error, UnsupportedError) else "differs", detail)
             if difference := expected.difference(Stored(run.stores), inputs):
                 return Validation("differs", difference)
             # A loop that multiplies nothing may be there to store zeros.

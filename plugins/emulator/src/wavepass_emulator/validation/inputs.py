@@ -99,7 +99,8 @@ def _data(element: str, fill: Fill, seed: int) -> Array:
     # Each byte is a modest fp8 or bf8, and each wider element a modest f16, bf16 or f32.
     data = chance.integers(0x20, 0x40, _PATTERN_BYTES, np.uint8)
     data[1::2] |= 0x3C
-    return data | chance.integers(0, 1 + (fill is Fill.SIGNED), _PATTERN_BYTES, np.uint8) << 7
+    data |= chance.integers(0, 1 + (fill is Fill.SIGNED), _PATTERN_BYTES, np.uint8) << 7
+    return data
 
 
 @lru_cache(maxsize=128)

@@ -1,16 +1,20 @@
 """gfx942 (CDNA3) and gfx950 (CDNA4): two shared counters, and wait states that the program must supply."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from wavepass.asm import Instruction, is_vector
 from wavepass_hazards.counting import Counting, Queue
+from wavepass_hazards.families.ordering import fences
 from wavepass_hazards.parts import (
     EXEC,
     M0,
     REGARDLESS,
     VCC,
+    consumed,
     everything,
+    fixed,
     hardware_register,
     operands,
     results,
@@ -20,7 +24,7 @@ from wavepass_hazards.parts import (
     vector_results,
 )
 from wavepass_hazards.rules import Family, Rule, first_match
-from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VALU, VMEM
+from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VALU, VMEM, hardware_field, signature_of
 
 _lds = partial(Queue, "lgkmcnt", "LDS", capacity=15, overwritten_in_order=True, usual_latency=256)
 _COUNTING = Counting(
@@ -40,6 +44,7 @@ _LANE = "v_(read|readfirst|write)lane"
 _MEMORY = f"{VMEM}|ds_"
 _TAKES_MASK = r"v_(cndmask|addc|subb|div_fmas)"
 _TAKES_M0 = r"(global|scratch)_.*\+lds|buffer_store_lds|\w+addtid|s_(sendmsg|ttracedata|movrel)|ds_gws"
+_TWO_KINDS = "wrong results have been reported between two kinds of MFMA, though AMD's table asks for no wait"
 _ONLY_LLVM = "LLVM pads this, but AMD's table of wait states does not ask for it"
 
 
@@ -75,7 +80,39 @@ def _is_same_opcode(first: Instruction, second: Instruction) -> bool:
     return first.opcode == second.opcode
 
 
+def _is_unforwarded(first: Instruction, second: Instruction) -> bool:
+    return not _is_forwarded(first, second)
+
+
+def _is_forwarded(first: Instruction, second: Instruction) -> bool:
+    """An accumulator goes straight on only between equal passes, and not from the matrix core to an f32 or f64 one."""
+    leaves_core = re.match(_XDL, first.opcode) and not re.match(_XDL, second.opcode)
+    return _is_chained(first, second) and _passes(first) == _passes(second) and not leaves_core
+
+
+def _is_one_kind_or_unforwarded(first: Instruction, second: Instruction) -> bool:
+    return _is_same_opcode(first, second) or _is_unforwarded(first, second)
+
+
+def _passes(matrix: Instruction) -> int:
+    return next((passes for shape, passes in _PASSES.items() if re.match(shape, signature_of(matrix))), 0)
+
+
+def _vskip(is_alone: bool) -> Callable[[Instruction], Collection[str]]:
+    """A write of MODE's bit 28, alone or with others."""
+
+    def part(setreg: Instruction) -> Collection[str]:
+        register, first, width = hardware_field(setreg)
+        return ("VSKIP",) if register == "MODE" and first <= 28 < first + width and (width == 1) == is_alone else ()
+
+    return part
+
+
 _COMMON = (
+    Rule("hardware-register", "s_setvskip", fixed("MODE"), "s_getreg", hardware_register, 2),
+    Rule("hardware-register", "s_setreg", hardware_register, "s_rfe", fixed("TRAPSTS"), 1),
+    Rule("vskip", "s_setreg", _vskip(True), f"v_|{_MEMORY}", fixed("VSKIP"), 2),
+    Rule("vskip", "s_setreg", _vskip(False), f"v_|{_MEMORY}", fixed("VSKIP"), 2, doubt="VSKIP may stay as it is"),
     Rule("hardware-register", "s_setreg", hardware_register, "s_[gs]etreg", hardware_register, 2),
     Rule("m0", "s_", results, _TAKES_M0, M0, 1),
     Rule("m0-to-buffer", "s_", results, r"buffer_load.*\+lds", M0, 1, doubt=_ONLY_LLVM),
@@ -96,17 +133,19 @@ _COMMON = (
     ),
     Rule("load-to-dpp", _MEMORY, vector_results, r".*\+dpp", everything, 2, doubt=_ONLY_LLVM),
     Rule("exec-to-dpp", VALU, scalar_results, r".*\+dpp", EXEC, 5),
-    Rule("transcendental", TRANS, results, f"(?!{TRANS})v_", sources, 1),
-    Rule("partial-result", r".*\+part|v_fma_mixhi", vector_results, "v_", everything, 1),
+    Rule("transcendental", TRANS, results, f"(?!{TRANS})v_", consumed, 1),
+    Rule("partial-result", r".*\+part|v_fma_mixhi", vector_results, "v_", consumed, 1),
+    Rule("partial-result", r".*\+part|v_fma_mix(lo|hi)", vector_results, "v_", everything, 1, doubt=_ONLY_LLVM),
     Rule("fp4-result", "v_cvt_scalef32_(sr_)?pk_fp4", vector_results, "v_", everything, 1, doubt=_ONLY_LLVM),
     Rule("wide-store", r"(?!image)\S+.*\+wide$", store_data, "v_", results, 2),
     Rule("wide-store-offset", r".*\+wide \+soffset", store_data, "v_", results, 1, doubt=_ONLY_LLVM),
-    Rule("dot", _DOT, results, f"{VALU}|{_MEMORY}", everything, 3, unless=_is_same_opcode),
+    Rule("dot", _DOT, results, f"v_|{_MEMORY}", everything, 3, unless=_is_same_opcode),
     Rule("dot", _DOT, results, _DOT, operands(1, 2), 3),
     Rule("valu-to-matrix", f"(?!{_DOT}){VALU}", vector_results, MATRIX, sources, 2),
     Rule("exec-to-matrix", VALU, scalar_results, MATRIX, EXEC, 4),
 )
-_PERMLANE = (
+_GFX950 = (
+    Rule("wide-store-offset", r".*\+wide \+soffset", store_data, "v_", results, 1),
     Rule("permlane", VALU, vector_results, "v_permlane", sources, 2),
     Rule("exec-to-permlane", "v_cmpx", results, "v_permlane", EXEC, 4),
 )
@@ -133,36 +172,42 @@ def _first_seen(passes: int) -> Callable[[Instruction, str], int]:
 
 def _matrix_rules(late: int) -> Iterator[Rule]:
     """`late` is the wait state that gfx950 adds to the results of its matrix core."""
-    other = f"{VALU}|{_MEMORY}"
+    late_load = "a load writes much later, and AMD's table names only the VALU"
     for shape, passes in _PASSES.items():
         xdl, single = f"(?={_XDL}){shape}", f"(?={_SINGLE}){shape}"
         slow = late * (passes > 2)
         for first, ready in ((xdl, passes + 3 + slow), (single, passes + 2)):
-            yield Rule("matrix-result", first, results, other, everything, ready, seen_at=_first_seen(passes))
+            yield Rule("matrix-result", first, results, VALU, everything, ready, seen_at=_first_seen(passes))
+            yield Rule("matrix-result", first, results, _MEMORY, sources, ready, seen_at=_first_seen(passes))
+            yield Rule("matrix-result", first, results, _MEMORY, results, ready, doubt=late_load)
             yield Rule("matrix-factor", first, results, MATRIX, _factors, ready)
         for first, second, ready in (
             (xdl, _XDL, passes + 1 + late),
             (xdl, f"{_DOUBLE}|{_SINGLE}", passes + 1 + slow),
-            (single, f"{_DOUBLE}|{_SINGLE}", passes),
+            (single, f"{_DOUBLE}|{_SINGLE}" if late else MATRIX, passes),
         ):
-            yield Rule("matrix-accumulator", first, results, second, _accumulator, ready, unless=_is_chained)
+            accumulating = partial(Rule, "matrix-accumulator", first, results, second, _accumulator)
+            yield accumulating(ready, unless=_is_forwarded)
+            yield accumulating(min(ready, passes + 1), unless=_is_one_kind_or_unforwarded, doubt=_TWO_KINDS)
         if passes == 2:
             yield Rule("matrix-accumulator", shape, results, MATRIX, _accumulator, 2, unless=_is_unchained)
-        yield Rule("matrix-source", xdl, _accumulator, other, results, passes - 1)
+        yield Rule("matrix-source", xdl, _accumulator, VALU, results, passes - 1)
+        yield Rule("matrix-source", xdl, _accumulator, _MEMORY, results, passes - 1, doubt=late_load)
     # Double precision: until a VALU reads, a VALU writes, a memory access reads, and an overlapping accumulator.
     for first, read, write, store, overlap in (
         (f"{_DOUBLE}_4x4", 6, 6, 9, 4),
         (f"{_DOUBLE}_16x16", 11 + 8 * late, 11, 18, 9 + 8 * late),
     ):
-        yield Rule("matrix-result", first, results, VALU, sources, read)
-        yield Rule("matrix-result", first, results, other, results, write)
+        yield Rule("matrix-result", first, results, VALU, everything, read)
+        yield Rule("matrix-result", first, results, _MEMORY, results, write, doubt=late_load)
         yield Rule("matrix-result", first, results, _MEMORY, sources, store)
         yield Rule("matrix-factor", first, results, MATRIX, _factors, read)
         second = f"{_DOUBLE}|{_SINGLE}"
         yield Rule("matrix-accumulator", first, results, second, _accumulator, overlap, unless=_is_chained)
     yield Rule("matrix-accumulator", f"{_DOUBLE}_4x4", results, f"{_DOUBLE}_4x4", _accumulator, 4)
-    yield Rule("double-after-matrix", _DOUBLE, REGARDLESS, "v_fmac?_f64", REGARDLESS, 2)
+    yield Rule("double-after-matrix", _DOUBLE, REGARDLESS, "v_fmac?_f64", REGARDLESS, 2, doubt=_ONLY_LLVM)
 
 
-CDNA3 = Family(_COUNTING, (*_COMMON, *_matrix_rules(0)), _PASSES, replays_clauses=True)
-CDNA4 = Family(_COUNTING, (*_COMMON, *_PERMLANE, *_matrix_rules(1)), _PASSES, replays_clauses=True)
+_FENCES = fences("buffer_wbl2", "buffer_inv", r"\bsc1\b", loads="vmcnt", stores="vmcnt")
+CDNA3 = Family(_COUNTING, (*_COMMON, *_matrix_rules(0)), _PASSES, replays_clauses=True, guards=_FENCES)
+CDNA4 = Family(_COUNTING, (*_COMMON, *_GFX950, *_matrix_rules(1)), _PASSES, replays_clauses=True, guards=_FENCES)

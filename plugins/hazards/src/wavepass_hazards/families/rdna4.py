@@ -5,6 +5,7 @@ from functools import partial
 
 from wavepass.asm import Instruction
 from wavepass_hazards.counting import Counting, Mode, Queue
+from wavepass_hazards.families.ordering import fences
 from wavepass_hazards.parts import EXEC, NOTHING, REGARDLESS, operands, results, vector_results, vector_sources
 from wavepass_hazards.rules import Clock, Family, Rule
 from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VMEM
@@ -39,7 +40,7 @@ _PIPES_DIFFER = "LLVM lets other vector instructions overtake this pipe, and Tri
 _MEMORY = f"{VMEM}|ds_"
 
 
-def queues(matrix_core: str) -> tuple[Queue, ...]:
+def queues(matrix_core: str, done_after: int = 0) -> tuple[Queue, ...]:
     """`matrix_core` is a pattern for the instructions that have a pipe of their own."""
     readers = {"LDS": "ds_", "global": "(global|flat|scratch|cluster)_", "buffer": f"{VMEM}|tensor_"}
     expert = partial(Queue, sources_of=vector_sources, mode=EXPERT.name)
@@ -49,7 +50,13 @@ def queues(matrix_core: str) -> tuple[Queue, ...]:
     return (
         *_ACCESSES,
         # Sources are read in order, and nothing overtakes the plain VALU. It does overtake the longer pipes.
-        writing("va_vdst", "vector", "v_", source_doubt="later versions of LLVM wait here, but LLVM 22 does not"),
+        writing(
+            "va_vdst",
+            "vector",
+            "v_",
+            source_doubt="later versions of LLVM wait here, but LLVM 22 does not",
+            usually_done_after=done_after,
+        ),
         pipe("transcendental", TRANS),
         pipe("matrix", matrix_core, doubt=_PIPES_DIFFER),
         pipe("double precision", r"v_\w+_f64", doubt=_PIPES_DIFFER),
@@ -62,12 +69,16 @@ def factors(instruction: Instruction) -> Collection[str]:
     return (operands(1, 2, 3) if "swmmac" in instruction.opcode else operands(1, 2))(instruction)
 
 
+_permlane = partial(Rule, "exec-to-permlane", "v_cmpx", results, "v_permlane", EXEC, 1)
 RULES = (
     Rule("matrix-factor", MATRIX, results, MATRIX, factors, 1, Clock.VECTOR_SLOTS),
-    Rule("exec-to-permlane", "v_cmpx", results, "v_permlane", EXEC, 1, Clock.VECTOR_WORK),
+    _permlane(Clock.VECTOR_SLOTS),
+    _permlane(Clock.VECTOR_WORK, doubt="AMD's guide accepts a v_nop here, but LLVM holds that it is dropped"),
 )
 _RELEASE = Rule(
     "release-vgprs", "(?!s_nop)", REGARDLESS, r".*\+dealloc", REGARDLESS, 1, doubt="LLVM always puts an s_nop here"
 )
 
-RDNA4 = Family(Counting(queues("(?!)"), WAITS, (EXPERT,)), (*RULES, _RELEASE), caches_sgprs=True)
+FENCES = fences("global_wb", "global_inv", "SCOPE_(DEV|SYS)", loads="loadcnt", stores="storecnt")
+
+RDNA4 = Family(Counting(queues("(?!)"), WAITS, (EXPERT,)), (*RULES, _RELEASE), caches_sgprs=True, guards=FENCES)

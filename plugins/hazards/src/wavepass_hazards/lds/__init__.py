@@ -39,7 +39,7 @@ def check(function: Function, context: Context) -> list[Diagnostic]:
     races, unreached = _follow(function, target, family)
     findings = diagnostics(races.clashes())
     if unreached:
-        message = f"the loops above {unreached.opcode} run too long to follow, so its LDS races are not looked for"
+        message = f"the loops above {unreached.mnemonic} run too long to follow, so its LDS races are not looked for"
         findings.append(Diagnostic(message, unreached.line, code="lds-unreached", severity="warning"))
     return findings
 

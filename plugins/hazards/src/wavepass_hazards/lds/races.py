@@ -99,16 +99,16 @@ class Races:
         does, will = race.second.kind.value, race.first.tag.site.kind.value
         rest = (overlap.doubt, race.first.queue.counter, -race.count)
         if race.barrier is None:
-            problem = f"{second.opcode} {does}s {place}, which the wave's own {name(first)} may have yet to {will}"
+            problem = f"{second.mnemonic} {does}s {place}, which the wave's own {name(first)} may have yet to {will}"
             return Clash("lds-own-copy", first, second, problem, f"put '{wait}' above it", *rest)
         if race.is_at_barrier:
             problem = (
-                f"{race.barrier.opcode} comes while wave {overlap.wave}'s {name(first)} may have yet to {will} "
+                f"{race.barrier.mnemonic} comes while wave {overlap.wave}'s {name(first)} may have yet to {will} "
                 f"{place}, which wave {overlap.other_wave}'s {name(second)} then {does}s"
             )
             return Clash("lds-race", first, race.barrier, problem, f"put '{wait}' above it", *rest)
         problem = (
-            f"{second.opcode} in wave {overlap.other_wave} {does}s {place}, "
+            f"{second.mnemonic} in wave {overlap.other_wave} {does}s {place}, "
             f"which wave {overlap.wave}'s {name(first)} may have yet to {will}"
         )
         return Clash("lds-race", first, second, problem, f"put '{wait}' above the {name(race.barrier)}", *rest)

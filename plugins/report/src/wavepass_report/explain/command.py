@@ -66,7 +66,7 @@ def _parser(registry: Registry) -> Parser:
     parser = Parser("explain", "Say where the modelled cycles of each loop go, and what limits its resident waves.")
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE|DIR", help="assembly; - is standard input; several give a table")
-    add("--lds-bytes", type=_number(0, sys.maxsize), metavar="N", help="the LDS of a launch, which Triton's files omit")
+    parser.add_lds_bytes()
     add("--waves", type=_number(1, _MOST_WAVES), metavar="N", help="model so many waves on a SIMD, whatever fits")
     add("--against", default="", metavar="OTHER", help="another build, or a directory of them, to show beside it")
     add("--json", action="store_true", help="print one JSON object a line for each loop")

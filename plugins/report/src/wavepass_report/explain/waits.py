@@ -42,8 +42,8 @@ def longest_waits(trip: asm.Trip, run: Run, source_of: Callable[[int], str | Non
             trips, place = divmod(position, len(trip.instructions))
             awaited = trip.instructions[place]
             when = {0: "", -1: " of the trip before"}.get(trips, f", {-trips} trips before")
-            what, awaited_line = f"waiting for {awaited.opcode} at line {awaited.line}{when}", awaited.line
-        code = " ".join([instruction.opcode, *instruction.arguments.split()])
+            what, awaited_line = f"waiting for {awaited.mnemonic} at line {awaited.line}{when}", awaited.line
+        code = " ".join([instruction.mnemonic, *instruction.arguments.split()])
         line = instruction.line
         waits.append(Wait(cycles[index], cause.value, line, code, source_of(line), what, awaited_line))
     return waits

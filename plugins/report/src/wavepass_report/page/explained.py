@@ -74,5 +74,5 @@ def _lines(loop: Profile) -> dict[int, str]:
     """A macro's line holds all that it expands to."""
     lines: dict[int, list[str]] = {}
     for each in loop.trip.instructions:
-        lines.setdefault(each.line, []).append(f"{each.opcode} {each.arguments}".strip())
+        lines.setdefault(each.line, []).append(f"{each.mnemonic} {each.arguments}".strip())
     return {line: "\n".join(code) for line, code in lines.items()}

@@ -82,8 +82,11 @@ def _by_model(workshop: Workshop, log: Channel) -> Candidate:
     plans: list[Plan | None] = []
     for index, site in enumerate(workshop.sites):
         plan = site.planner.next_plan() if site.planner else None
-        if plan and site.planner and plan.cost > (written := site.planner.drafter.as_written()).cost * _WORTHWHILE:
-            plan, site.reason = None, "small-gain" if plan.cycles < written.cycles else site.reason
+        if plan and site.planner:
+            written = site.planner.drafter.as_written()
+            if plan.cost > written.cost * _WORTHWHILE:
+                site.reason = "small-gain" if plan.cycles < written.cycles else site.reason
+                plan = None
         if plan and (fault := workshop.fault(index, plan)):
             log("rejected", line=site.loop.header.line, reason="check-failed", detail=fault)
             plan, site.reason = None, "check-failed"

@@ -50,7 +50,8 @@ class _Dwarf:
 
     def moved(self) -> dict[str, bytes]:
         for name in self._sections:
-            if not _UNDERSTOOD.fullmatch(name) or self._elf.get_section_by_name(name).compressed:
+            section = self._elf.get_section_by_name(name)
+            if not _UNDERSTOOD.fullmatch(name) or (section is not None and section.compressed):
                 raise ValueError(f"{name} is compressed, or of an unknown kind")
         if frames := [self._sections[name] for name in (".debug_frame", ".eh_frame") if name in self._sections]:
             self._new.pop(".eh_frame", None)
