@@ -82,4 +82,4 @@ def test_workers_end_with_their_parent(tmp_path, number):
         # The pipe ends only when the last process that holds it has.
         assert select.select([process.stdout], [], [], 10)[0]
         assert process.stdout.read() == b""
-    assert process.returncode == -number
+    assert process.returncode == (-number if number == signal.SIGKILL else 128 + number)

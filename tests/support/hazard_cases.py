@@ -4,7 +4,8 @@ import re
 
 import wavepass
 
-_RUNNER = wavepass.Runner()
+# Many cases shorten an operand, and starting an assembler for each would take minutes.
+_RUNNER = wavepass.Runner(wavepass.Registry.discover(disabled=["toolchain"]))
 
 
 def kernel(cpu, code):
@@ -21,9 +22,9 @@ def fault_line(text):
     return text[: text.index("; FAULT")].count("\n") + 1
 
 
-def assert_reported(cpu, code, constraint, severity, words):
+def assert_reported(cpu, code, constraint, severity, words, unexamined=()):
     text = kernel(cpu, code)
-    [finding] = findings(text)
+    [finding] = [each for each in findings(text) if each.code not in unexamined]
     assert (finding.line, finding.constraint, finding.severity) == (fault_line(text), constraint, severity), finding
     assert words in finding.message
 

@@ -16,9 +16,14 @@ def new_faults(old: Sequence[Diagnostic], new: Sequence[Diagnostic], before: str
     """Those of `new`, found in the text `after`, that match none of `old`, found in `before`.
 
     Lines move and registers are renamed, so a fault is known by its kind and by the opcodes on the lines that it
-    names. Each old fault excuses one new one.
+    names. Each old fault excuses one new one, and a warning also excuses the copies that were made of its line.
     """
     inherited = Counter(identity for _, identity in _sites(old, before))
+    lines = before.split("\n") if old else []
+    copies = Counter(after.split("\n")) - Counter(lines) if old else Counter()
+    for fault, identity in _sites(old, before):
+        if fault.severity == "warning" and 0 < fault.line <= len(lines):
+            inherited[identity] += copies.pop(lines[fault.line - 1], 0)
     found = []
     for fault, identity in _sites(new, after):
         inherited[identity] -= 1

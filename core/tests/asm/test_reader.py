@@ -37,7 +37,7 @@ def edges_of(module):
 def test_the_corpus_round_trips_and_is_understood(path):
     module = wavepass.load(reference(path), registry=REGISTRY)
     assert module.render().encode() == reference(path).read_bytes()
-    assert wavepass.check(module, registry=REGISTRY) == []
+    assert len(wavepass.check(module, registry=REGISTRY)) == ("too_few_vgprs_declared.bad" in path)
     assert [each for each in code_of(module) if each.is_opaque] == []
 
 

@@ -21,7 +21,7 @@ import wavepass_emulator
         ("gemm_fp8_128_gfx950", "user_sgpr_count", 15),
         ("gemm_fp8_128_gfx950", "system_sgpr_workgroup_id_y", 0),
         ("gemm_fp8_128_gfx950", "next_free_vgpr", 120),
-        ("gemm_fp8_128_gfx950", "float_round_mode_16_64", 3),
+        ("gemm_f16_256_gfx950", "float_round_mode_16_64", 3),
         ("gemm_bf16_256x128_w4_gfx942", "accum_offset", 128),
         ("gemm_f16_256_gfx950", "enable_private_segment", 0),
         ("gemm_f16_256_gfx950", "private_segment_fixed_size", 16),
@@ -74,7 +74,8 @@ def test_overflow_and_clamping():
 
 @pytest.mark.parametrize("code", ["v_mov_b32 v2, v5", "v_mov_b32 v2, s9", "ds_read_b32 v2, v1; s_waitcnt 0"])
 def test_what_is_not_set_is_poison(code):
-    assert np.isnan(floats(code, 0))
+    with pytest.raises(wavepass.WavepassError, match=r"stores poison, which comes from .* line 9 reads before"):
+        floats(code, 0)
 
 
 @pytest.mark.parametrize(("enabled", "last"), [(0, 3), (1, 3 | 1 << 10), (2, 3 | 1 << 10 | 2 << 20)])

@@ -36,7 +36,6 @@ ERRORS = [
     ("gfx950", f"{MFMA}; s_nop 6; ds_write_b32 v0, v7 !", "s_nop 0"),
     ("gfx942", f"{MFMA}; v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[2:3], 0 !", "s_nop 6"),
     ("gfx942", f"{MFMA}; v_mfma_f32_16x16x16_f16 v[12:15], v[0:1], v[2:3], v[6:9] !", "s_nop 4"),
-    ("gfx942", f"{MFMA}; s_nop 1; ds_read_b32 v9, v0 !", "s_nop 0"),
     ("gfx950", "v_mfma_f64_16x16x4_f64 v[8:15], v[0:1], v[2:3], 0; v_mov_b32 v0, v8 !", "'s_nop 15' and 's_nop 2'"),
     ("gfx950", "v_mov_b32 v1, 0; v_permlane32_swap_b32 v2, v1 !", "s_nop 1"),
     ("gfx950", "1: v_mov_b32 v0, v5 !; s_nop 1; " + MFMA + "; s_cbranch_scc1 1b", "s_nop 6"),
@@ -46,7 +45,7 @@ ERRORS = [
     ("gfx1250", f"{WMMA}; s_cbranch_scc1 1f; v_nop; v_nop; v_nop; v_nop; 1: v_exp_f32 v0, v9 !", "4 'v_nop'"),
     ("gfx1250", "v_wmma_i32_16x16x64_iu8 v[8:15], v[16:23], v[24:31], v[8:15]; v_mov_b32 v0, v8 !", "8 'v_nop'"),
     ("gfx1251", f"{WMMA}; v_mov_b32 v0, v8 !", "8 'v_nop'"),
-    ("gfx1250", f"v_exp_f32 v1, v3; s_nop 3; {PAIR} v41, v1 !", "1 'v_nop'"),
+    ("gfx1250", f"v_exp_f32 v1, v3; {PAIR} v41, v1 !", "1 'v_nop'"),
     ("gfx1250", f"v_exp_f32 v1, v3; {PAIR} v3, v5 !", "1 'v_nop'"),
     (
         "gfx1201",
@@ -55,6 +54,8 @@ ERRORS = [
     ),
 ]
 WARNINGS = [
+    ("gfx942", f"{MFMA}; s_nop 1; ds_read_b32 v9, v0 !", "names only the VALU"),
+    ("gfx1250", f"v_exp_f32 v1, v3; s_nop 3; {PAIR} v41, v1 !", "1 'v_nop'"),
     ("gfx942", "s_mov_b32 m0, s0; buffer_load_dword v0, s[0:3], 0 offen lds !", "AMD's table"),
     ("gfx942", "v_cmp_eq_u32 vcc, v0, v1; v_cndmask_b32 v2, v0, v1, vcc !", "AMD's table"),
     ("gfx942", f"{LANE}; s_and_b32 s4, s4, 1; v_add_f32 v1, s4, v0 !", "replaced"),
@@ -97,7 +98,7 @@ def test_sound_code_is_silent(cpu, code):
 
 def test_a_v_nop_does_not_part_a_compare_from_a_permute():
     code = "v_cmpx_eq_u32 v0, v1; {}; v_permlane16_b32 v2, v3, s0, s1 !"
-    assert_reported("gfx1201", code.format("v_nop"), "Hazards", "error", "other than 'v_nop'")
+    assert_reported("gfx1201", code.format("v_nop"), "Hazards", "warning", "other than 'v_nop'")
     assert findings(kernel("gfx1201", code.format("v_mov_b32 v3, v3"))) == []
 
 

@@ -84,7 +84,7 @@ def test_a_pass_may_not_leave_a_wait_to_timing():
 
 def test_a_file_that_names_no_processor_is_checked_only_when_given_one():
     module = wavepass.parse("ds_load_b32 v1, v0\nv_mov_b32 v2, v1\n", "asm")
-    assert wavepass.check(module) == []
+    assert [(finding.code, finding.severity) for finding in wavepass.check(module)] == [("no-rules", "error")]
     assert [finding.line for finding in wavepass.check(module, mcpu="gfx1250")] == [2]
 
 

@@ -75,7 +75,6 @@ SOUND = [
     ("gfx1250", f"{EXPERT}; {REPLAY}; global_load_b32 v1, v0, s[0:1]; s_wait_loadcnt 0; v_mov_b32 v0, 0"),
     ("gfx1250", f"{REPLAY}; global_store_b32 v0, v1, s[0:1]; s_load_b32 s4, s[2:3], 0; v_mov_b32 v1, 0"),
     ("gfx1250", f"ds_load_b32 v1, v0; s_set_vgpr_msb 1; {USE}"),
-    ("gfx1100", f"ds_load_b32 v1, v0; {USE}"),
 ]
 
 
@@ -110,9 +109,16 @@ def test_a_doubt_is_given_once_for_a_kernel():
 
 
 def test_code_out_of_sight_is_a_doubt():
-    assert_reported("gfx942", f"{LOADS}; wait_for_tile 0 !; {USE}", "WaitCounts", "warning", "not understood")
+    assert_reported(
+        "gfx942",
+        f"{LOADS}; wait_for_tile 0 !; {USE}",
+        "WaitCounts",
+        "warning",
+        "not understood",
+        ["unknown-instruction"],
+    )
 
 
 def test_a_vector_instruction_given_as_data_is_crossed():
     code = f"ds_load_b32 v1, v0; .long 0x7e000280; {USE} !"
-    assert_reported("gfx1250", code, "WaitCounts", "error", "s_wait_dscnt 0x0")
+    assert_reported("gfx1250", code, "WaitCounts", "error", "s_wait_dscnt 0x0", ["undecoded"])

@@ -62,7 +62,9 @@ def _fold(items: Sequence[Item], target: Target) -> int:
             return 1
     first, *others = taken
     first.text += "".join(each.leading + each.text for each in others)
-    first.arguments, first.encodings = ", ".join(f"{word:#010x}" for word in words), tuple(encodings)
+    first.encodings = tuple(encodings)
+    # Here the text and what is read from it change together.
+    object.__setattr__(first, "arguments", ", ".join(f"{word:#010x}" for word in words))
     return len(taken)
 
 

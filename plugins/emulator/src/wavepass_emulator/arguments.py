@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE, 
 from wavepass_emulator.machine.workgroup import Triple
 
 POINTER = "global_buffer"
+MOST_ARGUMENT_BYTES = 1 << 20
 # Compilers widen scalar loads, which the runtime allows for by rounding the segment up.
 _SEGMENT_GRANULE = 64
 
@@ -43,7 +43,7 @@ def lay_out(kernel: Kernel, shape: Shape, args: Sequence[Any]) -> tuple[Memory, 
     explicit = [slot for slot in slots if not slot.kind.startswith("hidden_")]
     members = list(_natural(args))
     is_struct = len(explicit) == 1 < len(args) and members[-1].offset + members[-1].size <= explicit[0].size
-    if is_struct or ".args" not in kernel.function.kernel.metadata:
+    if is_struct or ".args" not in kernel.metadata:
         explicit = members
     if len(args) > len(explicit) or any(slot.kind != POINTER for slot in explicit[len(args) :]):
         kinds = ", ".join("array" if slot.kind == POINTER else f"{slot.size} bytes" for slot in explicit)
@@ -80,14 +80,14 @@ def dispatch_packet(kernel: Kernel, shape: Shape, segment: int) -> bytes:
 
 
 def declared_slots(kernel: Kernel) -> Iterator[Slot]:
-    text = kernel.function.kernel.metadata.get(".args", "")
-    for entry in re.split(r"(?:^|\s)-\s|\{", text):
-        keys = dict(re.findall(r"\.(offset|size|value_kind):\s*['\"]?(\w+)", entry))
-        if keys:
-            try:
-                yield Slot(int(keys["offset"], 0), int(keys["size"], 0), keys["value_kind"])
-            except (KeyError, ValueError):
-                raise kernel.refusal("an argument in the metadata lacks its .offset, .size or .value_kind") from None
+    for entry in kernel.metadata.get(".args") or ():
+        try:
+            slot = Slot(int(entry[".offset"]), int(entry[".size"]), str(entry[".value_kind"]))
+        except (KeyError, TypeError, ValueError):
+            raise kernel.refusal("an argument in the metadata lacks its .offset, .size or .value_kind") from None
+        if not 0 <= slot.offset <= slot.offset + slot.size <= MOST_ARGUMENT_BYTES:
+            raise kernel.refusal(f"an argument in the metadata lies outside the first {MOST_ARGUMENT_BYTES:,} bytes")
+        yield slot
 
 
 def _natural(args: Sequence[Any]) -> Iterator[Slot]:

@@ -13,7 +13,7 @@ import numpy as np
 import wavepass
 from wavepass import InputError, UsageError
 from wavepass.cli import Parser, refuse_clashes
-from wavepass_emulator.launching import MAX_STEPS, PROGRESS_SECONDS, launch
+from wavepass_emulator.launching import PROGRESS_SECONDS, launch
 
 
 def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
@@ -72,7 +72,7 @@ def _parser(registry: wavepass.Registry) -> Parser:
     add("--cluster", type=_dims, metavar="X,Y,Z", help="workgroups in a cluster; by default as the metadata says")
     add("--kernel", metavar="NAME", help="which kernel, if the file has several")
     add("--seed", type=int, default=0, metavar="N", help="chooses how waves interleave")
-    add("--max-steps", type=int, default=MAX_STEPS, metavar="N", help="the most instructions that a wave may run")
+    add("--max-steps", type=int, metavar="N", help="the most instructions that a wave may run")
     add("--progress", type=float, default=PROGRESS_SECONDS, metavar="SECONDS", help="between progress lines")
     add("--mcpu", "-mcpu", metavar="NAME", help="the processor, if the file does not name it")
     add("--format", choices=list(registry.formats), help="the format, if the suffix does not show it")
@@ -98,7 +98,8 @@ def _number(text: str) -> int | float | None:
 def _read_array(path: str) -> Any:
     try:
         with open(path, "rb") as file:
-            return np.lib.format.read_array(file, allow_pickle=False)
+            # A kernel sees only bytes, and the order in which NumPy saved them is an accident.
+            return np.asarray(np.lib.format.read_array(file, allow_pickle=False), order="C")
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file=path) from None
     except (ValueError, EOFError, MemoryError) as error:

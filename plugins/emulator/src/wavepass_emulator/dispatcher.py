@@ -1,14 +1,16 @@
 """Running waves in turns that a seed chooses."""
 
+import math
 import random
 import sys
 import time
 
 import attrs
 
-from wavepass_emulator.errors import ExecutionError, Fault, Unsupported, UnsupportedError
+from wavepass_emulator.errors import ExecutionError, Fault, Race, Unsupported, UnsupportedError
 from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.program import Program
+from wavepass_emulator.propagation import run_with_poison
 
 _TURNS = (1, 4, 16, 64, 256, 1024)
 """Short turns mix waves finely, and long ones let a wave run far ahead."""
@@ -39,11 +41,26 @@ class Dispatcher:
     chance: random.Random
     max_steps: int
     progress: Progress
+    patience: float = math.inf
+    """The CPU seconds for which a cluster may run without reaching new global memory."""
 
     def run(self, waves: list[Wave]) -> None:
-        """Run the waves of one cluster to their ends."""
+        """Run the waves of one cluster, and fail unless all that they did is defined."""
+        undefined = waves[0].group.cluster.undefined
+        try:
+            self.run_to_the_end(waves)
+        except ExecutionError as error:
+            # Poison may be why it went astray, but never why it lacks a wait.
+            if not undefined or isinstance(error.__context__, Race):
+                raise
+        for line, cause in undefined.values():
+            raise ExecutionError(cause, line, self.program.kernel.module.file)
+
+    def run_to_the_end(self, waves: list[Wave]) -> None:
         for wave in waves:
             wave.pc = self.program.entry
+        races = waves[0].group.memory.races
+        accesses, deadline = -1, 0.0
         while waves := [wave for wave in waves if not wave.has_ended]:
             for wave in waves:
                 if wave.barrier and wave.barrier.lets_pass(wave):
@@ -51,6 +68,11 @@ class Dispatcher:
             if not (ready := [wave for wave in waves if not wave.barrier]):
                 raise self._hang(waves)
             wave = self.chance.choice(ready)
+            if races.fresh_accesses != accesses:
+                accesses, deadline = races.fresh_accesses, time.process_time() + self.patience
+            elif time.process_time() > deadline:
+                cause = f"seems endless: its workgroup has reached no new memory for {self.patience:g} seconds"
+                raise self._error(wave, f"{cause}; to let it run on, give a step limit, as --max-steps or max_steps")
             try:
                 self.progress.count(self._advance(wave, self.chance.choice(_TURNS)))
             except Fault as fault:
@@ -58,7 +80,7 @@ class Dispatcher:
                 raise self._error(wave, str(fault), kind) from None
 
     def _advance(self, wave: Wave, turn: int) -> int:
-        program, in_flight = self.program, wave.in_flight
+        program, in_flight, poison = self.program, wave.in_flight, wave.poison
         if wave.steps >= self.max_steps:
             raise Fault(f"has not ended within the step limit of {self.max_steps:,} instructions")
         taken, turn = 0, min(turn, self.max_steps - wave.steps)
@@ -66,12 +88,15 @@ class Dispatcher:
             if (step := program.steps.get((wave.pc, wave.operand_mode))) is None:
                 wave.line = getattr(program.layout.code[wave.pc], "line", wave.line)
                 step = program.decode(wave.pc, wave.operand_mode)
-            run, wave.line, reads, writes, interlock = step
+            run, wave.line, reads, writes, interlock, _, sources, results, _ = step
             if in_flight.registers & (reads | writes):
                 wave.require_landed(reads, "reads")
                 wave.require_landed(writes, "overwrites")
             wave.pc += 1
-            run(wave)
+            if poison.registers & (sources | results):
+                run_with_poison(wave, step)
+            else:
+                run(wave)
             if interlock and wave.schedule_mode:
                 wave.interlocks.issue(wave, *interlock)
             taken += 1

@@ -15,5 +15,9 @@ class Fault(Exception):
     """The cause alone. The dispatcher adds the file, the line and the wave."""
 
 
+class Race(Fault):
+    """A wait or a barrier is missing, which explains any poison that a wave has read too early."""
+
+
 class Unsupported(Fault):
     """An instruction, or a form of one, that has no semantics here."""

@@ -1,20 +1,22 @@
 """The kernel to run: its code, and what its descriptor and metadata say."""
 
 import os
+import re
 from functools import cached_property
 from typing import Any
 
 import attrs
+import yaml
 
 import wavepass
 from wavepass import InputError, UsageError, asm
 from wavepass.ir import Module
 from wavepass.targets import Target
 from wavepass_emulator.machine.chips import CHIPS, Chip
+from wavepass_emulator.variables import Variable, variables_in
 
 # What the assembler takes for a directive that is left out. All others are 0.
 _DEFAULTS = {"system_sgpr_workgroup_id_x": 1, "float_denorm_mode_16_64": 3, "dx10_clamp": 1, "ieee_mode": 1}
-_EXTRA_SGPRS = 6
 _DYNAMIC_STACK_BYTES = 4096
 
 
@@ -72,10 +74,32 @@ class Kernel:
         return self.target.wave_size
 
     @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """Its entry under `amdhsa.kernels`; empty if it has none."""
+        try:
+            documents = [yaml.load(text.expandtabs(), yaml.CSafeLoader) for text in self.module.metadata]
+            entries = [entry for document in documents for entry in (document or {}).get("amdhsa.kernels") or ()]
+            return next(
+                (entry for entry in entries if entry.get(".symbol") == f"{self.function.name}.kd"), None
+            ) or next((entry for entry in entries if str(entry.get(".name")) == self.function.name), {})
+        except (yaml.YAMLError, AttributeError, TypeError) as error:
+            raise self.refusal(f"the metadata cannot be read: {' '.join(str(error).split())}") from None
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        text = self.module.render()
+        return list(variables_in(text)) if "@rel" in text or "@got" in text else []
+
+    @cached_property
+    def has_ecc(self) -> bool:
+        """Code for either setting of `sramecc` must work with it on."""
+        return not re.search(r"\.amdgcn_target\b.*:sramecc-", self.module.source)
+
+    @cached_property
     def vgprs(self) -> int:
         """As allocated, AGPRs included."""
         most = self.target.addressable_vgprs + self.target.addressable_agprs
-        return _rounded_up(max(1, self.field("next_free_vgpr", most)), self.target.vgpr_granule)
+        return self.target.allocated_vgprs(self.field("next_free_vgpr", most))
 
     @cached_property
     def first_agpr(self) -> int:
@@ -84,8 +108,7 @@ class Kernel:
 
     @cached_property
     def sgprs(self) -> int:
-        most, granule = self.target.addressable_sgprs, self.chip.sgpr_granule
-        return min(most, _rounded_up(self.field("next_free_sgpr", most) + _EXTRA_SGPRS, granule)) if granule else most
+        return self.target.allocated_sgprs(self.field("next_free_sgpr", self.target.addressable_sgprs))
 
     @cached_property
     def scratch_bytes(self) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 import wavepass
 from wavepass import UsageError
-from wavepass_emulator.arguments import Shape, lay_out
+from wavepass_emulator.arguments import MOST_ARGUMENT_BYTES, Shape, lay_out
 from wavepass_emulator.dispatcher import Dispatcher, Progress
 from wavepass_emulator.kernel import Kernel, is_triton, module_of
 from wavepass_emulator.machine.workgroup import Triple
@@ -19,7 +19,10 @@ from wavepass_emulator.startup import Startup
 
 Dims = int | Sequence[int]
 MAX_STEPS, PROGRESS_SECONDS = 1_000_000, 5.0
+_PATIENCE_SECONDS = 10.0
 _LARGEST_CLUSTER = 16
+_MOST_WAVES = 1 << 24
+_MOST_SCRATCH_BYTES = 1 << 28
 
 
 def launch(
@@ -32,7 +35,7 @@ def launch(
     cluster: Dims | None = None,
     kernel: str | None = None,
     seed: int = 0,
-    max_steps: int = MAX_STEPS,
+    max_steps: int | None = None,
     progress: float | None = PROGRESS_SECONDS,
     registry: wavepass.Registry | None = None,
 ) -> None:
@@ -41,7 +44,7 @@ def launch(
     The kernel is a path, an assembly module or a compiled Triton kernel. `lds_bytes` is a workgroup's LDS, if that is
     more than the kernel declares. `threads` and `cluster` default to its metadata, and `kernel` names one of several.
     `seed` chooses how waves interleave, `max_steps` limits each wave, and `progress` is the seconds between lines on
-    standard error.
+    standard error. Without `max_steps`, a workgroup that stops reaching new memory is also taken to be endless.
     """
     registry = registry or wavepass.Registry.discover()
     chosen = Kernel.of(module_of(path_or_module, registry), kernel, registry)
@@ -49,11 +52,20 @@ def launch(
         grid, lds_bytes, cluster = as_triton_launches(path_or_module, grid, lds_bytes, cluster)
     shape = shape_of(chosen, grid, threads, cluster, lds_bytes)
     report = Progress(chosen.module.file, math.prod(shape.grid), progress)
-    dispatcher = Dispatcher(Program(chosen), random.Random(seed), max_steps, report)
-    with np.errstate(all="ignore"):
-        for waves in Startup(chosen, shape, *lay_out(chosen, shape, list(args))).clusters():
+    program, startup = Program(chosen), Startup(chosen, shape, *lay_out(chosen, shape, list(args)))
+    steps, patience = (MAX_STEPS, _PATIENCE_SECONDS) if max_steps is None else (max_steps, math.inf)
+
+    def run_grid() -> None:
+        dispatcher, report.finished = Dispatcher(program, random.Random(seed), steps, report, patience), 0
+        for waves in startup.clusters():
             dispatcher.run(waves)
             report.finished += math.prod(shape.cluster)
+
+    with np.errstate(all="ignore"):
+        run_grid()
+        if startup.memory.races.has_suspects:
+            startup.memory.rewind()
+            run_grid()
 
 
 def as_triton_launches(compiled: Any, grid: Dims, lds_bytes: int, cluster: Dims | None) -> tuple[Triple, int, Dims]:
@@ -83,6 +95,18 @@ def shape_of(kernel: Kernel, grid: Dims, threads: Dims | None, cluster: Dims | N
     for what, (wanted, most) in limits.items():
         if wanted > most:
             raise UsageError(f"{wanted} {what} are more than {target.name}'s {most}", file=file)
+    waves = -(-math.prod(shape.threads) // kernel.lanes)
+    own_limits = {
+        "waves in the grid": (waves * math.prod(shape.grid), _MOST_WAVES),
+        "bytes of scratch for a workgroup or cluster": (
+            kernel.scratch_bytes * kernel.lanes * waves * math.prod(shape.cluster),
+            _MOST_SCRATCH_BYTES,
+        ),
+        "bytes of arguments": (kernel.field("kernarg_size"), MOST_ARGUMENT_BYTES),
+    }
+    for what, (wanted, most) in own_limits.items():
+        if wanted > most:
+            raise UsageError(f"{wanted:,} {what} are more than the emulator's {most:,}", file=file)
     if any(groups % size for groups, size in zip(shape.grid, shape.cluster, strict=True)):
         raise UsageError(f"a grid of {shape.grid} workgroups is not whole clusters of {shape.cluster}", file=file)
     return shape

@@ -1,5 +1,6 @@
 """A module's instructions, each turned into a closure when a wave first reaches it."""
 
+import enum
 import re
 from functools import cache
 from typing import NamedTuple
@@ -9,11 +10,12 @@ import attrs
 from wavepass.asm import Flow
 from wavepass_emulator.errors import Fault, Unsupported
 from wavepass_emulator.instructions import build
+from wavepass_emulator.instructions.dpp import shuffle_of
 from wavepass_emulator.instructions.indexing import INDEXED_MOVE, in_mode
 from wavepass_emulator.instructions.statement import Layout, Run, Statement
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.interlocks import Pipe
-from wavepass_emulator.machine.wave import FIRST_VGPR
+from wavepass_emulator.machine.registers import FIRST_VGPR, SCC
 
 # The header's 256 bytes hold no more instructions than this.
 _HEADER_INSTRUCTIONS = 64
@@ -26,6 +28,25 @@ _PIPES = (
 )
 
 
+_ACCESS = re.compile(
+    r"(global|flat|scratch|buffer|cluster|tensor)_|ds_(?!b?permute|swizzle)|[sv]_movrel"
+    r"|s_((buffer_)?load|store|atomic|\w*barrier|set(reg|vskip|_gpr|_pc)|swap_pc|call)"
+)
+_ACROSS_LANES = re.compile(r"v_(s?mfma|s?wmma|permlane|(read|write)\w*lane|cvt_scale_)")
+_KEEPS_SCALARS = re.compile(r"s_(cmov|bitset)")
+
+
+class Effect(enum.Enum):
+    """What a step does with its sources, as far as poison goes."""
+
+    LANEWISE = enum.auto()
+    ACROSS_LANES = enum.auto()
+    EXCHANGE = enum.auto()
+    """It goes across lanes, and is counted like a load."""
+    ACCESS = enum.auto()
+    """It changes more than registers, so it must run exactly once."""
+
+
 class Step(NamedTuple):
     run: Run
     line: int
@@ -35,6 +56,12 @@ class Step(NamedTuple):
     """Apart from those that it loads."""
     interlock: tuple[Pipe, int, int, int] | None
     """For a vector instruction: its pipe, the VGPRs that it reads and that it changes, and how often it counts."""
+    effect: Effect
+    sources: int
+    """Those whose poison matters, SCC among them. For an access they make its address."""
+    results: int
+    """Those whose poison `propagation` must work out."""
+    may_keep_scalars: bool
 
 
 class Program:
@@ -73,12 +100,16 @@ class Program:
             cause = error if isinstance(error, Unsupported) else "an operand or a modifier is malformed"
             text = " ".join(f"{instruction.opcode} {instruction.arguments}".split())
             raise Unsupported(f"cannot run '{text[:120]}': {cause}") from None
-        pipe, reads, writes = _pipe_of(statement.name), statement.reads, statement.writes
+        pipe, reads, writes = _pipe_of(statement.name), statement.reads | statement.stores, statement.writes
         # The halves of a register are interlocked apart, which these sets cannot say.
         changes = 0 if statement.writes_half else writes | statement.loads
         count = 2 if statement.name.startswith("v_wmma_scale") else 1  # loading the scales is an instruction too
         interlock = None if pipe is None else (pipe, reads & _VGPRS, changes & _VGPRS, count)
-        return Step(run, instruction.line, reads, writes, interlock)
+        effect = _effect_of(statement)
+        sources = statement.reads | ("scc" in instruction.reads) << SCC
+        results = writes | statement.loads * (effect is Effect.EXCHANGE) | ("scc" in instruction.writes) << SCC
+        may_keep = bool(_KEEPS_SCALARS.match(statement.name))
+        return Step(run, instruction.line, reads, writes, interlock, effect, sources, results, may_keep)
 
     def _entry(self) -> int:
         """Firmware that preloads arguments skips a header, which loads them for firmware that does not."""
@@ -86,6 +117,8 @@ class Program:
         pc = first = self.layout.labels[kernel.function.name]
         if not (kernel.chip.has_preload_header and kernel.field("user_sgpr_kernarg_preload_length")):
             return pc
+        if all(each and each.opcode == "s_nop" for each in code[pc : pc + _HEADER_INSTRUCTIONS]):
+            return pc + _HEADER_INSTRUCTIONS
         while (instruction := code[pc]) and instruction.opcode[:2] == "s_" and pc < first + _HEADER_INSTRUCTIONS:
             pc += 1
             if instruction.flow in (Flow.JUMP, Flow.END):
@@ -93,6 +126,14 @@ class Program:
                     pc += 1
                 return pc
         raise kernel.refusal("arguments are preloaded, so hardware skips 256 bytes, but the kernel has no such header")
+
+
+def _effect_of(statement: Statement) -> Effect:
+    if _ACCESS.match(statement.name):
+        return Effect.ACCESS
+    if statement.name.startswith("ds_"):
+        return Effect.EXCHANGE
+    return Effect.ACROSS_LANES if _ACROSS_LANES.match(statement.name) or shuffle_of(statement) else Effect.LANEWISE
 
 
 @cache

@@ -8,12 +8,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from wavepass_emulator.arguments import Shape, dispatch_packet
+from wavepass_emulator.instructions.statement import bits
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.lds import Lds
 from wavepass_emulator.machine.memory import Memory
 from wavepass_emulator.machine.numbers import POISON
-from wavepass_emulator.machine.wave import EXEC, TTMP, WORD, Wave
+from wavepass_emulator.machine.registers import EXEC, FIRST_VGPR, TTMP, WORD
+from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.machine.workgroup import Cluster, Triple, Workgroup
+from wavepass_emulator.variables import load_into
 
 _MODE_FIELDS = {
     "float_round_mode_32": 0,
@@ -32,6 +35,7 @@ class Startup:
         """`segment` holds the kernel's arguments."""
         self.kernel, self.shape, self.memory = kernel, shape, memory
         self.user_sgprs = self._user_sgprs(segment)
+        load_into(memory, kernel.variables)
         self.mode = sum(kernel.field(name) << bit for name, bit in _MODE_FIELDS.items())
 
     def clusters(self) -> Iterator[list[Wave]]:
@@ -39,15 +43,17 @@ class Startup:
         shape = self.shape
         for position in _points([groups // size for groups, size in zip(shape.grid, shape.cluster, strict=True)]):
             yield (waves := self.cluster(position))
-            # Waves and their barriers point to each other, so a large grid would wait long for its memory back.
-            for wave in waves:
-                del wave.group
+            # Waves and their barriers point to each other, and the garbage collector may be off.
+            groups = dict.fromkeys(wave.group for wave in waves)
+            barriers = [each for group in groups for each in (group.barrier, *group.named_barriers.values())]
+            for barrier in (*barriers, waves[0].group.cluster.barrier):
+                barrier.dissolve()
 
     def cluster(self, position: Triple) -> list[Wave]:
         shape, cluster = self.shape, Cluster(position, self.shape.cluster)
         waves = -(-math.prod(shape.threads) // self.kernel.lanes)
         for place in _points(shape.cluster):
-            group = Workgroup(cluster, place, self.memory, Lds(shape.lds_bytes, waves))
+            group = Workgroup(cluster, place, self.memory, Lds(shape.lds_bytes, waves), self.memory.races.new_group())
             group.barrier.waves += [self._wave(group, index, waves) for index in range(waves)]
             cluster.barrier.waves += group.barrier.waves
         return cluster.barrier.waves
@@ -79,16 +85,21 @@ class Startup:
         ids = (thread % width, thread // width % height << 10, thread // (width * height) << 20)
         wave.v[0] = sum(ids[: kernel.field("system_vgpr_workitem_id") + 1])
         wave.s[: len(self.user_sgprs)] = self.user_sgprs
+        defined = bits(FIRST_VGPR, 1) | bits(EXEC, 2)
+        defined |= sum(1 << number for number, word in enumerate(self.user_sgprs) if word != POISON)
         enabled = [kernel.field(f"system_sgpr_workgroup_id_{axis}") for axis in "xyz"]
         if kernel.chip.has_ids_in_ttmp:
             x, y, z = (each * is_on for each, is_on in zip(group.cluster.position, enabled, strict=True))
             nibbles = (*group.place, *(size - 1 for size in group.cluster.dims), group.cluster.size - 1)
             place = sum(nibble << 4 * number for number, nibble in enumerate(nibbles))
             wave.s[TTMP + 6 : TTMP + 10] = place, y | z << 16, index << 25, x
+            defined |= bits(TTMP + 6, 4)
         else:
             system = list(itertools.compress(group.cluster.position, enabled))
             system += [(index == 0) << 31 | index << 6 | waves] * kernel.field("system_sgpr_workgroup_info")
             wave.s[len(self.user_sgprs) : len(self.user_sgprs) + len(system)] = system
+            defined |= bits(len(self.user_sgprs), len(system))
+        wave.poison.clear(defined)
         return wave
 
 

@@ -1,7 +1,6 @@
 """The back end that uses the LLVM inside Triton's wheel."""
 
 import importlib.util
-import re
 import os
 import re
 import sys

@@ -10,11 +10,13 @@ from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.atomics import Atomic
 from wavepass_emulator.instructions.lds import update_lds
 from wavepass_emulator.instructions.statement import Statement, bits
-from wavepass_emulator.instructions.transfers import of_active
+from wavepass_emulator.instructions.transfers import of_active, reshaped
 from wavepass_emulator.machine.counters import Queue
 from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE
 from wavepass_emulator.machine.numbers import TYPES, Array
-from wavepass_emulator.machine.wave import WORD, Wave
+from wavepass_emulator.machine.poison import Poison, poison_of
+from wavepass_emulator.machine.registers import WORD
+from wavepass_emulator.machine.wave import Wave
 
 _APERTURE_BITS = 58
 
@@ -25,25 +27,46 @@ class Places:
 
     wave: Wave
     addresses: Array
+    is_coherent: bool = attrs.field(default=False, kw_only=True)
+    """The access is meant to be seen by other waves at once, as a flag's is."""
 
     def queue(self, usual: Queue) -> Queue:
         return usual
 
-    def read(self, size: int) -> Array:
-        return self.wave.group.memory.read(self.wave, self.addresses, size)
+    def read(self, size: int) -> tuple[Array, Poison | None]:
+        return self._load(self.addresses, size)
 
-    def write(self, data: Array) -> None:
-        self.wave.group.memory.write(self.wave, self.addresses, data)
+    def write(self, data: Array, poison: Poison | None) -> None:
+        self._store(self.addresses, data, poison)
 
-    def update(self, atomic: Atomic, data: Array) -> Array:
+    def update(self, atomic: Atomic, data: Array, poison: Poison | None) -> tuple[Array, Poison | None]:
+        places = attrs.evolve(self, is_coherent=True)
+
         def read(lanes: Array) -> Array:
-            return self.only(lanes).read(atomic.size)
+            return places.only(lanes).read(atomic.size)[0]
+
+        def write(lanes: Array, new: Array) -> None:
+            masks = poison and np.full_like(new, 0xFF) * poison.masks[lanes].any(axis=1, keepdims=True)
+            places.only(lanes).write(new, poison and poison_of(np.asarray(masks), poison.origin))
 
         with self.wave.group.memory.atomically(self.wave, self.addresses, data):
-            return atomic.apply(self.addresses, data, read, lambda lanes, new: self.only(lanes).write(new))
+            return atomic.apply(self.addresses, data, read, write), None
 
     def only(self, some: Array) -> "Places":
         return attrs.evolve(self, addresses=self.addresses[some])
+
+    def _load(self, addresses: Array, size: int) -> tuple[Array, Poison | None]:
+        memory = self.wave.group.memory
+        data = memory.read(self.wave, addresses, size)
+        if self.is_coherent:
+            memory.races.synchronise(self.wave)
+        return data, None if self.is_coherent else memory.races.read(self.wave, addresses, size)
+
+    def _store(self, addresses: Array, data: Array, poison: Poison | None) -> None:
+        memory = self.wave.group.memory
+        memory.store(self.wave, addresses, data, poison, may_race=not self.is_coherent)
+        if self.is_coherent:
+            memory.races.synchronise(self.wave)
 
 
 @attrs.frozen(eq=False)
@@ -51,18 +74,24 @@ class _InBuffer(Places):
     room: Array
     """The bytes from each address to the buffer's end. Words beyond it read as 0 and are not written."""
 
-    def read(self, size: int) -> Array:
+    def read(self, size: int) -> tuple[Array, Poison | None]:
         unit, addresses, is_inside = self._words(size)
-        data = np.zeros((*is_inside.shape, unit), np.uint8)
-        data[is_inside] = self.wave.group.memory.read(self.wave, addresses, unit)
-        return data.reshape(-1, size)
 
-    def write(self, data: Array) -> None:
+        def spread(words: Array) -> Array:
+            every = np.zeros((*is_inside.shape, unit), np.uint8)
+            every[is_inside] = words
+            return every.reshape(-1, size)
+
+        data, poison = self._load(addresses, unit)
+        return spread(data), poison and Poison(spread(poison.masks), poison.origin)
+
+    def write(self, data: Array, poison: Poison | None) -> None:
         unit, addresses, is_inside = self._words(data.shape[1])
-        self.wave.group.memory.write(self.wave, addresses, data.reshape(*is_inside.shape, unit)[is_inside])
+        data, poison = reshaped((data, poison), unit)
+        self._store(addresses, data[is_inside.ravel()], poison and poison.only(is_inside.ravel()))
 
     def only(self, some: Array) -> Places:
-        return _InBuffer(self.wave, self.addresses[some], self.room[some])
+        return attrs.evolve(self, addresses=self.addresses[some], room=self.room[some])
 
     def _words(self, size: int) -> tuple[int, Array, Array]:
         starts = np.arange(0, size, unit := min(size, 4))
@@ -74,11 +103,11 @@ class _InBuffer(Places):
 class _InScratch(Places):
     lanes: Array
 
-    def read(self, size: int) -> Array:
-        return self.wave.scratch.read(self.lanes, self.addresses, size)
+    def read(self, size: int) -> tuple[Array, Poison | None]:
+        return self.wave.scratch.read(self.lanes, self.addresses, size, self.wave.line)
 
-    def write(self, data: Array) -> None:
-        self.wave.scratch.write(self.lanes, self.addresses, data)
+    def write(self, data: Array, poison: Poison | None) -> None:
+        self.wave.scratch.write(self.lanes, self.addresses, data, poison)
 
     def only(self, some: Array) -> Places:
         return _InScratch(self.wave, self.addresses[some], self.lanes[some])
@@ -88,14 +117,14 @@ class _InLds(Places):
     def queue(self, usual: Queue) -> Queue:
         return Queue.LDS
 
-    def read(self, size: int) -> Array:
+    def read(self, size: int) -> tuple[Array, Poison | None]:
         return self.wave.group.lds.read(self.wave, self.addresses, size)
 
-    def write(self, data: Array) -> None:
-        self.wave.group.lds.write(self.wave, self.addresses, data)
+    def write(self, data: Array, poison: Poison | None) -> None:
+        self.wave.group.lds.write(self.wave, self.addresses, data, poison)
 
-    def update(self, atomic: Atomic, data: Array) -> Array:
-        return update_lds(self.wave, atomic, self.addresses, data)
+    def update(self, atomic: Atomic, data: Array, poison: Poison | None) -> tuple[Array, Poison | None]:
+        return update_lds(self.wave, atomic, self.addresses, data, poison)
 
 
 Locate = Callable[[Wave], Places]
@@ -118,12 +147,16 @@ def locator(statement: Statement, space: str, vector: int, scalar: int, size: in
 
     if space == "scratch":
         return lambda wave: _InScratch(wave, addresses(wave) & WORD, np.flatnonzero(wave.active))
-    return (
-        (lambda wave: _flat(wave, addresses(wave))) if space == "flat" else lambda wave: Places(wave, addresses(wave))
-    )
+    is_coherent, make = asks_for_coherence(statement), _flat if space == "flat" else Places
+    return lambda wave: make(wave, addresses(wave), is_coherent=is_coherent)
 
 
-def _flat(wave: Wave, addresses: Array) -> Places:
+def asks_for_coherence(statement: Statement) -> bool:
+    """Atomic and volatile loads and stores differ from others only in these bits."""
+    return any(map(statement.flag, ("sc0", "sc1", "glc"))) or statement.word("scope") not in (None, "SCOPE_CU")
+
+
+def _flat(wave: Wave, addresses: Array, *, is_coherent: bool) -> Places:
     apertures = set((addresses >> _APERTURE_BITS << _APERTURE_BITS).tolist())
     if apertures == {SHARED_APERTURE}:
         return _InLds(wave, addresses & WORD)
@@ -131,14 +164,14 @@ def _flat(wave: Wave, addresses: Array) -> Places:
         return _InScratch(wave, addresses & WORD, np.flatnonzero(wave.active))
     if apertures & {SHARED_APERTURE, PRIVATE_APERTURE}:
         raise Unsupported("a flat access whose lanes point into different address spaces is not emulated")
-    return Places(wave, addresses)
+    return Places(wave, addresses, is_coherent=is_coherent)
 
 
 def resource(statement: Statement, index: int) -> Callable[[Wave], tuple[int, int, int]]:
     """A buffer's base, its number of records, and its stride."""
     first, is_wide = statement.sgpr(index, 4), statement.kernel.chip.has_wide_buffers
     fields = ((0, 57), (57, 45), (108, 14)) if is_wide else ((0, 48), (64, 32), (48, 14))
-    swizzles = 1 << 122 if is_wide else 1 << 63 | 1 << 119
+    swizzles = 1 << 124 if is_wide else 1 << 63 | 1 << 119
 
     def read(wave: Wave) -> tuple[int, int, int]:
         whole = sum(word << 32 * number for number, word in enumerate(wave.s[first : first + 4]))
@@ -151,19 +184,34 @@ def resource(statement: Statement, index: int) -> Callable[[Wave], tuple[int, in
 
 
 def _buffer(statement: Statement, index: int, size: int) -> Locate:
-    """The scalar offset takes no part in the range check."""
     has_index, has_offset, constant = statement.flag("idxen"), statement.flag("offen"), statement.number("offset")
     row = 0 if statement.operand(index).is_off else statement.vgpr(index, max(1, has_index + has_offset))
     buffer, scalar = resource(statement, index + 1), operands.scalar(statement, index + 2)
-    wrap = -1 if statement.kernel.chip.has_wide_buffers else WORD
+    is_wide, is_coherent = statement.kernel.chip.has_wide_buffers, asks_for_coherence(statement)
 
     def locate(wave: Wave) -> Places:
         base, records, stride = buffer(wave)
-        offsets = (of_active(wave, wave.v[row + has_index]).astype(np.int64) * has_offset + constant) & wrap
-        addresses, room = offsets + (base + scalar(wave)), records * max(stride, 1) - offsets
-        if has_index:
-            indices = of_active(wave, wave.v[row]).astype(np.int64)
-            addresses, room = addresses + indices * stride, (indices < records) * size if stride else room
-        return Places(wave, addresses) if (room >= size).all() else _InBuffer(wave, addresses, room)
+        offsets = of_active(wave, wave.v[row + has_index]).astype(np.int64) * has_offset + constant
+        offsets &= -1 if is_wide else WORD
+        indices = of_active(wave, wave.v[row]).astype(np.int64) if has_index else 0
+        offsets += indices * stride
+        if has_index and stride and not is_wide:
+            room = np.where(indices < records, size, 0)
+        else:
+            room = records - offsets
+            _refuse_disputed_range(room, scalar(wave), size)
+        addresses = offsets + (base + scalar(wave))
+        if (room >= size).all():
+            return Places(wave, addresses, is_coherent=is_coherent)
+        return _InBuffer(wave, addresses, room, is_coherent=is_coherent)
 
     return locate
+
+
+def _refuse_disputed_range(room: Array, scalar_offset: int, size: int) -> None:
+    unit = min(size, 4)
+    if scalar_offset and (room.clip(0, size) // unit != (room - scalar_offset).clip(0, size) // unit).any():
+        raise Unsupported(
+            "only its scalar offset takes this access past the buffer's end, and the sources disagree on whether "
+            "soffset counts in the range check"
+        )

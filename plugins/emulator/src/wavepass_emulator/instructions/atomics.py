@@ -65,8 +65,12 @@ class Atomic:
         kind = TYPES[kind_name or f"{'i' if sign == 's' else 'u'}{64 if doubled else 32}"]
         return cls((_OPERATIONS | _OF_TWO)[name], kind, 4 if packed else kind.bits // 8, 1 + (name in _OF_TWO))
 
+    @property
+    def is_swap(self) -> bool:
+        return self.function is _OPERATIONS["swap"]
+
     def apply(
-        self, addresses: Array, data: Array, read: Callable[[Array], Array], write: Callable[[Array, Array], None]
+        self, addresses: Array, data: Array, read: Callable[[Array], Array], write: Callable[[Array, Array], object]
     ) -> Array:
         """Return the old bytes. `read` and `write` take the numbers of some lanes, whose addresses all differ."""
         old = np.zeros((len(addresses), self.size), np.uint8)

@@ -7,7 +7,8 @@ from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.numbers import signed
-from wavepass_emulator.machine.wave import M0, Wave
+from wavepass_emulator.machine.registers import M0
+from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.machine.workgroup import Barrier, NamedBarrier
 
 _WORKGROUP, _CLUSTER, _NONE = -1, -3, 0

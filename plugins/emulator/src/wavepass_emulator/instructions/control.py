@@ -8,7 +8,8 @@ from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.memory import CODE
 from wavepass_emulator.machine.numbers import TYPES
-from wavepass_emulator.machine.wave import VCC, Wave
+from wavepass_emulator.machine.registers import VCC
+from wavepass_emulator.machine.wave import Wave
 
 _CONDITIONS: dict[str, Callable[[Wave], int]] = {
     "scc": lambda wave: wave.scc,
@@ -18,7 +19,7 @@ _CONDITIONS: dict[str, Callable[[Wave], int]] = {
 
 
 @semantics(
-    r"[sv]_nop|s_(?:delay_alu|clause|setprio\w*|sleep\w*|wakeup|\w*prefetch\w*|\wcache_\w+|ttracedata\w*|\w+perflevel"
+    r"[sv]_nop|s_(?:delay_alu|clause|setprio\w*|sleep\w*|wakeup|\w*prefetch\w*|\wcache_\w+|version|ttracedata\w*|\w+perflevel"
     r"|wait_(?:xcnt|expcnt))|(?:global|flat)_prefetch_b8"
 )
 def _timing_only(statement: Statement) -> Run:

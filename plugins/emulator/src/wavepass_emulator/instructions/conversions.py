@@ -44,6 +44,7 @@ for _float, _integers in (("f16", "i16 u16"), ("f32", "i32 u32"), ("f64", "i32 u
         define(f"v_cvt_T_{_float} s_cvt_T_{_float}", f"T <- {_float}", partial(_to_integer, kind=_kind), T=_kind)
 for _number in range(4):
     define(f"v_cvt_f32_ubyte{_number}", "f32 <- b32", partial(_byte, number=_number))
+define("v_cvt_off_f32_i4", "f32 <- i32", lambda a: (a << 28 >> 28) / 16)
 define("s_cvt_hi_f32_f16", "f32 <- b32", lambda word: TYPES["f16"].values((word >> 16).astype(np.uint16)))
 define("v_cvt_flr_i32_f32 v_cvt_floor_i32_f32", "i32 <- f32", lambda a: _to_integer(np.floor(a), "i32"))
 define("v_cvt_rpi_i32_f32 v_cvt_nearest_i32_f32", "i32 <- f32", lambda a: _to_integer(np.floor(a + 0.5), "i32"))
@@ -63,10 +64,11 @@ def _pack(statement: Statement) -> Run:
 def _narrow_two(statement: Statement, truncates: str | None, name: str) -> Run:
     reads = [operands.source(statement, 1 + slot, TYPES["f32"], slot) for slot in (0, 1)]
     write, kind = operands.result_bits(statement, 0, 32), TYPES[name]
-    finish = operands.output_modifiers(statement)
+    finish = operands.output_modifiers(statement, kind)
 
     def run(wave: Wave) -> None:
-        mode = wave.mode | TOWARD_ZERO if truncates else wave.mode
+        # Whatever the mode, bf16 is rounded to nearest even.
+        mode = wave.mode | TOWARD_ZERO if truncates else wave.mode & ~TOWARD_ZERO if name == "bf16" else wave.mode
         write(wave, pair(*(kind.encode(finish(wave, read(wave)), mode) for read in reads)))
 
     return run

@@ -10,7 +10,9 @@ from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.instructions.transfers import Format, of_active
 from wavepass_emulator.machine.counters import Queue
 from wavepass_emulator.machine.lds import is_masked
-from wavepass_emulator.machine.wave import M0, WORD, Wave
+from wavepass_emulator.machine.poison import Poison
+from wavepass_emulator.machine.registers import M0, WORD
+from wavepass_emulator.machine.wave import Wave
 
 
 def require_cluster(wave: Wave, workgroups: int) -> None:
@@ -29,8 +31,10 @@ def direct_load(statement: Statement, space: str, suffix: str) -> Run:
     statement.note("reads", M0)
 
     def run(wave: Wave) -> None:
-        data = form.widened(locate(wave).read(form.size)).view(np.uint8)
-        wave.group.lds.write(wave, of_active(wave, places) + wave.s[M0] & WORD, data, Queue.LOAD)
+        data, poison = locate(wave).read(form.size)
+        poison = poison and Poison(form.widened(poison.masks).view(np.uint8), poison.origin)
+        addresses = of_active(wave, places) + wave.s[M0] & WORD
+        wave.group.lds.write(wave, addresses, form.widened(data).view(np.uint8), poison, Queue.LOAD)
         wave.issue(Queue.LOAD)
 
     return run
@@ -49,9 +53,9 @@ def _asynchronous(statement: Statement, space: str, loads: str | None, suffix: s
         addresses = of_active(wave, read(wave)).astype(np.int64) + offset & WORD
         if loads:
             is_kept = ~is_masked(addresses)
-            lds.write(wave, addresses[is_kept], places.only(is_kept).read(size), queue)
+            lds.write(wave, addresses[is_kept], *places.only(is_kept).read(size), queue)
         else:
-            places.write(lds.read(wave, addresses, size, queue))
+            places.write(*lds.read(wave, addresses, size, queue))
         wave.issue(queue)
 
     return run

@@ -17,6 +17,12 @@ from wavepass_emulator.machine.wave import Wave
 _ALL = "f16 bf16 f32 f64"
 
 
+def _of_turns(function: Function, turns: Array) -> Array:
+    """Quarter turns give exact results."""
+    values = function(2 * np.pi * np.fmod(turns, 1))
+    return np.where((np.fmod(turns, 0.25) == 0) & (turns != 0), np.round(values) + 0.0, values)
+
+
 def fma(a: Array, b: Array, c: Array) -> Array:
     """For f32 and narrower, whose product is exact. The sum is rounded to odd, so that rounding it again is right."""
     product = a * b
@@ -171,8 +177,8 @@ _TRANSCENDENTALS: dict[str, Function] = {
     "rcp_iflag": np.reciprocal,
     "rsq": lambda a: 1 / np.sqrt(a),
     "sqrt": np.sqrt,
-    "sin": lambda turns: np.sin(2 * np.pi * np.fmod(turns, 1)),
-    "cos": lambda turns: np.cos(2 * np.pi * np.fmod(turns, 1)),
+    "sin": lambda turns: _of_turns(np.sin, turns),
+    "cos": lambda turns: _of_turns(np.cos, turns),
     "tanh": np.tanh,
 }
 for _name, _function in _TRANSCENDENTALS.items():

@@ -8,7 +8,9 @@ from wavepass_emulator.errors import Fault, Unsupported
 from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
-from wavepass_emulator.machine.wave import FIRST_VGPR, M0, Wave
+from wavepass_emulator.machine.poison import members
+from wavepass_emulator.machine.registers import FIRST_VGPR, M0
+from wavepass_emulator.machine.wave import Wave
 
 INDEXED_MOVE = 1 << 8
 """In `Wave.operand_mode`, with the next bit for the result: `s_set_gpr_idx_on` has made `v_mov_b32` relative."""
@@ -25,6 +27,7 @@ def _set_indexing(statement: Statement, state: str) -> Run:
     def run(wave: Wave) -> None:
         wave.operand_mode = wave.operand_mode & _SKIPS_VECTORS | mode
         wave.s[M0] = index(wave) & 255 if mode else wave.s[M0]
+        wave.poison.clear(bits(M0, bool(mode)))
 
     return run
 
@@ -54,7 +57,8 @@ def in_mode(name: str, mode: int) -> str:
 def _move_relative(statement: Statement, indexed: str) -> Run:
     row = statement.vgpr(0, 1, "")
     origin, read = statement.vgpr(1, 1, "") if "s" in indexed else 0, operands.words(statement, 1)
-    statement.note("reads", M0)
+    plain = next(iter(members(statement.reads)), None)
+    statement.stores, statement.reads = 0 if "s" in indexed else statement.reads, bits(M0, 1)
 
     def run(wave: Wave) -> None:
         source, result = origin + wave.s[M0] * ("s" in indexed), row + wave.s[M0] * ("d" in indexed)
@@ -63,6 +67,10 @@ def _move_relative(statement: Statement, indexed: str) -> Run:
         wave.require_landed(bits(FIRST_VGPR + result, 1), "overwrites")
         wave.require_landed(bits(FIRST_VGPR + source, "s" in indexed), "reads")
         np.copyto(wave.v[result], wave.v[source] if "s" in indexed else read(wave), where=wave.where)
+        if plain is not None or "s" in indexed:
+            _move_poison(wave, FIRST_VGPR + result, FIRST_VGPR + source if "s" in indexed else plain or 0)
+        else:
+            wave.poison.mark(FIRST_VGPR + result, wave.poison.v[result] * ~wave.active)
 
     return run
 
@@ -80,5 +88,14 @@ def _move_relative_scalar(statement: Statement, indexed: str, width: str) -> Run
         wave.require_landed(bits(source, count), "reads")
         wave.require_landed(bits(result, count), "overwrites")
         wave.s[result : result + count] = wave.s[source : source + count]
+        for word in range(count):
+            _move_poison(wave, result + word, source + word)
 
     return run
+
+
+def _move_poison(wave: Wave, result: int, source: int) -> None:
+    mask = wave.poison.mask(source)
+    if result >= FIRST_VGPR:
+        mask = np.where(wave.active, mask, wave.poison.mask(result))
+    wave.poison.mark(result, mask, wave.origin_of(source))

@@ -13,6 +13,15 @@ from wavepass_emulator.machine.numbers import Array, fields
 _ALL = "i16 u16 i32 u32 i64 u64"
 
 
+def _saturated_sum(a: Array, b: Array) -> Array:
+    if a.dtype == object:  # `clamp` asks for exact sums, and holds the result to its range afterwards
+        exact: Array = a + b
+        return exact
+    limits = np.iinfo(a.dtype)
+    total: Array = np.clip(a.astype(np.int64) + b, limits.min, limits.max).astype(a.dtype)
+    return total
+
+
 def _wide(values: Array) -> Array:
     """As 64-bit integers of the same signedness. Python's own, which `clamp` works in, are wide enough."""
     return values if values.dtype == object else values.astype(np.uint64 if values.dtype.kind == "u" else np.int64)
@@ -115,7 +124,7 @@ define("v_mul_lo_T", "T <- T T", np.multiply, T="u16 u32")
 define("v_mul_u64", "u64 <- u64 u64", np.multiply)
 define("v_mul_hi_T", "T <- T T", lambda a, b: _wide(a) * _wide(b) >> 32, T="i32 u32")
 define("v_mad_T", "T <- T T T", lambda a, b, c: a * b + c, T="i16 u16 u32")
-define("v_mad_legacy_T", "u32 <- T T T", lambda a, b, c: (a * b + c).view(np.uint16), T="i16 u16")
+define("v_mad_legacy_T", "T <- T T T", lambda a, b, c: a * b + c, T="i16 u16")
 for _sign in "iu":
     _32, _64 = f"{_sign}32", f"{_sign}64"
     _low_product = partial(_product_24, is_signed=_sign == "i")
@@ -136,8 +145,8 @@ define("v_min3_T", "T <- T T T", lambda a, b, c: np.minimum(np.minimum(a, b), c)
 define("v_max3_T", "T <- T T T", lambda a, b, c: np.maximum(np.maximum(a, b), c), T=_ALL)
 define("v_minmax_T", "T <- T T T", lambda a, b, c: np.maximum(np.minimum(a, b), c), T="i32 u32")
 define("v_maxmin_T", "T <- T T T", lambda a, b, c: np.minimum(np.maximum(a, b), c), T="i32 u32")
-define("v_add_min_T", "T <- T T T", lambda a, b, c: np.minimum(a + b, c), T="i16 u16 i32 u32")
-define("v_add_max_T", "T <- T T T", lambda a, b, c: np.maximum(a + b, c), T="i16 u16 i32 u32")
+define("v_add_min_T", "T <- T T T", lambda a, b, c: np.minimum(_saturated_sum(a, b), c), T="i16 u16 i32 u32")
+define("v_add_max_T", "T <- T T T", lambda a, b, c: np.maximum(_saturated_sum(a, b), c), T="i16 u16 i32 u32")
 define("v_med3_T", "T <- T T T", median, T=_ALL)
 
 define("v_not_T", "T <- T", np.invert, T="b16 b32")
@@ -151,7 +160,8 @@ define("v_ashrrev_T", "T <- b32 T", lambda n, a: a >> _count(n, a), T="i32 i64")
 define("v_lshlrev_b16", "b16 <- b16 b16", lambda n, a: a << (n & 15))
 define("v_lshrrev_b16", "b16 <- b16 b16", lambda n, a: a >> (n & 15))
 define("v_ashrrev_i16", "i16 <- i16 i16", lambda n, a: a >> (n & 15))
-define("v_lshl_add_T", "T <- T b32 T", lambda a, n, c: (a << _count(n, a)) + c, T="u32 u64")
+define("v_lshl_add_u32", "u32 <- u32 b32 u32", lambda a, n, c: (a << _count(n, a)) + c)
+define("v_lshl_add_u64", "u64 <- u64 b32 u64", lambda a, n, c: (a << _count(n & 7, a)) + c)
 _THREE_WORDS: dict[str, Function] = {
     "v_or3_b32": lambda a, b, c: a | b | c,
     "v_xor3_b32": lambda a, b, c: a ^ b ^ c,

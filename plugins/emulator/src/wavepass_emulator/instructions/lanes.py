@@ -10,7 +10,8 @@ from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.counters import Queue
 from wavepass_emulator.machine.numbers import TYPES, Array
-from wavepass_emulator.machine.wave import FIRST_VGPR, Wave
+from wavepass_emulator.machine.registers import FIRST_VGPR
+from wavepass_emulator.machine.wave import Wave
 
 
 @semantics(r"v_readfirstlane_b32")

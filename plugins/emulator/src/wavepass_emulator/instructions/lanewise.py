@@ -7,6 +7,7 @@ source `old` is the result register's old value. Floats arrive as f64.
 """
 
 import operator
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,9 +19,11 @@ from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import NAMED
 from wavepass_emulator.machine.numbers import Array
-from wavepass_emulator.machine.wave import EXEC, WORD, Wave, mask_of
+from wavepass_emulator.machine.registers import EXEC, WORD
+from wavepass_emulator.machine.wave import Wave, mask_of
 
 Function = Callable[..., Any]
+_MAY_OVERFLOW = re.compile(r"add|sub|mul|mad|dot|sad")
 
 
 @attrs.frozen
@@ -77,8 +80,17 @@ def saturating(statement: Statement, entry: Entry) -> Function:
     kind = entry.results[0]
     if len(entry.results) > 1 or kind[0] not in "iu" or not statement.flag("clamp"):
         return entry.function
+    if not _MAY_OVERFLOW.search(statement.name):
+        return entry.function
     limits = statement.type(kind).limits
-    return lambda *values: np.clip(entry.function(*(each.astype(object) for each in values)), limits.min, limits.max)
+    are_exact = [source[0] in "iu" or source == "old" for source in entry.sources]
+
+    def function(*values: Array) -> Array:
+        widened = (each.astype(object) if is_exact else each for each, is_exact in zip(values, are_exact, strict=True))
+        held: Array = np.clip(entry.function(*widened), limits.min, limits.max)
+        return held
+
+    return function
 
 
 def compare(name: str, sources: str, function: Function, T: str) -> None:

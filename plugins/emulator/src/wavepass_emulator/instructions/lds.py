@@ -6,11 +6,12 @@ from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.atomics import Atomic
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
-from wavepass_emulator.instructions.transfers import Format, of_active
+from wavepass_emulator.instructions.transfers import Format, of_active, reshaped
 from wavepass_emulator.machine.counters import Queue
-from wavepass_emulator.machine.memory import spans
-from wavepass_emulator.machine.numbers import Array
-from wavepass_emulator.machine.wave import WORD, Wave
+from wavepass_emulator.machine.numbers import Array, spans
+from wavepass_emulator.machine.poison import Poison, poison_of
+from wavepass_emulator.machine.registers import WORD
+from wavepass_emulator.machine.wave import Wave
 
 _TWO_ADDRESSES = r"(2st64|2|_2addr_stride64|_2addr)?"
 
@@ -29,7 +30,7 @@ def _load(statement: Statement, two: str | None, suffix: str) -> Run:
     land, addresses = form.landing(statement, 0, parts), _addresses(statement, 1, form.size, two)
 
     def run(wave: Wave) -> None:
-        land(wave, wave.group.lds.read(wave, addresses(wave), form.size).reshape(-1, parts * form.size), Queue.LDS)
+        land(wave, *reshaped(wave.group.lds.read(wave, addresses(wave), form.size), parts * form.size), Queue.LDS)
 
     return run
 
@@ -38,11 +39,10 @@ def _load(statement: Statement, two: str | None, suffix: str) -> Run:
 def _store(statement: Statement, two: str | None, suffix: str) -> Run:
     form = Format(suffix)
     addresses = _addresses(statement, 0, form.size, two)
-    reads = [form.stored(statement, index) for index in ((1, 2) if two else (1,))]
+    fetch = form.stored(statement, *((1, 2) if two else (1,)))
 
     def run(wave: Wave) -> None:
-        data = of_active(wave, np.concatenate([read(wave) for read in reads], axis=1))
-        wave.group.lds.write(wave, addresses(wave), data.reshape(-1, form.size))
+        wave.group.lds.write(wave, addresses(wave), *reshaped(fetch(wave), form.size))
         wave.issue(Queue.LDS)
 
     return run
@@ -52,13 +52,12 @@ def _store(statement: Statement, two: str | None, suffix: str) -> Run:
 def _atomic(statement: Statement, suffix: str) -> Run:
     atomic, first = Atomic.named(suffix), int("_rtn" in suffix)
     form = Format(f"b{8 * atomic.size}")
-    land = form.landing(statement) if first else lambda wave, data, queue: wave.issue(queue)
+    land = form.landing(statement) if first else lambda wave, data, poison, queue: wave.issue(queue)
     addresses = _addresses(statement, first)
-    reads = [form.stored(statement, first + 1 + number) for number in range(atomic.sources)]
+    fetch = form.stored(statement, *range(first + 1, first + 1 + atomic.sources))
 
     def run(wave: Wave) -> None:
-        data = of_active(wave, np.concatenate([read(wave) for read in reads], axis=1))
-        land(wave, update_lds(wave, atomic, addresses(wave), data), Queue.LDS)
+        land(wave, *update_lds(wave, atomic, addresses(wave), *fetch(wave)), Queue.LDS)
 
     return run
 
@@ -77,12 +76,22 @@ def _arrive_after_loads(statement: Statement) -> Run:
 def arrive(wave: Wave, addresses: Array, behind: Queue) -> None:
     """Count one arrival at each of these LDS barriers, which tells those who wait there that a queue has drained."""
     ones = np.ones((len(addresses), 1), np.uint64).view(np.uint8)
-    update_lds(wave, Atomic.named("atomic_barrier_arrive_b64"), addresses, ones, behind)
+    update_lds(wave, Atomic.named("atomic_barrier_arrive_b64"), addresses, ones, None, behind)
 
 
-def update_lds(wave: Wave, atomic: Atomic, addresses: Array, data: Array, queue: Queue = Queue.LDS) -> Array:
+def update_lds(
+    wave: Wave, atomic: Atomic, addresses: Array, data: Array, poison: Poison | None, queue: Queue = Queue.LDS
+) -> tuple[Array, Poison | None]:
+    """Return the old bytes. Any poison in them or in the operands spoils the whole of the new value."""
     lds, where = wave.group.lds, spans(addresses, atomic.size)
     lds.begin_atomic(wave, addresses, atomic.size, queue)
-    return atomic.apply(
+    old_poison = lds.shadow.read(where, wave.line)
+    if atomic.is_swap:
+        lds.shadow.write(where, poison)
+    for each in filter(None, () if atomic.is_swap else (old_poison, poison)):
+        spoilt = where[each.masks.any(axis=1)]
+        lds.shadow.write(spoilt, poison_of(np.full(spoilt.shape, 0xFF, np.uint8), each.origin))
+    old = atomic.apply(
         addresses, data, lambda lanes: lds.data[where[lanes]], lambda lanes, new: lds.data.put(where[lanes], new)
     )
+    return old, old_poison

@@ -64,6 +64,8 @@ def _result_places(shape: _Shape, bits: int) -> Array:
     run = 8 if shape.lanes == 32 else 1 if bits == 64 else 4
     groups = shape.lanes // shape.size
     row = (element // run * groups + lane // shape.size) * run + element % run
+    if (shape.size, bits) == (4, 64):  # each row of lanes holds one row of all four blocks
+        row = lane // 4 % 4 * 4 + lane // 16 + element
     places: Array = row * shape.size + lane % shape.size
     return places
 
@@ -135,19 +137,34 @@ def _mfma(
 ) -> Run:
     _require_lanes(statement, 64)
     shape, kind, lane = _Shape(64, int(size), int(depth), int(blocks or 1)), TYPES[result], np.arange(64)
-    if not shape.groups or shape.depth % shape.groups or shape.size**2 * shape.blocks < 256:
+    if not shape.groups or shape.depth % shape.groups or shape.size**2 * shape.blocks < 64:
         raise Unsupported("this shape is not emulated")
     cbsz, blgp = statement.number("cbsz") % 8, statement.number("blgp") % 8
     if first == "f8f6f4":
         a, b = (_input(statement, index, shape, _mixed_format(code)) for index, code in ((1, cbsz), (2, blgp)))
     else:
-        span = max(1, 64 >> cbsz)
-        a = _input(statement, 1, shape, first, (lane % span + span * statement.number("abid")) % 64 if cbsz else None)
+        a = _broadcast(statement, shape, first, cbsz) if cbsz else _input(statement, 1, shape, first)
         b = _input(statement, 2, shape, second or first, _B_LANES[blgp](lane) if blgp else None)
     if scaled:
         a, b = (_scaled(read, _mfma_scales(statement, slot, shape)) for slot, read in enumerate((a, b)))
     a, b, c = map(_changed, (a, b, _addend(statement, shape, kind)), statement.numbers("neg", 3))
     return _multiply(statement, shape, kind, a, b, c)
+
+
+def _broadcast(statement: Statement, shape: _Shape, name: str, cbsz: int) -> operands.Read:
+    """AMD's calculator shares a block of A among its neighbours, and AMD's simulator shares a part of the wave."""
+    lane, abid, span = np.arange(64), statement.number("abid"), max(1, 64 >> cbsz)
+    block = lane // shape.size % shape.blocks
+    shared = (block >> cbsz << cbsz | abid) % shape.blocks
+    by_blocks = _input(statement, 1, shape, name, lane + (shared - block) * shape.size)
+    by_lanes = _input(statement, 1, shape, name, (lane % span + span * abid) % 64)
+
+    def read(wave: Wave) -> Array:
+        if not np.array_equal(values := by_blocks(wave), by_lanes(wave), equal_nan=True) and not wave.is_on_trial:
+            raise Unsupported(f"the sources disagree on which block of A cbsz:{cbsz} abid:{abid} picks here")
+        return values
+
+    return read
 
 
 def _mixed_format(number: int) -> str:

@@ -1,17 +1,20 @@
 """Loads, stores and atomics between registers and global memory or scratch."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wavepass_emulator.instructions import operands
-from wavepass_emulator.instructions.addressing import locator, resource
+from wavepass_emulator.instructions.addressing import Places, asks_for_coherence, locator, resource
 from wavepass_emulator.instructions.atomics import Atomic
 from wavepass_emulator.instructions.copies import direct_load, require_cluster
 from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
-from wavepass_emulator.instructions.transfers import Format, of_active
+from wavepass_emulator.instructions.transfers import Format
 from wavepass_emulator.machine.counters import Queue
-from wavepass_emulator.machine.numbers import TYPES, signed
-from wavepass_emulator.machine.wave import M0, Wave
+from wavepass_emulator.machine.numbers import TYPES, Array, signed
+from wavepass_emulator.machine.registers import M0, WORD
+from wavepass_emulator.machine.wave import Wave
 
 _SPACE = r"(global|flat|scratch|buffer|cluster)"
 
@@ -27,7 +30,7 @@ def _load(statement: Statement, space: str, suffix: str) -> Run:
         if space == "cluster":
             require_cluster(wave, wave.s[M0])
         places = locate(wave)
-        land(wave, places.read(form.size), places.queue(Queue.LOAD))
+        land(wave, *places.read(form.size), places.queue(Queue.LOAD))
 
     return run
 
@@ -35,11 +38,11 @@ def _load(statement: Statement, space: str, suffix: str) -> Run:
 @semantics(rf"{_SPACE}_store_(?!async)(\w+)")
 def _store(statement: Statement, space: str, suffix: str) -> Run:
     form, is_buffer = Format(suffix), space == "buffer"
-    read, locate = form.stored(statement, 1 - is_buffer), locator(statement, space, is_buffer, 2, form.size)
+    fetch, locate = form.stored(statement, 1 - is_buffer), locator(statement, space, is_buffer, 2, form.size)
 
     def run(wave: Wave) -> None:
         places = locate(wave)
-        places.write(of_active(wave, read(wave)))
+        places.write(*fetch(wave))
         wave.issue(places.queue(wave.in_flight.stores))
 
     return run
@@ -49,21 +52,21 @@ def _store(statement: Statement, space: str, suffix: str) -> Run:
 def _atomic(statement: Statement, space: str, suffix: str) -> Run:
     atomic = Atomic.named(suffix)
     returns = statement.flag("sc0") or statement.flag("glc") or "RETURN" in (statement.word("th") or "")
-    count = atomic.size * atomic.sources // 4
+    operand = Format(f"b{8 * atomic.size * atomic.sources}")
     if space == "buffer":
         # The old value replaces the first half of the data.
-        read, locate = operands.data(statement, 0, count), locator(statement, space, 1, 2, atomic.size)
+        fetch, locate = operand.stored(statement, 0), locator(statement, space, 1, 2, atomic.size)
         statement.operands[0] = statement.operand(0).first(atomic.size // 4)
     else:
-        read = operands.data(statement, returns + 1, count)
+        fetch = operand.stored(statement, returns + 1)
         locate = locator(statement, space, returns, returns + 2, atomic.size)
     land = Format(f"b{8 * atomic.size}").landing(statement) if returns else None
 
     def run(wave: Wave) -> None:
         places = locate(wave)
-        old = places.update(atomic, of_active(wave, read(wave)))
+        old = places.update(atomic, *fetch(wave))
         if land:
-            land(wave, old, places.queue(Queue.LOAD))
+            land(wave, *old, places.queue(Queue.LOAD))
         else:
             wave.issue(places.queue(wave.in_flight.stores))
 
@@ -79,15 +82,60 @@ def _scalar_load(statement: Statement, is_buffer: str | None, suffix: str) -> Ru
     offset = operands.scalar(statement, 2) if len(statement.operands) > 2 else lambda wave: 0
     is_register = len(statement.operands) > 2 and bool(statement.operand(2).registers)
     scale, constant = size if statement.flag("scale_offset") else 1, statement.number("offset")
+    is_coherent = asks_for_coherence(statement)
 
     def run(wave: Wave) -> None:
         start = (offset(wave) * scale if is_register else signed(offset(wave), 32)) + constant
         base, records, stride = buffer(wave) if buffer else (pointer(wave), start + size, 1)
         inside = min(size, max(0, records * max(stride, 1) - start) // unit * unit)
         data = np.zeros((1, size), np.uint8)
+        memory, address = wave.group.memory, signed(base + start, 64) // unit * unit
         if inside:
-            data[:, :inside] = wave.group.memory.read_scalar(wave, signed(base + start, 64) // unit * unit, inside)
-        wave.issue(Queue.SCALAR, bits(first, form.registers))
-        wave.s[first : first + form.registers] = form.widened(data)[0].tolist()
+            data[:, :inside] = memory.read_scalar(wave, address, inside)
+        if is_coherent:
+            memory.races.synchronise(wave)
+        race = memory.races.read(wave, np.array([address]), inside) if inside and not is_coherent else None
+        _land_scalars(wave, first, form.widened(data)[0])
+        for word in np.flatnonzero(race.masks[0]) // 4 if race else ():
+            wave.poison.mark(first + int(word), WORD, race and race.origin)
+
+    return run
+
+
+def _land_scalars(wave: Wave, first: int, words: Array) -> None:
+    wave.issue(Queue.SCALAR, bits(first, len(words)))
+    wave.s[first : first + len(words)] = words.tolist()
+    wave.poison.clear(bits(first, len(words)))
+
+
+def _scalar_place(statement: Statement) -> Callable[[Wave], Places]:
+    pointer, constant = operands.scalar(statement, 1, TYPES["u64"]), statement.number("offset")
+    offset = operands.scalar(statement, 2) if len(statement.operands) > 2 else lambda wave: 0
+    return lambda wave: Places(wave, np.array([signed(pointer(wave) + signed(offset(wave), 32) + constant, 64) & ~3]))
+
+
+@semantics(r"s_store_(\w+)")
+def _scalar_store(statement: Statement, suffix: str) -> Run:
+    count, place = Format(suffix).registers, _scalar_place(statement)
+    first = statement.sgpr(0, count)
+
+    def run(wave: Wave) -> None:
+        place(wave).write(np.array([wave.s[first : first + count]], np.uint32).view(np.uint8), None)
+        wave.issue(Queue.SCALAR)
+
+    return run
+
+
+@semantics(r"s_atomic_(\w+)")
+def _scalar_atomic(statement: Statement, suffix: str) -> Run:
+    """Once for the wave, whatever EXEC is. With `glc` the old value replaces the first half of the data."""
+    atomic, place, returns = Atomic.named(suffix), _scalar_place(statement), statement.flag("glc")
+    count = atomic.size * atomic.sources // 4
+    first = statement.sgpr(0, count)
+    statement.note("loads", first, returns * atomic.size // 4)
+
+    def run(wave: Wave) -> None:
+        old, _ = place(wave).update(atomic, np.array([wave.s[first : first + count]], np.uint32).view(np.uint8), None)
+        _land_scalars(wave, first, old.view(np.uint32)[0, : returns * atomic.size // 4])
 
     return run

@@ -9,8 +9,19 @@ from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.wave import Wave
 
-_REGISTER_NAMES = {1: "MODE", 26: "SCHED_MODE", 28: "IB_STS2"}
+_REGISTER_NAMES = {1: "MODE", 4: "HW_ID", 20: "XCC_ID", 23: "HW_ID1", 24: "HW_ID2", 26: "SCHED_MODE", 28: "IB_STS2"}
 _SETTABLE = {"MODE": "mode", "SCHED_MODE": "schedule_mode"}
+_SIMDS, _DIES = 4, 8
+# Workgroups go round the dies, and each runs alone on its die's first compute unit.
+_READABLE: dict[str, Callable[[Wave], int]] = {
+    "MODE": lambda wave: wave.mode,
+    "SCHED_MODE": lambda wave: wave.schedule_mode,
+    "IB_STS2": lambda wave: (wave.group.cluster.size > 1) << 6 | wave.group.rank << 21,
+    "XCC_ID": lambda wave: (wave.group.serial - 1) % _DIES,
+    "HW_ID": lambda wave: wave.index // _SIMDS | wave.index % _SIMDS << 4,
+    "HW_ID1": lambda wave: wave.index // _SIMDS | wave.index % _SIMDS << 8,
+    "HW_ID2": lambda wave: 0,
+}
 
 
 @semantics(r"s_set_vgpr_msb")
@@ -67,15 +78,9 @@ def _set_mode(statement: Statement, kind: str) -> Run:
 @semantics(r"s_getreg_b32")
 def _get_register(statement: Statement) -> Run:
     write, (name, first, width) = operands.scalar_result(statement, 0), _hardware_field(statement, 1)
-    if name not in (*_SETTABLE, "IB_STS2"):
+    if (read := _READABLE.get(name)) is None:
         raise Unsupported("that hardware register is not emulated")
-
-    def run(wave: Wave) -> None:
-        cluster_status = (wave.group.cluster.size > 1) << 6 | wave.group.rank << 21
-        value = getattr(wave, _SETTABLE[name]) if name in _SETTABLE else cluster_status
-        write(wave, value >> first & bits(0, width))
-
-    return run
+    return lambda wave: write(wave, read(wave) >> first & bits(0, width))
 
 
 @semantics(r"s_(?:mem(?:real)?time|get_shader_cycles_u64)")

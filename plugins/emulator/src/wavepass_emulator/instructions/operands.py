@@ -8,8 +8,9 @@ import numpy as np
 from wavepass_emulator.instructions.dpp import shuffle_of
 from wavepass_emulator.instructions.statement import Statement
 from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE
-from wavepass_emulator.machine.numbers import DX10_CLAMP, TYPES, UNSIGNED, Array, Type
-from wavepass_emulator.machine.wave import WORD, Wave, lanes_of, mask_of
+from wavepass_emulator.machine.numbers import DX10_CLAMP, IEEE, TYPES, UNSIGNED, Array, Type
+from wavepass_emulator.machine.registers import WORD
+from wavepass_emulator.machine.wave import Wave, lanes_of, mask_of
 
 Read = Callable[[Wave], Array]
 Write = Callable[[Wave, Array], None]
@@ -105,7 +106,9 @@ def data(statement: Statement, index: int, count: int) -> Read:
 
 def data_result(statement: Statement, index: int, count: int, use: str = "writes") -> Write:
     row = statement.vgpr(index, count, use)
-    return lambda wave, rows: np.copyto(wave.v[row : row + count], rows.view(np.uint32).T, where=wave.where)
+    shuffle = shuffle_of(statement)
+    where = shuffle.enabled if shuffle else lambda wave: wave.where
+    return lambda wave, rows: np.copyto(wave.v[row : row + count], rows.view(np.uint32).T, where=where(wave))
 
 
 def source(statement: Statement, index: int, kind: Type, slot: int | None = None, *, is_high: bool = False) -> Read:
@@ -141,19 +144,22 @@ def result(statement: Statement, index: int, kind: Type, sources: int = 1) -> Wr
     write = result_bits(statement, index, kind.bits, sources)
     if not kind.is_float:
         return lambda wave, values: write(wave, kind.encode(values))
-    finish = output_modifiers(statement)
+    finish = output_modifiers(statement, kind)
     return lambda wave, values: write(wave, kind.encode(finish(wave, values), wave.mode))
 
 
-def output_modifiers(statement: Statement) -> Callable[[Wave, Array], Array]:
+def output_modifiers(statement: Statement, kind: Type) -> Callable[[Wave, Array], Array]:
     scale, clamps = statement.number("mul", 1) / statement.number("div", 1), statement.flag("clamp")
     if scale == 1 and not clamps:
         return lambda wave, values: values
-    always = statement.kernel.chip.always_clamps_nan
+    has_ieee_mode = statement.kernel.chip.has_ieee_mode
 
     def finish(wave: Wave, values: Array) -> Array:
-        at_least = np.fmax if always or wave.mode & DX10_CLAMP else np.maximum
-        return np.minimum(at_least(values * scale, 0.0), 1.0) + 0.0 if clamps else values * scale
+        # Hardware ignores `mul` and `div` in IEEE mode, and where results may be denormal.
+        if scale != 1 and not (has_ieee_mode and wave.mode & IEEE) and not kind.keeps_denormal_results(wave.mode):
+            values = values * scale + 0.0
+        at_least = np.fmax if not has_ieee_mode or wave.mode & DX10_CLAMP else np.maximum
+        return np.minimum(at_least(values, 0.0), 1.0) + 0.0 if clamps else values
 
     return finish
 
@@ -175,7 +181,9 @@ def result_bits(statement: Statement, index: int, width: int, sources: int = 1) 
     elif statement.word("dst_unused") is None and width == 16:
         shift = 16 * (operand.text.endswith(".h") or any(statement.numbers("op_sel", 4)[sources:]))
         # Elsewhere only the instructions that have an `op_sel` keep the other half.
-        has_op_sel = sources == 3 or statement.name in ("v_add_i16", "v_sub_i16")
+        has_op_sel = (sources == 3 and "legacy" not in statement.name) or statement.name.startswith(
+            ("v_add_i16", "v_sub_i16", "v_cvt_scalef32_")
+        )
         others = _PRESERVE if statement.kernel.chip.keeps_other_half or has_op_sel else _PAD
     if width == 32:
         return lambda wave, bits: np.copyto(wave.v[row], bits, where=where(wave))

@@ -5,12 +5,14 @@ import numpy as np
 from wavepass_emulator.errors import Unsupported
 from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.conversions import pair
+from wavepass_emulator.instructions.dpp import shuffle_of
 from wavepass_emulator.instructions.floats import fma
 from wavepass_emulator.instructions.lanewise import ENTRIES, saturating
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.numbers import TYPES, UNSIGNED, Array, Type
-from wavepass_emulator.machine.wave import FIRST_VGPR, WORD, Wave
+from wavepass_emulator.machine.registers import FIRST_VGPR, WORD
+from wavepass_emulator.machine.wave import Wave
 
 
 @semantics(r"v_pk_mov_b32")
@@ -27,12 +29,13 @@ def _twice(statement: Statement, name: str) -> Run:
         raise Unsupported("unknown instruction")
     kind, function = TYPES[entry.results[0]], saturating(statement, entry)
     reads = [_both(statement, 0 if each == "old" else 1 + slot, kind, slot) for slot, each in enumerate(entry.sources)]
-    finish = operands.output_modifiers(statement) if kind.is_float else lambda wave, values: values
-    row = statement.vgpr(0, kind.bits // 16, "writes")
+    finish = operands.output_modifiers(statement, kind) if kind.is_float else lambda wave, values: values
+    row, shuffle = statement.vgpr(0, kind.bits // 16, "writes"), shuffle_of(statement)
 
     def run(wave: Wave) -> None:
         bits = kind.encode(finish(wave, function(*[read(wave) for read in reads])), wave.mode)
-        np.copyto(wave.v[row : row + kind.bits // 16], pair(*bits) if kind.bits == 16 else bits, where=wave.where)
+        where = shuffle.enabled(wave) if shuffle else wave.where
+        np.copyto(wave.v[row : row + kind.bits // 16], pair(*bits) if kind.bits == 16 else bits, where=where)
 
     return run
 
@@ -52,7 +55,7 @@ def _mixed(statement: Statement, half: str | None, result: str, of_bf16: str | N
     kinds = [narrow if is_narrow else TYPES["f32"] for is_narrow in statement.numbers("op_sel_hi", 3)]
     reads = [operands.source(statement, 1 + slot, kind, slot) for slot, kind in enumerate(kinds)]
     statement.word("op_sel")
-    finish, row = operands.output_modifiers(statement), statement.vgpr(0, 1, "writes")
+    finish, row = operands.output_modifiers(statement, TYPES["f32"]), statement.vgpr(0, 1, "writes")
 
     def run(wave: Wave) -> None:
         bits = TYPES["f32"].encode(finish(wave, fma(*[read(wave) for read in reads])), wave.mode)
@@ -69,6 +72,8 @@ def _both(statement: Statement, index: int, kind: Type, slot: int) -> operands.R
     halves = [statement.numbers("op_sel", 3)[slot] & 1, statement.numbers("op_sel_hi", 3, 1)[slot] & 1]
     negations = [[statement.numbers(key, 3)[slot] << kind.bits - 1] for key in ("neg_lo", "neg_hi")]
     signs, operand = np.array(negations, UNSIGNED[kind.bits]), statement.operand(index)
+    if operand.is_negated or operand.is_absolute:
+        raise Unsupported("a sign modifier on a packed source is not emulated")
     if kind.bits == 32 and operand.is_vector:
         first = statement.vgpr(index, 2, "")
         rows = np.array(halves) + first
@@ -79,6 +84,8 @@ def _both(statement: Statement, index: int, kind: Type, slot: int) -> operands.R
         read = operands.words(statement, index, TYPES[f"b{2 * kind.bits}"])
     else:
         read = _constant_pair(statement, index, kind)
+    if slot == 0 and (shuffle := shuffle_of(statement)):
+        read = shuffle.reading(read)
     shifts = np.array(halves, UNSIGNED[2 * kind.bits])[:, None] * UNSIGNED[2 * kind.bits](kind.bits)
     return lambda wave: kind.values((read(wave) >> shifts).astype(signs.dtype) ^ signs, wave.mode)
 

@@ -15,7 +15,8 @@ from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.symbols import distance_to_symbol
 from wavepass_emulator.instructions.table import NAMED
 from wavepass_emulator.machine.numbers import TYPES, signed
-from wavepass_emulator.machine.wave import EXEC, WORD, Wave
+from wavepass_emulator.machine.registers import EXEC, WORD
+from wavepass_emulator.machine.wave import Wave
 
 _Read = Callable[[Wave], int]
 

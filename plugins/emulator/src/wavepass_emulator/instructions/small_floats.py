@@ -4,6 +4,7 @@ import numpy as np
 
 from wavepass_emulator.errors import Unsupported
 from wavepass_emulator.instructions import operands
+from wavepass_emulator.instructions.dpp import shuffle_of
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.numbers import SATURATE, TYPES, Array, elements, joined
@@ -21,6 +22,10 @@ def _widen(statement: Statement, scaled: str | None, packed: str | None, large: 
         read, first = _bytes(statement, 1, size), 0
     else:
         read, first = _bytes(statement, 1, 4), size * _part_read(statement, size, bool(scaled))
+    if (count, large, small) == (1, "f32", "fp8") and statement.lanes == 32 and statement.flag("clamp"):
+        # Here the bit picks the format E5M3, and clamps nothing.
+        store = operands.result_bits(statement, 0, 32)
+        return lambda wave: store(wave, result.encode(_e5m3(read(wave)[:, first])))
     if count == 1:
         write = operands.result(statement, 0, result, 2 if scaled else 3)
         return lambda wave: write(wave, (elements(read(wave)[:, first : first + 1], source) * scale(wave))[:, 0])
@@ -32,7 +37,7 @@ def _widen(statement: Statement, scaled: str | None, packed: str | None, large: 
 def _narrow(statement: Statement, scaled: str | None, packed: str, small: str, large: str) -> Run:
     source, result, count = TYPES[large], statement.type(small), _count(packed)
     size, inputs = result.bits * count // 8, 2 if (count, large) == (2, "f32") else 1
-    singles = [operands.source(statement, 1 + slot, source) for slot in range(2 * (inputs == 2))]
+    singles = [operands.source(statement, 1 + slot, source, slot) for slot in range(2 * (inputs == 2))]
     whole = singles[0] if singles else _bytes(statement, 1, count * source.bits // 8)
     scale = _scale(statement, 1 + inputs if scaled else None)
     first = size * _part_written(statement, size, inputs + bool(scaled)) if size < 4 else 0
@@ -68,6 +73,12 @@ def _widen_by_blocks(statement: Statement, count: str, large: str, small: str) -
     return run
 
 
+def _e5m3(codes: Array) -> Array:
+    exponents, fractions = (codes >> 3).astype(np.int64), codes & 7
+    values = np.ldexp(fractions / 8 + (exponents > 0), np.maximum(exponents, 1) - 15)
+    return np.where(codes == 0xFF, np.nan, values)
+
+
 def _count(packed: str | None) -> int:
     return int(packed[2:-1] or 2) if packed else 1
 
@@ -76,6 +87,8 @@ def _bytes(statement: Statement, index: int, size: int) -> operands.Read:
     if size > 4:
         return operands.data(statement, index, size // 4)
     read = operands.words(statement, index)
+    if index == 1 and (shuffle := shuffle_of(statement)):
+        read = shuffle.reading(read)
     return lambda wave: read(wave)[:, None].copy().view(np.uint8)
 
 
@@ -94,7 +107,8 @@ def _scale(statement: Statement, index: int | None) -> operands.Read:
 def _part_read(statement: Statement, size: int, is_scaled: bool) -> int:
     """Which byte or half of the source. Each generation has its own way to say it."""
     low, high = statement.numbers("op_sel", 2)[:2]
-    sdwa = statement.choice("src0_sel", {"DWORD": 0, "WORD_0": 0, "WORD_1": 1} | {f"BYTE_{n}": n for n in range(4)})
+    parts = {"DWORD": 0, "WORD_0": 0, "WORD_1": 2 // size} | {f"BYTE_{n}": n for n in range(4) if size == 1}
+    sdwa = statement.choice("src0_sel", parts)
     is_high_half = statement.operand(1).text.endswith(".h")
     return statement.number("byte_sel") or sdwa or is_high_half or (low + 2 * high if is_scaled and size == 1 else low)
 

@@ -14,7 +14,8 @@ from wavepass.targets import opcode_of
 from wavepass_emulator.errors import Fault, Unsupported
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.numbers import TYPES, Type
-from wavepass_emulator.machine.wave import FIRST_VGPR, SCALARS, VCC, Wave
+from wavepass_emulator.machine.registers import FIRST_VGPR, SCALARS, VCC
+from wavepass_emulator.machine.wave import Wave
 
 Run = Callable[[Wave], None]
 
@@ -82,6 +83,8 @@ class Statement:
     reads: int = 0
     writes: int = 0
     loads: int = 0
+    stores: int = 0
+    """Those whose values go to memory. They are not among `reads`."""
     _used: set[int | str] = attrs.Factory(set)
 
     @property
@@ -133,7 +136,7 @@ class Statement:
         return operand.value
 
     def vgpr(self, index: int, count: int = 1, use: str = "reads") -> int:
-        """The first of `count` rows of `Wave.v`. `use` is `reads`, `writes`, `loads`, or empty for none of them."""
+        """The first of `count` rows of `Wave.v`. `use` is `reads`, `writes`, `loads`, `stores`, or empty for none."""
         operand = self.operand(index)
         name = operand.registers[0] if operand.is_vector else ""
         if len(operand.registers) != count or not name[1:].isdigit():
@@ -162,6 +165,8 @@ class Statement:
             self.writes |= bits(first, count)
         elif use == "loads":
             self.loads |= bits(first, count)
+        elif use == "stores":
+            self.stores |= bits(first, count)
 
     def word(self, key: str) -> str | None:
         """A modifier's text, which is empty for a flag; None if it is absent."""

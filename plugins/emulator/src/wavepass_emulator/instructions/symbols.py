@@ -1,22 +1,22 @@
-"""Operands that a linker fills in: the distance from an `s_getpc` to a label or to a table of constants."""
+"""Operands that a linker fills in: the distance from an `s_getpc` to a label or to a variable."""
 
 import re
 from collections.abc import Callable
 
-from wavepass_emulator.constants import constant
 from wavepass_emulator.instructions.statement import Statement
 from wavepass_emulator.machine.memory import CODE
-from wavepass_emulator.machine.wave import WORD, Wave
+from wavepass_emulator.machine.registers import WORD
+from wavepass_emulator.machine.wave import Wave
 
-_RELOCATION = re.compile(r"([\w.$]+)@rel(?:64|32@lo|32@(hi))([-+]\d+)")
-# The addend makes up for how far the literal is from the end of `s_getpc`. The rest is an offset into the table.
+_RELOCATION = re.compile(r"([\w.$]+)@(got)?(?:pc)?rel(?:64|32@lo|32@(hi))?([-+]\d+)")
+# The addend makes up for how far the literal is from the end of `s_getpc`. The rest is an offset into the variable.
 _LOW_LITERAL, _HIGH_LITERAL = 4, 12
 
 
 def distance_to_symbol(statement: Statement, index: int) -> Callable[[Wave], int] | None:
     """None for any other operand. Here every instruction takes 4 bytes."""
     operand, layout = statement.operand(index), statement.layout
-    if operand.registers or operand.value is not None or "@got" in operand.text:
+    if operand.registers or operand.value is not None:
         return None
     above = (pc for pc in range(statement.pc, -1, -1) if getattr(layout.code[pc], "opcode", "") == "s_get_pc_i64")
     if (pc := next(above, None)) is None:
@@ -27,8 +27,11 @@ def distance_to_symbol(statement: Statement, index: int) -> Callable[[Wave], int
         return distance if "64" in statement.name else (distance >> 32 if "_ci_" in statement.name else distance) & WORD
 
     if label := next((name for name in re.findall(r"[\w.$]+", operand.text) if name in layout.labels), None):
+        if "@got" in operand.text:
+            return None
         return lambda wave: part(CODE + 4 * layout.labels[label] - origin)
-    if not (match := _RELOCATION.fullmatch(operand.text)) or not (data := constant(statement.kernel.module, match[1])):
+    match = _RELOCATION.fullmatch(operand.text)
+    if not match or not any(match[1] in variable.labels for variable in statement.kernel.variables):
         return None
-    offset = int(match[3]) - (_HIGH_LITERAL if match[2] else _LOW_LITERAL)
-    return lambda wave: part(wave.group.memory.place(f"the table {match[1]}", data) + offset - origin)
+    symbol, offset = match[1] + "@got" * bool(match[2]), int(match[4]) - (_HIGH_LITERAL if match[3] else _LOW_LITERAL)
+    return lambda wave: part(wave.group.memory.symbols[symbol] + offset - origin)

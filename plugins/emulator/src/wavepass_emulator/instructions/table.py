@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from wavepass_emulator.errors import Unsupported
 from wavepass_emulator.instructions.statement import Run, Statement
-from wavepass_emulator.machine.wave import FIRST_VGPR, Wave
+from wavepass_emulator.machine.registers import FIRST_VGPR
+from wavepass_emulator.machine.wave import Wave
 
 Builder = Callable[..., Run]
 

@@ -5,10 +5,12 @@ import math
 import numpy as np
 
 from wavepass_emulator.errors import Unsupported
+from wavepass_emulator.instructions.addressing import Places
 from wavepass_emulator.instructions.copies import require_cluster
 from wavepass_emulator.instructions.lds import arrive
 from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
+from wavepass_emulator.instructions.transfers import reshaped
 from wavepass_emulator.machine.counters import Queue
 from wavepass_emulator.machine.numbers import Array
 from wavepass_emulator.machine.wave import Wave
@@ -84,7 +86,7 @@ def _copy(statement: Statement, loads: str | None) -> Run:
 
 def _move(wave: Wave, descriptor: _Descriptor, loads: bool) -> None:
     """What lies outside the tensor reads as 0, and is not written."""
-    memory, lds, size = wave.group.memory, wave.group.lds, 1 << descriptor["log2_size"]
+    lds, size = wave.group.lds, 1 << descriptor["log2_size"]
     if descriptor["iterates"]:
         raise Unsupported("a tensor descriptor that iterates is not emulated")
     tile = descriptor.tile()
@@ -96,13 +98,18 @@ def _move(wave: Wave, descriptor: _Descriptor, loads: bool) -> None:
     addresses = descriptor["address"] + size * offsets[is_inside]
     if not loads:
         starts = descriptor["lds_address"] + row_bytes * np.flatnonzero(is_inside)
-        memory.write(wave, addresses, lds.read(wave, starts, max(kept_bytes, 1), Queue.TENSOR))
+        Places(wave, addresses).write(*lds.read(wave, starts, max(kept_bytes, 1), Queue.TENSOR))
         return
     require_cluster(wave, descriptor["workgroups"])
     data = np.zeros((len(offsets), row_bytes), np.uint8)
+    poison = None
     if len(addresses):
-        data[is_inside, :kept_bytes] = memory.read(wave, addresses, kept_bytes)
+        data[is_inside, :kept_bytes], poison = Places(wave, addresses).read(kept_bytes)
+    if poison:
+        masks = np.zeros_like(data)
+        masks[is_inside, :kept_bytes] = poison.masks
+        poison = poison._replace(masks=masks)
     interval, padding = 8 << descriptor["pad_interval"], 4 * (descriptor["pad_amount"] + 1) * descriptor["pads"]
     starts = np.arange(0, total, piece := math.gcd(interval, row_bytes))
     starts += descriptor["lds_address"] + starts // interval * padding
-    lds.write(wave, starts, data.reshape(-1, piece), Queue.TENSOR)
+    lds.write(wave, starts, *reshaped((data, poison), piece), Queue.TENSOR)

@@ -6,13 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from wavepass_emulator.errors import Unsupported
-from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.statement import Statement, bits
 from wavepass_emulator.machine.counters import Queue
 from wavepass_emulator.machine.numbers import TYPES, Array, fields, joined
-from wavepass_emulator.machine.wave import FIRST_VGPR, Wave
+from wavepass_emulator.machine.poison import Poison, members, poison_of
+from wavepass_emulator.machine.registers import FIRST_VGPR
+from wavepass_emulator.machine.wave import Wave
 
-Land = Callable[[Wave, Array, Queue], None]
+Land = Callable[[Wave, Array, Poison | None, Queue], None]
+Fetch = Callable[[Wave], tuple[Array, Poison | None]]
 
 _OLD_NAMES = {"ubyte": "u8", "sbyte": "i8", "byte": "b8", "ushort": "u16", "sshort": "i16", "short": "b16"}
 _OLD_NAMES |= {"dword": "b32", **{f"dwordx{count}": f"b{32 * count}" for count in (2, 3, 4, 8, 16)}}
@@ -45,7 +47,6 @@ class Format:
         if self.size >= 4:
             return data.view(np.uint32)
         words: Array = data.view(TYPES[f"{'ui'[self.is_signed]}{8 * self.size}"].dtype).astype(np.uint32)
-        # With ECC, as these chips have, a load into half a register clears the other half.
         return (words & 0xFFFF) << 16 * self.is_high if self.is_half else words
 
     def landing(self, statement: Statement, index: int = 0, parts: int = 1) -> Land:
@@ -54,22 +55,47 @@ class Format:
         row, transpose = statement.vgpr(index, count, "loads"), self._transposition(statement)
         registers = bits(FIRST_VGPR + row, count)
 
-        def land(wave: Wave, data: Array, queue: Queue) -> None:
-            wave.issue(queue, registers)
-            if len(data) == wave.lanes:
-                wave.v[row : row + count] = self.widened(transpose(data)).T
+        # With ECC, a load into half a register clears the other half.
+        kept = np.uint32(0xFFFF << 16 * (not self.is_high) if self.is_half and not statement.kernel.has_ecc else 0)
+
+        def put(wave: Wave, rows: Array, data: Array) -> None:
+            if len(data) == wave.lanes and not kept:
+                rows[:] = self.widened(transpose(data)).T
             elif self.transposed_bits and len(data):
                 raise Unsupported("a transposing load needs every lane to be active")
             else:
-                wave.v[row : row + count, wave.active] = self.widened(data).T
+                rows[:, wave.active] = self.widened(data).T | rows[:, wave.active] & kept
+
+        def land(wave: Wave, data: Array, poison: Poison | None, queue: Queue) -> None:
+            wave.issue(queue, registers)
+            put(wave, wave.v[row : row + count], data)
+            if not poison and len(data) == wave.lanes and not kept:
+                wave.poison.clear(registers)
+            elif poison or wave.poison.registers & registers:
+                put(wave, masks := wave.poison.v[row : row + count], poison.masks if poison else np.zeros_like(data))
+                for number, mask in enumerate(masks, FIRST_VGPR + row):
+                    wave.poison.mark(number, mask, poison.origin if poison else None)
 
         return land
 
-    def stored(self, statement: Statement, index: int) -> operands.Read:
-        """The bytes of every lane."""
-        read = operands.data(statement, index, self.registers)
-        first = 2 * (self.is_high or statement.operand(index).text.endswith(".h"))
-        return lambda wave: read(wave)[:, first : first + self.size]
+    def stored(self, statement: Statement, *indices: int) -> Fetch:
+        """The bytes that the active lanes have in these operands, side by side."""
+        starts = [statement.vgpr(index, self.registers, "stores") for index in indices]
+        rows = [row for start in starts for row in range(start, start + self.registers)]
+        registers = sum(1 << FIRST_VGPR + row for row in set(rows))
+        first = 2 * (self.is_high or statement.operand(indices[0]).text.endswith(".h"))
+
+        def gather(wave: Wave, file: Array) -> Array:
+            data = of_active(wave, file.take(rows, axis=0).T.copy().view(np.uint8))
+            return data[:, first : first + self.size * len(indices)]
+
+        def fetch(wave: Wave) -> tuple[Array, Poison | None]:
+            poisoned = members(registers & wave.poison.registers)
+            number = next((n for n in poisoned if of_active(wave, wave.poison.v[n - FIRST_VGPR]).any()), None)
+            poison = None if number is None else poison_of(gather(wave, wave.poison.v), wave.origin_of(number))
+            return gather(wave, wave.v), poison
+
+        return fetch
 
     def _transposition(self, statement: Statement) -> Callable[[Array], Array]:
         if not (width := self.transposed_bits):
@@ -80,6 +106,12 @@ class Format:
         lane = np.arange(statement.lanes)[:, None]
         places = origin(lane, np.arange(count)) * count + lane % count
         return lambda data: joined(fields(data, width).take(places), width)
+
+
+def reshaped(loaded: tuple[Array, Poison | None], size: int) -> tuple[Array, Poison | None]:
+    """In rows of `size` bytes."""
+    data, poison = loaded
+    return data.reshape(-1, size), poison and Poison(poison.masks.reshape(-1, size), poison.origin)
 
 
 def of_active(wave: Wave, values: Array) -> Array:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wavepass_emulator.errors import Fault
+from wavepass_emulator.errors import Fault, Race
 from wavepass_emulator.machine.counters import Queue
-from wavepass_emulator.machine.memory import poisoned, spans
-from wavepass_emulator.machine.numbers import Array
+from wavepass_emulator.machine.memory import poisoned
+from wavepass_emulator.machine.numbers import Array, spans
+from wavepass_emulator.machine.poison import Poison, Shadow
 
 if TYPE_CHECKING:
     from wavepass_emulator.machine.wave import Wave
@@ -34,6 +35,7 @@ def is_masked(addresses: Array) -> Array:
 class Lds:
     def __init__(self, size: int, waves: int) -> None:
         self.data = poisoned(size)
+        self.shadow = Shadow(size, "LDS")
         self._writes = np.zeros(size, np.int64)
         self._reads: dict[int, Array] = {}
         self._last_read: dict[int, int] = {}
@@ -65,21 +67,24 @@ class Lds:
     def learn(self, wave: "Wave", clock: Array) -> None:
         np.maximum(self._known[wave.index], clock, out=self._known[wave.index])
 
-    def read(self, wave: "Wave", addresses: Array, size: int, queue: Queue = Queue.LDS) -> Array:
+    def read(self, wave: "Wave", addresses: Array, size: int, queue: Queue = Queue.LDS) -> tuple[Array, Poison | None]:
         """Call this, like `write`, before the wave counts the access."""
         where = self._locate(addresses, size, "reads")
         stamps = self._writes.take(where)
         if self._unknown(wave, stamps).any():
             if (is_atomic := stamps >> _AGENT == self._atomic).any():
+                wave.group.memory.races.synchronise(wave)
                 self.learn(wave, self._atomics_clock)
             self._refuse(wave, "reads", "write", where, stamps, ~is_atomic)
         agent, stamp = self._next(wave, queue)
         if agent not in self._reads:
             self._reads[agent] = np.zeros_like(self._writes)
         self._reads[agent][where] = self._last_read[agent] = stamp
-        return self.data.take(where)
+        return self.data.take(where), self.shadow.read(where, wave.line)
 
-    def write(self, wave: "Wave", addresses: Array, data: Array, queue: Queue = Queue.LDS) -> None:
+    def write(
+        self, wave: "Wave", addresses: Array, data: Array, poison: Poison | None, queue: Queue = Queue.LDS
+    ) -> None:
         is_kept = ~is_masked(addresses)
         where, data = self._locate(addresses[is_kept], data.shape[1], "writes"), data[is_kept]
         agent, stamp = self._next(wave, queue)
@@ -95,10 +100,12 @@ class Lds:
                 self._refuse(wave, "writes", "read", where, self._reads[reader].take(where), spoils_reads)
         self._writes[where] = np.where(is_open, 0, stamp) if queue is Queue.LDS else stamp
         self.data[where] = data
+        self.shadow.write(where, poison and poison.only(is_kept))
 
     def begin_atomic(self, wave: "Wave", addresses: Array, size: int, queue: Queue) -> None:
         """Atomics order the waves that use them, as a lock or a counter does. The caller changes `data`."""
         where = self._locate(addresses, size, "updates")
+        wave.group.memory.races.synchronise(wave)
         self.learn(wave, self._atomics_clock)
         self.publish(wave, self._atomics_clock, queue)
         stamps = self._writes.take(where)
@@ -129,8 +136,8 @@ class Lds:
         index, queue = divmod(stamp >> _AGENT, _QUEUES)
         what = f"{'load' if kind == 'write' and queue != Queue.LDS else kind} at line {stamp & _ANY_LINE}"
         if index == wave.index:
-            raise Fault(f"{verb} LDS address {address} before a wait for the {what}")
-        raise Fault(f"{verb} LDS address {address} in a race with wave {index}'s {what}: a wait or barrier is missing")
+            raise Race(f"{verb} LDS address {address} before a wait for the {what}")
+        raise Race(f"{verb} LDS address {address} in a race with wave {index}'s {what}: a wait or barrier is missing")
 
 
 def _stamp(agent: int, number: int, line: int) -> int:

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -11,7 +10,9 @@ import numpy as np
 
 from wavepass import UsageError
 from wavepass_emulator.errors import Fault
-from wavepass_emulator.machine.numbers import POISON, Array
+from wavepass_emulator.machine.numbers import POISON, Array, spans
+from wavepass_emulator.machine.poison import Poison, Shadow
+from wavepass_emulator.machine.races import Races
 
 if TYPE_CHECKING:
     from wavepass_emulator.machine.wave import Wave
@@ -23,22 +24,11 @@ PRIVATE_APERTURE, SHARED_APERTURE = 1 << 58, 1 << 59
 """Where flat addresses reach scratch and the LDS."""
 
 
-@cache
-def _counting(size: int) -> Array:
-    return np.arange(size)
-
-
-def spans(addresses: Array, size: int) -> Array:
-    """The address of every byte, in a row for each of `addresses`."""
-    every: Array = addresses[:, None] + _counting(size)
-    return every
-
-
 def poisoned(size: int) -> Array:
     return np.full(-(-size // 4), POISON, np.uint32).view(np.uint8)[:size]
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class _Region:
     name: str
     data: Array
@@ -50,7 +40,12 @@ class Memory:
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self.addresses: dict[str, int] = {}
+        self.symbols: dict[str, int] = {}
+        """The addresses of the file's variables."""
+        self.races = Races()
         self._regions: dict[int, _Region] = {}
+        self._originals: dict[_Region, Array] = {}
+        """What the regions that have been written held at the start."""
         self._arrays = arrays  # keeps alive what the regions point into
         for start, data, names in _overlaps(arrays):
             base = self._add(" and ".join(names), data, all(arrays[name].flags.writeable for name in names))
@@ -61,11 +56,31 @@ class Memory:
         self._regions[number] = _Region(name, data, is_writable)
         return number << REGION_BITS
 
-    def place(self, name: str, data: bytes) -> int:
-        """The address of read-only data, which is added when it is first asked for."""
+    def place(self, name: str, data: bytes, *, is_writable: bool = False) -> int:
+        """The address of the runtime's or the file's own data, which is added when it is first asked for."""
         if name not in self.addresses:
-            self.addresses[name] = self._add(name, np.frombuffer(data, np.uint8), is_writable=False)
+            self.addresses[name] = self._add(name, np.frombuffer(data, np.uint8).copy(), is_writable)
         return self.addresses[name]
+
+    def relocate(self, address: int, value: int) -> None:
+        """Write an address into placed data, as the loader does."""
+        offset = address % (1 << REGION_BITS)
+        self._regions[address >> REGION_BITS].data[offset : offset + 8] = np.array([value], "<i8").view(np.uint8)
+
+    def rewind(self) -> None:
+        """Undo every store, for a second run that knows the suspects of the first."""
+        for region, original in self._originals.items():
+            region.data[:] = original
+        self.races = Races(self.races.suspects)
+
+    def store(self, wave: "Wave", addresses: Array, data: Array, poison: Poison | None, *, may_race: bool) -> None:
+        """`write`, for a store whose value must be defined."""
+        if poison:
+            wave.object_to("poison", f"stores poison, which comes from {poison.origin}")
+        if may_race:
+            self.races.write(wave, addresses, self.write(wave, addresses, data) != data)
+        else:
+            self.write(wave, addresses, data)
 
     def read(self, wave: "Wave", addresses: Array, size: int) -> Array:
         if (found := self._locate(addresses, size, "reads")) is not None:
@@ -84,14 +99,18 @@ class Memory:
         """The reads and writes inside it are those of one atomic instruction."""
         yield
 
-    def write(self, wave: "Wave", addresses: Array, data: Array) -> None:
+    def write(self, wave: "Wave", addresses: Array, data: Array) -> Array:
+        """Return the bytes that were there."""
         if (found := self._locate(addresses, data.shape[1], "writes")) is None:
-            for address, row in zip(addresses[:, None], data[:, None], strict=True):
-                self.write(wave, address, row)
-        elif found[0].is_writable:
-            found[0].data[found[1]] = data
-        else:
-            raise Fault(f"writes to {found[0].name}, which is read-only")
+            rows = [self.write(wave, *each)[0] for each in zip(addresses[:, None], data[:, None], strict=True)]
+            return np.array(rows, np.uint8).reshape(data.shape)
+        region, where = found
+        if not region.is_writable:
+            raise Fault(f"writes to {region.name}, which is read-only")
+        if region not in self._originals:
+            self._originals[region] = region.data.copy()
+        old, region.data[where] = region.data.take(where), data
+        return old
 
     def _locate(self, addresses: Array, size: int, verb: str) -> tuple[_Region, Array] | None:
         """The region and the offset of every byte; None unless the addresses are all near one region."""
@@ -152,12 +171,16 @@ class Scratch:
     def __init__(self, lanes: int, size: int) -> None:
         self.size = size
         self._data = poisoned(lanes * size)
+        self._shadow = Shadow(lanes * size, "scratch", size)
 
-    def read(self, lanes: Array, offsets: Array, size: int) -> Array:
-        return self._data.take(self._locate(lanes, offsets, size, "reads"))
+    def read(self, lanes: Array, offsets: Array, size: int, line: int) -> tuple[Array, Poison | None]:
+        where = self._locate(lanes, offsets, size, "reads")
+        return self._data.take(where), self._shadow.read(where, line)
 
-    def write(self, lanes: Array, offsets: Array, data: Array) -> None:
-        self._data[self._locate(lanes, offsets, data.shape[1], "writes")] = data
+    def write(self, lanes: Array, offsets: Array, data: Array, poison: Poison | None) -> None:
+        where = self._locate(lanes, offsets, data.shape[1], "writes")
+        self._data[where] = data
+        self._shadow.write(where, poison)
 
     def _locate(self, lanes: Array, offsets: Array, size: int, verb: str) -> Array:
         if len(outside := offsets[(offsets < 0) | (offsets + size > self.size)]):

@@ -56,6 +56,9 @@ class Type:
         largest = float(self.limits.max)
         return np.where(np.isinf(values), values, np.clip(values, -largest, largest))
 
+    def keeps_denormal_results(self, mode: int) -> bool:
+        return bool(self._fields(mode) & _KEEPS_OUTPUT)
+
     def _fields(self, mode: int) -> int:
         """The mode has two bits for f32, then two for the other widths: first for rounding, then for denormals."""
         return mode if self.bits == 32 else mode >> 2
@@ -72,7 +75,7 @@ class Type:
             is_past = (nearest < values, nearest > values, np.abs(nearest) > np.abs(values))[direction - 1]
             toward = np.array((np.inf, -np.inf, 0)[direction - 1], self.dtype)
             rounded = np.where(is_past, np.nextafter(rounded, toward), rounded)
-        return rounded if self._fields(mode) & _KEEPS_OUTPUT else self.flushed(rounded.astype(np.float64))
+        return rounded if self.keeps_denormal_results(mode) else self.flushed(rounded.astype(np.float64))
 
 
 TYPES = {
@@ -127,3 +130,14 @@ def signed(value: int, bits: int) -> int:
     """The low bits of `value`, as two's complement."""
     sign = 1 << bits - 1
     return (value + sign) % (2 * sign) - sign
+
+
+@cache
+def _counting(size: int) -> Array:
+    return np.arange(size)
+
+
+def spans(addresses: Array, size: int) -> Array:
+    """The address of every byte, in a row for each of `addresses`."""
+    every: Array = addresses[:, None] + _counting(size)
+    return every

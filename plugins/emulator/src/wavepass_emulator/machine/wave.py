@@ -6,27 +6,17 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from wavepass.targets import Counters
-from wavepass_emulator.errors import Fault
+from wavepass_emulator.errors import Race
 from wavepass_emulator.machine.counters import Access, InFlight, Queue
 from wavepass_emulator.machine.interlocks import Interlocks
 from wavepass_emulator.machine.memory import Scratch
 from wavepass_emulator.machine.numbers import POISON, Array
+from wavepass_emulator.machine.poison import RegisterPoison
+from wavepass_emulator.machine.registers import EXEC, FIRST_VGPR, SCALARS
 
 if TYPE_CHECKING:
     from wavepass_emulator.machine.workgroup import Barrier, Workgroup
 
-# Scalar registers go by their numbers in the encoding. In a set of bits, the VGPRs follow them.
-VCC, TTMP, M0, NULL, EXEC, FIRST_VGPR = 106, 108, 124, 125, 126, 128
-SCALARS = {
-    **{f"s{number}": number for number in range(VCC)},
-    **{f"ttmp{number}": TTMP + number for number in range(16)},
-    "vcc_lo": VCC,
-    "vcc_hi": VCC + 1,
-    "m0": M0,
-    "exec_lo": EXEC,
-    "exec_hi": EXEC + 1,
-}
-WORD = 0xFFFFFFFF
 EVERY_LANE = -1
 
 
@@ -35,6 +25,9 @@ class Wave:
         self.group, self.index, self.lanes = group, index, lanes
         self.s = [POISON] * FIRST_VGPR
         self.v: Array = np.full((vgprs, lanes), POISON, np.uint32)
+        self.poison = RegisterPoison(vgprs, lanes)
+        self.is_on_trial = False
+        """The instruction in hand is being tried with other values for its poison, and counts for nothing."""
         self.first_agpr = vgprs
         self.scc = 1
         self.mode = 0
@@ -50,6 +43,9 @@ class Wave:
         self.steps = 0
         self.barrier: Barrier | None = None
         """Where it waits."""
+        self.barriers_passed = 0
+        self.has_synchronised = False
+        """Since the workgroup's last barrier, by other means than that barrier."""
         self.has_ended = False
         self._full = (1 << lanes) - 1
 
@@ -72,6 +68,8 @@ class Wave:
 
     def issue(self, queue: Queue, registers: int = 0) -> None:
         """Count a memory access, which writes `registers`. Until a wait ends it, nothing else may touch them."""
+        if self.is_on_trial:
+            return
         is_scalar = queue is Queue.SCALAR
         if registers & self.in_flight.registers:
             self.require_landed(registers, "overwrites", None if is_scalar else queue)
@@ -81,13 +79,23 @@ class Wave:
         is_scalar = registers % (1 << FIRST_VGPR)
         if load := self.in_flight.writing(registers, EVERY_LANE if is_scalar else self.exec, but):
             name = self.name_of(load.registers & registers)
-            raise Fault(f"{verb} {name} before a wait for the load at line {load.line}")
+            raise Race(f"{verb} {name} before a wait for the load at line {load.line}")
+
+    def object_to(self, kind: str, cause: str) -> None:
+        """The kernel's results are undefined. It runs on, as a race that has yet to show may be the true cause."""
+        self.group.cluster.undefined.setdefault(kind, (self.line, f"{self}: {cause}"))
+
+    def origin_of(self, register: int) -> str:
+        """Where the poison in a register came from."""
+        return self.poison.origins.get(register) or (
+            f"{self.name_of(1 << register)}, which line {self.line} reads before anything writes it"
+        )
 
     def name_of(self, registers: int) -> str:
         """The first of a set of registers."""
         number = (registers & -registers).bit_length() - 1
         if number < FIRST_VGPR:
-            return next(name for name, each in SCALARS.items() if each == number)
+            return next((name for name, each in SCALARS.items() if each == number), "scc")
         agpr = number - FIRST_VGPR - self.first_agpr
         return f"a{agpr}" if agpr >= 0 else f"v{number - FIRST_VGPR}"
 

@@ -37,6 +37,8 @@ class Barrier:
         if (member := self.member(wave)) in self._signalled:
             raise Fault(f"signals the {self.name} again before it has completed, which would release it early")
         self._signalled.add(member)
+        if self is not wave.group.barrier:
+            wave.group.memory.races.synchronise(wave)
         is_first = len(self._signalled) == 1
         self.hear(wave)
         return is_first
@@ -52,11 +54,18 @@ class Barrier:
             self._passes |= {each: self._clocks.get(each.group) for each in self.waves}
             self._signalled, self._clocks = set(), {}
 
+    def dissolve(self) -> None:
+        self.waves, self._signalled, self._clocks, self._passes = [], set(), {}, {}
+
     def lets_pass(self, wave: "Wave") -> bool:
         if wave not in self._passes:
             return False
         if (clock := self._passes.pop(wave)) is not None:
             wave.group.lds.learn(wave, clock)
+        if self is wave.group.barrier:
+            wave.barriers_passed, wave.has_synchronised = wave.barriers_passed + 1, False
+        else:
+            wave.group.memory.races.synchronise(wave)
         return True
 
 
@@ -93,6 +102,8 @@ class Cluster:
     position: Triple
     dims: Triple
     barrier: Barrier = attrs.Factory(lambda: ClusterBarrier("cluster barrier"))
+    undefined: dict[str, tuple[int, str]] = attrs.Factory(dict)
+    """The line and the cause of the first use of poison, and of the first race through global memory."""
 
     @property
     def size(self) -> int:
@@ -106,6 +117,8 @@ class Workgroup:
     """In its cluster."""
     memory: Memory
     lds: Lds
+    serial: int
+    """Its number in the order of dispatch, from 1."""
     barrier: Barrier = attrs.Factory(lambda: Barrier("workgroup barrier"))
     named_barriers: dict[int, NamedBarrier] = attrs.Factory(dict)
 

@@ -27,6 +27,8 @@ class Run:
     stores: list[Store]
     reached: frozenset[int]
     """The places of the instructions that some wave ran."""
+    undefined: dict[str, tuple[int, str]]
+    """The first use of poison and the first race. Made-up arguments can cause either in a sound kernel."""
 
 
 class Runnable:
@@ -50,5 +52,6 @@ class Runnable:
         """Raises `ExecutionError`."""
         memory, program = BoundlessMemory(cache(inputs.pattern)), self.program
         program.forget_reached()
-        Dispatcher(program, random.Random(0), max_steps, Progress("", 1, None)).run(self.start(inputs, memory))
-        return Run(memory.stores, program.reached)
+        waves = self.start(inputs, memory)
+        Dispatcher(program, random.Random(0), max_steps, Progress("", 1, None)).run_to_the_end(waves)
+        return Run(memory.stores, program.reached, waves[0].group.cluster.undefined)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import attrs
 import numpy as np
 
-from wavepass_emulator.machine.memory import REGION_BITS, Memory, spans
-from wavepass_emulator.machine.numbers import Array
+from wavepass_emulator.machine.memory import REGION_BITS, Memory
+from wavepass_emulator.machine.numbers import Array, spans
 from wavepass_emulator.machine.wave import Wave
 
 FIRST_ARRAY = 256
@@ -52,16 +52,18 @@ class BoundlessMemory(Memory):
         places = self._places(addresses, size)
         return self._pages.take(places)
 
-    def write(self, wave: Wave, addresses: Array, data: Array) -> None:
+    def write(self, wave: Wave, addresses: Array, data: Array) -> Array:
         regions = set(region_of(addresses).tolist())
         if not regions or not regions.isdisjoint(self._regions):
-            super().write(wave, addresses, data)
-            return
-        self._written_regions |= regions
-        places = self._places(addresses, data.shape[1])
-        self._pages.put(places, data)
+            old = super().write(wave, addresses, data)
+        else:
+            self._written_regions |= regions
+            places = self._places(addresses, data.shape[1])
+            old = self._pages.take(places)
+            self._pages.put(places, data)
         if not self._is_in_atomic:
             self.stores.append(Store(wave, addresses, data.copy()))
+        return old
 
     @contextmanager
     def atomically(self, wave: Wave, addresses: Array, operands: Array) -> Iterator[None]:

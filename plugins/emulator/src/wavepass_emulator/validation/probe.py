@@ -11,6 +11,7 @@ from wavepass.ir import ControlFlow
 from wavepass.targets import Flow
 from wavepass_emulator.errors import Fault
 from wavepass_emulator.machine.numbers import Array
+from wavepass_emulator.machine.races import Races
 from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.validation.builds import MAX_STEPS, Runnable
 from wavepass_emulator.validation.inputs import Inputs
@@ -39,18 +40,29 @@ class Way:
     """A hash of those that were read and written."""
 
 
+class _NoRaces(Races):
+    """One wave has none, and looking for them takes time."""
+
+    def read(self, wave: Wave, addresses: Array, size: int) -> None:
+        return None
+
+    def write(self, wave: Wave, addresses: Array, changes: Array) -> None:
+        return None
+
+
 class _Tally(BoundlessMemory):
     def __init__(self, inputs: Inputs, way: Way) -> None:
         super().__init__(cache(inputs.pattern))
-        self._way = way
+        self._way, self.races = way, _NoRaces()
 
     def read(self, wave: Wave, addresses: Array, size: int) -> Array:
         self._way.addresses = hash((self._way.addresses, addresses.tobytes()))
         return super().read(wave, addresses, size)
 
-    def write(self, wave: Wave, addresses: Array, data: Array) -> None:
+    def write(self, wave: Wave, addresses: Array, data: Array) -> Array:
         self._way.addresses = hash((self._way.addresses, addresses.tobytes()))
         self._way.stored += data.size
+        return data
 
 
 class Probe:
@@ -69,6 +81,7 @@ class Probe:
         """It gives up when a loop passes `most_trips`, or at anything that the emulator refuses."""
         way, program = Way(), self._build.program
         wave = self._build.start(inputs, _Tally(inputs, way))[0]
+        wave.poison.clear(wave.poison.registers)
         wave.pc, previous, trips = program.entry, -1, Counter[Loop]()
         while not wave.has_ended and way.steps < MAX_STEPS:
             pc = wave.pc

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wavepass_emulator.machine.memory import REGION_BITS, spans
-from wavepass_emulator.machine.numbers import Array
+from wavepass_emulator.machine.memory import REGION_BITS
+from wavepass_emulator.machine.numbers import Array, spans
 from wavepass_emulator.validation.inputs import Inputs
 from wavepass_emulator.validation.memory import FIRST_ARRAY, Store, region_of
 

@@ -14,7 +14,7 @@ _ADDRESS = re.compile(r"// ([0-9A-F]{12,16}): [0-9A-F]{8}")
 def with_map(text: str) -> str:
     """Label each instruction that still names its old address, and list both addresses in a section."""
     lines: list[str] = []
-    old: list[str] = []
+    old: list[int] = []
     for line in text.splitlines(keepends=True):
         if line[0] in " \t" and (found := _ADDRESS.search(line)) and not line.lstrip().startswith(("//", ";")):
             lines.append(f".Lmoved_{len(old)}:\n")
