@@ -43,5 +43,6 @@ def _sites(faults: Sequence[Diagnostic], text: str) -> Iterator[tuple[Diagnostic
         # A warning may stand for several, and then names the other instruction of only one.
         others = [opcode(int(number)) for number in _LINE.findall(fault.message) if fault.severity == "error"]
         for line in (fault.line, *fault.other_lines):
-            site = attrs.evolve(fault, line=line, other_lines=())
+            like = "" if line == fault.line else f"it is like the fault at line {fault.line}, where "
+            site = attrs.evolve(fault, message=like + fault.message, line=line, other_lines=())
             yield site, (fault.constraint, fault.function, fault.code, opcode(line), *others)

@@ -65,8 +65,10 @@ def _lds(function: Function, code: Sequence[Instruction], target: Target, launch
     kernel = function.kernel
     declared = max(kernel.lds_bytes or 0, launched or 0)
     is_compiled = ".sgpr_spill_count" in kernel.metadata
-    if launched is None and ("dynamic_" in kernel.metadata.get(".args", "") or not declared):
-        return  # the launch gives it
+    # A compiler's kernel with no LDS of its own gets it from the launch, and so does one that does not say.
+    is_left_open = not declared and (is_compiled or ".amdhsa_group_segment_fixed_size" not in kernel.descriptor)
+    if launched is None and ("dynamic_" in kernel.metadata.get(".args", "") or is_left_open):
+        return
     allocated = -(-declared // target.lds_granule) * target.lds_granule
     for each in code:
         if (
@@ -74,13 +76,14 @@ def _lds(function: Function, code: Sequence[Instruction], target: Target, launch
             and not _NO_LDS_ADDRESS.match(each.opcode)
             and (byte := _last_offset(each)) >= allocated
         ):
+            is_error = not is_compiled and (launched is not None or declared > 0)
             message = f"{each.mnemonic} reaches LDS byte {byte} or beyond, and the kernel has {declared} bytes"
             message += "" if launched is not None else "; if the launch adds more, give --lds-bytes"
             yield Diagnostic(
                 message,
                 each.line,
                 code="undeclared-lds",
-                severity="warning" if is_compiled else "error",
+                severity="error" if is_error else "warning",
                 notes=each.notes,
             )
             return

@@ -20,7 +20,13 @@ def check(function: asm.Function, context: Context) -> Iterator[Diagnostic]:
     """Fragments and listings are not meant to assemble, and a code object is checked as it is written."""
     module, target = context.module, context.target
     assert isinstance(module, asm.Module)
-    if not target or module.binary or not module.is_whole(function) or context.facts.get("is_from_llvm"):
+    if (
+        not target
+        or target.family.name == "unknown"
+        or module.binary
+        or not module.is_whole(function)
+        or context.facts.get("is_from_llvm")
+    ):
         return
     text = module.render()
     if _LISTING.search(text):
