@@ -57,7 +57,8 @@ def test_check_names_the_cause(command, name, status, words):
 @pytest.mark.parametrize("name", ["too_few_vgprs_declared", "two_mfma_kinds_one_accumulator"])
 def test_a_diagnosis_is_found_and_its_twin_is_silent(command, name):
     assert command("check", DIAGNOSES / f"{name}.good.s") == (0, "")
-    assert command("check", DIAGNOSES / f"{name}.bad.s")[0] == 1
+    lines = (bad := DIAGNOSES / f"{name}.bad.s").read_text().splitlines()
+    assert "FAULT" in lines[int(re.search(r"\.s:(\d+): ", command("check", bad)[1])[1]) - 1]
 
 
 def test_bad_operands_do_not_assemble_and_the_other_findings_are_still_given(command, tmp_path):
@@ -68,7 +69,14 @@ def test_bad_operands_do_not_assemble_and_the_other_findings_are_still_given(com
 
 
 def test_llvm_does_not_pad_after_a_result_in_the_high_half(command, tmp_path):
-    judges.llvm("llc", "-mcpu=gfx942", CHECK / "haz_error_on_stock_mixhi.ll", "-o", tmp_path / "k.s")
+    judges.llvm(
+        "llc",
+        "-mtriple=amdgcn-amd-amdhsa",
+        "-mcpu=gfx942",
+        CHECK / "haz_error_on_stock_mixhi.ll",
+        "-o",
+        tmp_path / "k.s",
+    )
     status, said = command("check", tmp_path / "k.s")
     assert status == 1 and "v_fma_mixhi_f16" in said
 
@@ -96,7 +104,7 @@ def test_a_folder_is_followed_through_links_and_what_is_passed_over_is_counted(c
     (top / "again").symlink_to(top)
     (top / "notes.txt").touch()
     status, said = command("check", top)
-    assert status == 1 and said.count("error:") == 1 and re.search(r"\b1 (other )?file", said)
+    assert status == 1 and said.count("error:") == 1 and "passed over 1 other" in said
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import re
 import wavepass
 
 # Many cases shorten an operand, and starting an assembler for each would take minutes.
-_RUNNER = wavepass.Runner(wavepass.Registry.discover(disabled=["toolchain"]))
+_RUNNER = wavepass.Runner(registry=wavepass.Registry.discover(disabled=["toolchain"]))
 
 
 def kernel(cpu, code):
