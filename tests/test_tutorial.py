@@ -2,10 +2,11 @@
 
 import re
 
+import attrs
 import judges
 import synthetic
 
-from wavepass import Registry
+from wavepass import Pass, Registry, llvm, mir
 from wavepass.testing import run_pass
 
 EXAMPLES = judges.ROOT / "examples"
@@ -34,3 +35,30 @@ def test_the_test_that_runs_a_kernel(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     exec(code, names := {})
     names["test_a_gemm_gives_the_same_bits"]()
+
+
+def first_example(page):
+    """The names that the first program on a format's page defines."""
+    code = re.search(r"```python\n(.*?)```", (judges.ROOT / "docs" / page).read_text(), re.S)[1]
+    exec(code, names := {"llvm": llvm, "mir": mir})
+    return names
+
+
+def pass_with_the_run_of(page, format):
+    members = {"name": "example", "format": format, "channels": ("trips",), "run": first_example(page)["run"]}
+    return attrs.frozen(type("Example", (Pass,), members))()
+
+
+def test_the_llvm_ir_example():
+    outcome = run_pass(EXAMPLES / "kernels/backward_dep.ll", pass_with_the_run_of("llvm-ir.md", "ll"))
+    assert [event["backedges"] for event in outcome.steps("loop")] == ["%n - 1", "%n - 1"]
+
+
+def test_the_mir_example():
+    kernel = EXAMPLES / "kernels/tdm_gemm_f16_128_gfx1250.mir"
+    assert "S_SETPRIO 1" in run_pass(kernel, pass_with_the_run_of("mir.md", "mir"), mcpu="gfx1250").text
+
+
+def test_the_assembly_example():
+    outcome = run_pass(synthetic.assembly(1, 1), first_example("assembly.md")["RaisePriority"]())
+    assert re.search(r"s_setprio 1\s+tensor_load_to_lds", outcome.text)
