@@ -3,10 +3,7 @@ BIN := .venv/bin
 MEMBERS := core $(wildcard plugins/*)
 SOURCES := $(addsuffix /src,$(MEMBERS))
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-BENCHMARKS ?= schedules aiter_kernels planted_slips hook_overhead model_accuracy \
-	emulator_corpus emulator_kinds emulator_schedules emulator_generated emulator_mutation emulator_speed \
-	hazard_deletions lds_mutants hazard_aiter hazard_speed code_objects cluster_verdicts large_kernel \
-	fusion_growth tool_speed
+BENCHMARKS ?= $(subst /,.,$(patsubst benchmarks/%.py,%,$(wildcard $(addprefix benchmarks/,$(addsuffix /*.py,$(notdir $(MEMBERS)))))))
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/llvm/bin:$(PATH)
 
 .PHONY: demo test lint bench dist setup
@@ -29,7 +26,7 @@ bench: setup
 	$(BIN)/python scripts/unpack_corpus.py
 	@$(BIN)/python -m compileall -q $(SOURCES)
 	@missed=; for name in $(BENCHMARKS); do \
-		echo "## $$name"; $(BIN)/python benchmarks/$$name.py || missed="$$missed $$name"; \
+		echo "## $$name"; $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; \
 	done; test -z "$$missed" || { echo "Missed:$$missed"; exit 1; }
 
 dist: $(BIN)/uv

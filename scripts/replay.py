@@ -41,9 +41,12 @@ def record(folder, pattern):
                 continue
             stem.parent.mkdir(parents=True, exist_ok=True)
             outputs = ["-o", f"{stem}.out", "--log", f"{stem}.log"] if command in ("opt", "compile") else []
-            with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
+            with (
+                contextlib.redirect_stdout(said := io.TextIOWrapper(io.BytesIO(), write_through=True)),
+                contextlib.redirect_stderr(said),
+            ):
                 status = main([command, str(path), *options, *outputs])
-            Path(f"{stem}.said").write_text(f"{said.getvalue()}exit {status}\n".replace(folder, ""))
+            Path(f"{stem}.said").write_text(f"{said.buffer.getvalue().decode()}exit {status}\n".replace(folder, ""))
 
 
 def start(tree, folder, pattern):

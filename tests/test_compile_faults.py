@@ -210,7 +210,7 @@ def test_triton_programs(name, expected, tmp_path, monkeypatch):
 
 def test_the_logs_path_is_no_part_of_the_cache_key_and_the_emulators_presence_is(tmp_path):
     import wavepass_toolchain
-    from wavepass_toolchain.fingerprint import fingerprint
+    from wavepass_toolchain.triton.fingerprint import fingerprint
 
     keys = set()
     for name in "ab":

@@ -1,4 +1,4 @@
-"""Stock kernels compute what NumPy does. benchmarks/emulator_corpus.py and emulator_kinds.py run every combination."""
+"""Stock kernels compute what NumPy does. benchmarks/emulator/corpus.py and kinds.py run every combination."""
 
 import emulator_c
 import emulator_kernels

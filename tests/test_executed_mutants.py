@@ -1,4 +1,4 @@
-"""A GEMM loop without one of its waits or barriers fails. benchmarks/emulator_mutation.py tries every mutant."""
+"""A GEMM loop without one of its waits or barriers fails. benchmarks/emulator/mutation.py tries every mutant."""
 
 import emulator_kernels
 import emulator_mutants

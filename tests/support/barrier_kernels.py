@@ -21,7 +21,7 @@ def kernel(*body, name="k", waves=4, cpu="gfx1250", metadata=""):
     return f""".amdgcn_target "amdgcn-amd-amdhsa--{cpu}"
 .section .rodata,"a"
 .amdhsa_kernel {name}
-  .amdhsa_next_free_vgpr 1024
+  .amdhsa_next_free_vgpr {1024 if "s_set_vgpr_msb" in str(body) else 64}
   .amdhsa_next_free_sgpr 32
 .end_amdhsa_kernel
 .amdgpu_metadata

@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from judges import llvm, succeed
 
 from wavepass.testing import require_tool
-from wavepass_toolchain.repairs import portable_asm
+from wavepass_toolchain.backends.repairs import portable_asm
 
 _HOLD_BYTES = ("SHT_PROGBITS", "SHT_NOBITS", "SHT_NOTE", "SHT_INIT_ARRAY")
 

@@ -7,7 +7,7 @@ print(module)
 
 from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
 from wavepass.events import Channel, Event, Reason, logger_into
-from wavepass.extensions import BinaryFormat, Command, Constraint, Context, Format, Pass, option
+from wavepass.extensions import BinaryFormat, Command, Constraint, Context, Format, Pass, deferred, option
 from wavepass.faults import new_faults
 from wavepass.files import encode, load, parse, write
 from wavepass.hookspecs import hookimpl
@@ -44,6 +44,7 @@ __all__ = [
     "VerificationError",
     "WavepassError",
     "check",
+    "deferred",
     "describe",
     "encode",
     "hookimpl",

@@ -1,20 +1,15 @@
 """The core's own formats, targets and commands, registered as a plugin's are. Each is imported on first use."""
 
 from collections.abc import Callable, Iterable
-from importlib import import_module
 from typing import Any
 
-from wavepass.extensions import Command, Format
+from wavepass.extensions import Command, Format, deferred
 from wavepass.hookspecs import hookimpl
 from wavepass.targets import TARGETS, Target
 
 
-def _deferred(module: str, name: str) -> Callable[..., Any]:
-    return lambda *arguments: getattr(import_module(f"wavepass.{module}"), name)(*arguments)
-
-
 def _reader_and_verifier(package: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    return _deferred(f"{package}.reader", "read"), _deferred(f"{package}.verifier", "verify")
+    return deferred(f"wavepass.{package}.reader:read"), deferred(f"wavepass.{package}.verifier:verify")
 
 
 @hookimpl
@@ -43,7 +38,7 @@ def wavepass_formats() -> Iterable[Format]:
         *_reader_and_verifier("asm"),
         signature=r"^[ \t]*(?:\.amdgcn_target|\.include\s|\.macro\s|[sv]_[a-z]\w+\s)",
         free_text=r'"[^"\n]*"|(?:;|//|#).*|/\*(?s:.*?)(?:\*/|\Z)',
-        read_with=_deferred("asm.reader", "read"),
+        read_with=deferred("wavepass.asm.reader:read"),
     )
 
 
@@ -54,6 +49,6 @@ def wavepass_targets() -> Iterable[Target]:
 
 @hookimpl
 def wavepass_commands() -> Iterable[Command]:
-    yield Command("opt", "run a pipeline of passes over files", _deferred("cli.opt", "main"))
-    yield Command("check", "run the verifiers and constraints only", _deferred("cli.check", "main"))
-    yield Command("passes", "list the installed passes and their options", _deferred("cli.passes", "main"))
+    yield Command("opt", "run a pipeline of passes over files", deferred("wavepass.cli.opt:main"))
+    yield Command("check", "run the verifiers and constraints only", deferred("wavepass.cli.check:main"))
+    yield Command("passes", "list the installed passes and their options", deferred("wavepass.cli.passes:main"))

@@ -1,5 +1,6 @@
 """The kinds of thing a plugin can contribute: passes, constraints, formats and commands."""
 
+import pkgutil
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -130,3 +131,8 @@ class Command:
     name: str
     help: str
     main: Callable[[Sequence[str], "Registry"], int]
+
+
+def deferred(name: str) -> Callable[..., Any]:
+    """The function `package.module:name`, imported on its first call. Every command imports every plugin's root."""
+    return lambda *arguments: pkgutil.resolve_name(name)(*arguments)

@@ -24,12 +24,22 @@ def new_faults(old: Sequence[Diagnostic], new: Sequence[Diagnostic], before: str
     for fault, identity in _sites(old, before):
         if fault.severity == "warning" and 0 < fault.line <= len(lines):
             inherited[identity] += copies.pop(lines[fault.line - 1], 0)
+    # Which of several doubtful accesses a check names can depend on the paths that it follows first.
+    doubted = {fault.code for fault in old if fault.severity == "warning"}
+    untouched = _old_lines_if_only_inserted(lines, after.split("\n"))
     found = []
     for fault, identity in _sites(new, after):
         inherited[identity] -= 1
-        if inherited[identity] < 0:
+        is_renamed = fault.severity == "warning" and fault.code in doubted and fault.line in untouched
+        if inherited[identity] < 0 and not is_renamed:
             found.append(fault)
     return found
+
+
+def _old_lines_if_only_inserted(before: Sequence[str], after: Sequence[str]) -> set[int]:
+    numbered = enumerate(after, 1)
+    numbers = {next((number for number, text in numbered if text == line), 0) for line in before}
+    return set() if 0 in numbers else numbers
 
 
 def _sites(faults: Sequence[Diagnostic], text: str) -> Iterator[tuple[Diagnostic, object]]:

@@ -5,16 +5,8 @@ from judges import llvm, oracle
 from mir_loops import Kernel, module, random_loops
 
 import wavepass
-from wavepass.mir import (
-    DependenceKind,
-    Instruction,
-    Liveness,
-    Ordering,
-    Registers,
-    dependences,
-    effects_of,
-    split_webs,
-)
+from wavepass.machine import DependenceKind
+from wavepass.mir import Instruction, Liveness, Ordering, Registers, dependences, effects_of, split_webs
 
 VERIFY = ["-x=mir", "-run-pass=machine-scheduler", "-verify-machineinstrs", "-o", "-"]
 

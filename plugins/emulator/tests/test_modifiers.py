@@ -16,9 +16,9 @@ import wavepass
 from wavepass.targets.opcodes import _mnemonics
 from wavepass.testing import require_tool
 from wavepass_emulator.errors import Fault
+from wavepass_emulator.execution.program import Program
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.wave import Wave
-from wavepass_emulator.program import Program
 
 REGISTRY = wavepass.Registry.discover()
 RESULT, SOURCES = 2, (4, 6, 8)

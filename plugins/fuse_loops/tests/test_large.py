@@ -1,4 +1,4 @@
-"""Many rows and deep nests. How their time grows is for benchmarks/fusion_growth.py."""
+"""Many rows and deep nests. How their time grows is for benchmarks/fuse_loops/growth.py."""
 
 import judges
 import pytest

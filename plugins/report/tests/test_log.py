@@ -183,7 +183,7 @@ def test_a_log_saved_on_windows(log, tmp_path):
     ],
 )
 def test_a_bad_log_names_the_line(log, tmp_path, line, cause):
-    (tmp_path / "log").write_text(f"{json.dumps(RECORDS[0])}\n{line}\n")
+    (tmp_path / "log").write_text(f"{json.dumps(RECORDS[0])}\n{line}\n{json.dumps(RECORDS[0])}\n")
     status, output, errors = log(tmp_path / "log")
     assert (status, output) == (1, "")
     assert errors.startswith(f"{tmp_path / 'log'}:2: error: {cause}")

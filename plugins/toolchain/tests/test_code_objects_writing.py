@@ -171,6 +171,6 @@ def test_opt_runs_a_plugins_pass_and_keeps_the_old_output_when_it_cannot_assembl
     (path := tmp_path / "k.co").write_bytes(link(text))
     arguments = ["opt", str(path), "-o", str(path), "--plugin", __file__, "-p"]
     assert main([*arguments, "stretch"]) == 0
-    assert main([*arguments, "replace<old=v_mov_b32;new=v_mov_b128>"]) == 1
+    assert main([*arguments, "replace<old=v_mov_b32;new=v_mov_b64>"]) == 1
     assert "k.co: error: the changed code is not written" in capsys.readouterr().err
     assert not differences(path.read_bytes(), link(stretched(text)))

@@ -12,10 +12,10 @@ from toolchain_code import PASSES
 
 from wavepass.cli import main
 from wavepass.testing import require_tool
-from wavepass_toolchain.compiler import Machine
-from wavepass_toolchain.generator import Generator
-from wavepass_toolchain.llc_compiler import LlcCompiler
-from wavepass_toolchain.triton_compiler import TritonCompiler
+from wavepass_toolchain.backends.compiler import Machine
+from wavepass_toolchain.backends.generator import Generator
+from wavepass_toolchain.backends.llc_compiler import LlcCompiler
+from wavepass_toolchain.backends.triton_compiler import TritonCompiler
 
 SAXPY = Path(__file__).with_name("saxpy.ll")
 
@@ -97,8 +97,8 @@ def test_a_warm_worker_builds_what_a_fresh_triton_does():
 
 FORKING = """
 import os, sys
-from wavepass_toolchain.compiler import Machine
-from wavepass_toolchain.triton_compiler import TritonCompiler
+from wavepass_toolchain.backends.compiler import Machine
+from wavepass_toolchain.backends.triton_compiler import TritonCompiler
 
 def build():
     return TritonCompiler(Machine("gfx1250"), print).ir_to_asm(open(sys.argv[1]).read())

@@ -172,4 +172,6 @@ def test_every_reason_code_has_a_meaning():
     folder = Path(wavepass_toolchain.__file__).with_name("choice")
     source = "".join(path.read_text() for path in folder.glob("*.py") if path.name != "reasons.py")
     losses = set(re.findall(r'(?:losses\[|\{)"([a-z-]+)"(?:\] =|:) f"', source))
-    assert losses | {"faster", "no-worse", "needed", "untouched", "unvalidated", "cannot-launch"} == set(REASONS)
+    assert losses | {"faster", "no-worse", "needed", "untouched", "differs", "unvalidated", "cannot-launch"} == set(
+        REASONS
+    )

@@ -15,11 +15,12 @@ from wavepass import Pass
 from wavepass.llvm import Editor
 from wavepass.targets import Ordering, Unit
 from wavepass.testing import run_pass
-from wavepass_wmma_sched.dag.ir.graph import IrGraph
-from wavepass_wmma_sched.dag.ir.selection import matrix_loops
-from wavepass_wmma_sched.driver.candidates import Candidate, Site, Workshop
-from wavepass_wmma_sched.strategies.plans import Drafter, Recipe
-from wavepass_wmma_sched.strategies.room import Room
+from wavepass_wmma_sched.driver.candidates import Candidate, CandidateEmitter, LoopState
+from wavepass_wmma_sched.ir.graph import IrGraph
+from wavepass_wmma_sched.ir.selection import matrix_loops
+from wavepass_wmma_sched.schedule.settings import ScheduleSettings
+from wavepass_wmma_sched.search.ir import IrSearch
+from wavepass_wmma_sched.search.limits import OccupancyLimits
 
 
 @attrs.frozen
@@ -38,21 +39,26 @@ class AnySchedule(Pass):
 
     def run(self, function, context):
         chance, editor, log = random.Random(self.seed), Editor(function), context.channel("test")
-        structure, room = editor.structure(), Room.of(function.attributes, context.target)
-        workshop = Workshop(editor, context, [Site(loop, None, "") for loop in matrix_loops(structure.loops)])
+        structure, room = editor.structure(), OccupancyLimits.of(function.attributes, context.target)
+        emitter = CandidateEmitter(
+            editor, context, [LoopState(loop, None, "") for loop in matrix_loops(structure.loops)]
+        )
         plans = []
-        for index, site in enumerate(workshop.sites):
-            graph = IrGraph(site.loop, editor, structure, context.target.timing)
+        for index, site in enumerate(emitter.sites):
+            graph = IrGraph(site.loop, editor, structure, context.target)
             self.loosen(graph)
-            drafter = Drafter(graph, room)
+            search = IrSearch(graph, room, log, pipelining=True)
             deferred = len(graph.wmmas) if self.defers_all else chance.randint(0, len(graph.wmmas))
             cut, feeders = chance.choice([None, None, 0, 1]), chance.choice(["none", "alu", "loads"])
-            plan = drafter.plan(Recipe(room.budget, chance.randrange(len(drafter.orders)), deferred, cut, feeders))
-            fault = workshop.fault(index, plan)
+            order = chance.randrange(len(search.orders))
+            plan = search.plan(
+                ScheduleSettings(limit=room.budget, order=order, deferred=deferred, cut=cut, feeders=feeders)
+            )
+            fault = emitter.fault(index, plan)
             log("rejected" if fault else "scheduled", detail=fault, deferred=len(plan.schedule.deferred))
             plans.append(None if fault else plan)
         if any(plans):
-            workshop.adopt(Candidate.of(plans, room))
+            emitter.adopt(Candidate.of(plans, room))
 
 
 def build(text):

@@ -10,11 +10,12 @@ from mir_loops import random_loops
 from wavepass import Channel, Pass
 from wavepass.mir import Liveness, Registers, effects_of
 from wavepass.testing import run_pass
-from wavepass_wmma_sched.dag.mir.graph import MirGraph
-from wavepass_wmma_sched.dag.mir.selection import select_regions
-from wavepass_wmma_sched.emit.checking import IllegalScheduleError
+from wavepass_wmma_sched.checking import IllegalScheduleError
 from wavepass_wmma_sched.emit.mir.install import Installer
-from wavepass_wmma_sched.strategies.best import Goal, Recipe, Search
+from wavepass_wmma_sched.mir.graph import MirGraph
+from wavepass_wmma_sched.mir.selection import select_regions
+from wavepass_wmma_sched.schedule.settings import ScheduleSettings
+from wavepass_wmma_sched.search.mir import Goal, MirSearch
 
 
 @attrs.frozen
@@ -34,11 +35,11 @@ class AnySchedule(Pass):
         installer = Installer(function, registers, liveness)
         for region in select_regions(function, liveness, Channel(""), whole_loops=True):
             graph = MirGraph(region, registers, context.target.timing)
-            search = Search(graph, Goal(512, 10**6, 0, pipelining=True, hints=True), Channel(""))
+            search = MirSearch(graph, Goal(512, 10**6, 0, pipelining=True, hints=True), Channel(""))
             order, feeders = chance.randrange(len(search.orders)), chance.choice(["none", "alu", "loads"])
             for deferred in reversed(range(chance.randint(0, search.deferrable) + 1)):
                 if not search.best:
-                    search.consider(Recipe(order, deferred, feeders))
+                    search.consider(ScheduleSettings(order=order, deferred=deferred, feeders=feeders))
             try:
                 installer.add(attrs.evolve(search.best, order=self.spoil(list(search.best.order), graph.nodes)))
                 log("scheduled", deferred=len(search.best.deferred))

@@ -78,7 +78,7 @@ def test_reuse_bits_are_cleared():
 
 
 def test_every_line_number_survives():
-    lines = kernel(GFX950).replace(" #0 {", " #0 !dbg !3 {").splitlines()
+    lines = kernel(GFX942).replace(" #0 {", " #0 !dbg !3 {").splitlines()
     located = [at for at, line in enumerate(lines) if re.search(r"= load|mfma|  store", line)]
     for at in located:
         lines[at] += f", !dbg !{100 + at}"

@@ -1,17 +1,19 @@
 """AMDGCN assembly: its nodes, and the edits and analyses that passes share."""
 
-from wavepass.asm.cycles import Estimate, Trip, estimate, hot_loop, occupancy, vgprs_of
+from wavepass.asm.cycles import Estimate, Trip, estimate, hot_loop, matrix_instructions, occupancy, vgprs_of
 from wavepass.asm.edit import Point, insert
 from wavepass.asm.effects import dependences, effects_of, is_vector
 from wavepass.asm.encodings import Encoding, encoding_of
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.liveness import Liveness
-from wavepass.asm.lowering import lower, lower_path, waits_of
+from wavepass.asm.lowering import lower, lower_path, wait_counts, waits_of
 from wavepass.asm.masks import masked_instructions
 from wavepass.asm.motion import can_move, can_remove, move, remove
 from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.operands import Operand
 from wavepass.asm.padding import is_padding
+from wavepass.asm.profile import Profile, pair_loops, profile_of
+from wavepass.asm.spills import Spill, Spills
 from wavepass.asm.symbols import Symbols
 from wavepass.asm.verifier import verify
 from wavepass.targets import Flow
@@ -28,6 +30,9 @@ __all__ = [
     "Module",
     "Operand",
     "Point",
+    "Profile",
+    "Spill",
+    "Spills",
     "Symbols",
     "Trip",
     "can_move",
@@ -43,10 +48,14 @@ __all__ = [
     "lower",
     "lower_path",
     "masked_instructions",
+    "matrix_instructions",
     "move",
     "occupancy",
+    "pair_loops",
+    "profile_of",
     "remove",
     "verify",
     "vgprs_of",
+    "wait_counts",
     "waits_of",
 ]

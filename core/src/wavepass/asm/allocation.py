@@ -9,7 +9,6 @@ from wavepass.extensions import Context
 from wavepass.targets import Target, Unit
 
 _FILES = {"v": "VGPRs", "a": "AGPRs", "s": "SGPRs"}
-_OFFSET = re.compile(r"\boffset([01]?):\s*(\S+)")
 _NO_LDS_ADDRESS = re.compile(r"ds_(b?permute|swizzle|nop|gws|param|direct|bvh)")
 
 
@@ -17,7 +16,7 @@ def beyond_descriptor(function: Function, context: Context) -> Iterator[Diagnost
     """At the first instruction that passes each limit."""
     assert context.target
     target = function.kernel.runs_on(context.target)
-    code = [each for block in function.blocks for each in block.instructions]
+    code = function.instructions
     # A code object's descriptor has only whole blocks of registers.
     yield from _registers(function, code, target, is_exact=context.module.binary is None)
     yield from _lds(function, code, target, context.facts.get("lds_bytes"))
@@ -107,5 +106,4 @@ def _last_offset(access: Instruction) -> int:
     """In bytes. With two addresses, each offset counts elements."""
     element = 8 if access.opcode.endswith("64") else 4
     unit = element * (64 if re.search(r"st(ride)?64", access.opcode) else 1)
-    offsets = _OFFSET.findall(access.arguments)
-    return max(((access.symbols.evaluate(text) or 0) * (unit if which else 1) for which, text in offsets), default=0)
+    return max(access.modifier("offset") or 0, *((access.modifier(f"offset{n}") or 0) * unit for n in (0, 1)))

@@ -23,12 +23,10 @@ def bank_conflicts(code: Sequence[Instruction], timing: Timing) -> list[int]:
 def _sources(instruction: Instruction) -> list[tuple[str, ...]]:
     if instruction.unit.is_memory:
         return []
-    operands = [operand.registers for operand in instruction.operands]
-    if "::" in instruction.arguments:
-        second_result = instruction.arguments.partition("::")[0].count(",") + 1
-        del operands[second_result : second_result + 1]
     # A matrix instruction's accumulator does not pass through the cache.
-    return operands[opcode_of(instruction.opcode).results : 3 if instruction.unit is Unit.MATRIX else None]
+    end = 3 if instruction.unit is Unit.MATRIX else None
+    halves = instruction.halves
+    return [each.registers for opcode, operands in halves for each in operands[opcode_of(opcode).results : end]]
 
 
 class _OperandCache:

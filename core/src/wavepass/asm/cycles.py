@@ -61,9 +61,8 @@ def estimate(function: Function, timing: Timing) -> Estimate:
 
 def hot_loop(loops: Iterable[Loop[Block]]) -> Loop[Block] | None:
     """Of the innermost loops that hold matrix instructions, the one with the most."""
-    counts = {loop: sum(map(_matrix_instructions, loop.blocks)) for loop in loops}
-    innermost = [loop for loop, count in counts.items() if count and not any(map(counts.get, loop.children))]
-    return max(innermost, key=counts.__getitem__, default=None)
+    innermost = [loop for loop in loops if loop.is_innermost_with(matrix_instructions)]
+    return max(innermost, key=lambda loop: sum(map(matrix_instructions, loop.blocks)), default=None)
 
 
 def occupancy(function: Function, target: Target, lds_bytes: int = 0) -> Occupancy:
@@ -81,12 +80,12 @@ def vgprs_of(function: Function) -> int:
     """AGPRs included: as the kernel declares them, or else up to the last that its code names."""
     if function.kernel.vgprs is not None:
         return function.kernel.vgprs
-    code = [instruction for block in function.blocks for instruction in block.instructions]
+    code = function.instructions
     names = {name for instruction in code for name in (*instruction.reads, *instruction.writes) if name[1:].isdigit()}
     return sum(max((int(name[1:]) + 1 for name in names if name[0] == file), default=0) for file in "va")
 
 
-def _matrix_instructions(block: Block) -> int:
+def matrix_instructions(block: Block) -> int:
     return sum(instruction.unit is Unit.MATRIX for instruction in block.instructions)
 
 
@@ -97,7 +96,7 @@ def _heaviest_path(loop: Loop[Block]) -> list[Block]:
         onward = [(*best[other][:2], other) for other in loop.flow.successors[block] if other in best]
         if onward or block in loop.latches:
             matrix, length, following = max(onward, key=lambda way: way[:2], default=(0, 0, None))
-            best[block] = matrix + _matrix_instructions(block), length + len(block.instructions), following
+            best[block] = matrix + matrix_instructions(block), length + len(block.instructions), following
     path = [loop.header]
     while following := best[path[-1]][2]:
         path.append(following)

@@ -73,7 +73,7 @@ def dependences(function: Function, block: Block, target: Target) -> list[list[D
     dependences: see `is_padding`.
     """
     loaded: dict[int | None, Lanes] = defaultdict(dict)
-    for instruction in (each for other in function.blocks for each in other.instructions if each.unit.is_memory):
+    for instruction in (each for each in function.instructions if each.unit.is_memory):
         is_flat = instruction.opcode.startswith("flat_")
         for counter in target.counters.all if is_flat else [target.counters.of(instruction.unit)]:
             loaded[counter].update(dict.fromkeys(instruction.writes, WORD))

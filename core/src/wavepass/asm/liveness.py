@@ -24,7 +24,7 @@ class Liveness:
         self.flow = flow or ControlFlow.of(function)
         masked = masked_instructions(self.flow)
         self.effects: dict[Instruction, Effects] = {
-            each: effects_of(each, is_masked=each in masked) for block in function.blocks for each in block.instructions
+            each: effects_of(each, is_masked=each in masked) for each in function.instructions
         }
         names = {block.name for block in function.blocks}
         leaving: dict[Block, Lanes] = {function.blocks[-1]: ALL_BUT_SCC} if function.blocks[-1].falls_through else {}

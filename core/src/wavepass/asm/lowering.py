@@ -7,8 +7,10 @@ from wavepass.asm.banks import bank_conflicts
 from wavepass.asm.nodes import Block, Instruction
 from wavepass.machine import Cause, Operation, operation_of
 from wavepass.targets import Counters, Flow, Timing, Unit, Waits, opcode_of
+from wavepass.targets.counters import modelled_waits
 
 _FORMAT_FIELD = re.compile(r"\b(?:cbsz|blgp):(\d)")
+_NAMED_COUNT = re.compile(r"(?:depctr_)?([a-z_]+?(?:cnt|dst|src|vcc))(?:_sat)?\s*\(((?:[^()]|\([^()]*\))*)\)")
 _FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 _DELAY = re.compile(r"instid([01])\((VALU_DEP|TRANS32_DEP|SALU_CYCLE)_(\d)\)")
 _SKIP = re.compile(r"instskip\((?:(NEXT)|SKIP_(\d))\)")
@@ -38,10 +40,17 @@ def lower(instruction: Instruction, timing: Timing) -> Operation:
 
 def waits_of(instruction: Instruction, counters: Counters) -> Waits:
     """The counters that it waits on, each with how many operations may stay outstanding."""
+    return modelled_waits(wait_counts(instruction, counters))
+
+
+def wait_counts(instruction: Instruction, counters: Counters) -> dict[str, int]:
+    """The same for every counter, by its name. A count that cannot be evaluated is taken for 0."""
     if not instruction.opcode.startswith("s_wait"):
-        return []
-    text = instruction.arguments.removeprefix("null,")
-    return counters.waits(instruction.opcode, instruction.symbols.evaluate(text or "0"), text)
+        return {}
+    text, evaluate = instruction.arguments.removeprefix("null,"), instruction.symbols.evaluate
+    if named := _NAMED_COUNT.findall(text):
+        return {name: evaluate(count) or 0 for name, count in named}
+    return counters.counts(instruction.opcode, evaluate(text) or 0)
 
 
 def lower_path(blocks: Sequence[Block], timing: Timing) -> list[Operation]:

@@ -1,7 +1,8 @@
 """The nodes of an assembly file."""
 
+import re
 from collections.abc import Container, Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import attrs
 
@@ -9,13 +10,18 @@ from wavepass import ir
 from wavepass.asm.encodings import Encoding
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.macros import Origin
-from wavepass.asm.operands import Accesses, Operand, accesses, decode
+from wavepass.asm.operands import Accesses, Operand, accesses, decode, split_halves
 from wavepass.asm.symbols import Symbols
 from wavepass.errors import Diagnostic
 from wavepass.ir.nodes import read_only
 from wavepass.targets import Flow, Opcode, Unit, opcode_of
 
 _NO_OPERATION = opcode_of("s_nop")
+
+
+class Half(NamedTuple):
+    opcode: str
+    operands: tuple[Operand, ...]
 
 
 @attrs.define(eq=False, repr=False)
@@ -57,9 +63,20 @@ class Instruction(ir.Instruction):
     @property
     def is_opaque(self) -> bool:
         """It is not understood, so it may read and write more than `reads` and `writes` say."""
-        if "::" in self.arguments and opcode_of("".join(self.arguments.partition("::")[2].split()[:1])).is_opaque:
-            return True
-        return self._opcode.is_opaque
+        return self._opcode.is_opaque or ("::" in self.arguments and opcode_of(self.halves[1].opcode).is_opaque)
+
+    @property
+    def halves(self) -> tuple[Half, ...]:
+        """The two halves of a dual-issue pair. Any other instruction is its own only half."""
+        if "::" not in self.arguments:
+            return (Half(self.opcode, self.operands),)
+        parts = split_halves(self._opcode, self.arguments)
+        return tuple(Half(opcode.name, decode(opcode, text, self.symbols, self.vgpr_msb)) for opcode, text in parts)
+
+    def modifier(self, name: str) -> int | None:
+        """The number in a modifier such as `offset:16`: 0 if there is none, and None if it cannot be evaluated."""
+        found = re.search(rf"\b{name}\s*:\s*(.+?)(?=(?<=[\w)\]])\s+[A-Za-z_]|\s*::|\s*,|$)", self.arguments)
+        return self.symbols.evaluate(found[1]) if found else 0
 
     @property
     def operands(self) -> tuple[Operand, ...]:
@@ -121,6 +138,11 @@ class Function(ir.Function[Block]):
     """A branch is given as a number, so no code may move."""
     _replaced: list[tuple[Block, list[tuple[Instruction, str]]]] = attrs.field(factory=list, init=False)
 
+    @property
+    def instructions(self) -> list[Instruction]:
+        """In the order of the text."""
+        return [each for block in self.blocks for each in block.instructions]
+
     def replace_blocks(self, blocks: list[Block]) -> None:
         """Take the result of an edit, and remember what the blocks that it replaced held."""
         gone = set(self.blocks) - set(blocks)
@@ -160,8 +182,6 @@ class Module(ir.Module[Function]):
     format: ClassVar[str] = "asm"
 
     labels: set[str] = attrs.Factory(set)
-    has_includes: bool = False
-    """It follows an `.include`; `included` names the files."""
     metadata: list[str] = attrs.Factory(list)
     """The YAML of each `.amdgpu_metadata`."""
     _next_label: dict[str, int] = attrs.Factory(dict)

@@ -51,7 +51,7 @@ Accesses = tuple[tuple[str, ...], tuple[str, ...]]
 
 def decode(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> tuple[Operand, ...]:
     if "::" in arguments:
-        first, second = _halves(opcode, arguments)
+        first, second = split_halves(opcode, arguments)
         return decode(*first, symbols, vgpr_msb) + decode(*second, symbols, vgpr_msb)
     operands: list[Operand] = []
     cache = symbols.operand_cache
@@ -69,7 +69,7 @@ def decode(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> t
 
 def accesses(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) -> Accesses:
     if "::" in arguments:
-        first, second = (accesses(*half, symbols, vgpr_msb) for half in _halves(opcode, arguments))
+        first, second = (accesses(*half, symbols, vgpr_msb) for half in split_halves(opcode, arguments))
         return first[0] + second[0], first[1] + second[1]
     operands = decode(opcode, arguments, symbols, vgpr_msb)
     results = _results(opcode, "RETURN" in arguments or " glc" in arguments or " sc0" in arguments, len(operands))
@@ -87,7 +87,7 @@ def accesses(opcode: Opcode, arguments: str, symbols: Symbols, vgpr_msb: int) ->
     return tuple(reads), tuple(writes)
 
 
-def _halves(opcode: Opcode, arguments: str) -> tuple[tuple[Opcode, str], tuple[Opcode, str]]:
+def split_halves(opcode: Opcode, arguments: str) -> tuple[tuple[Opcode, str], tuple[Opcode, str]]:
     first, second, *_ = arguments.split("::")
     mnemonic, *rest = second.split(None, 1) or [""]
     return (opcode, first), (opcode_of(mnemonic), "".join(rest))

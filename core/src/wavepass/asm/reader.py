@@ -33,7 +33,7 @@ def read(text: str, options: ReadOptions | None = None) -> Module:
     targets = {branch.target for branch in linker.branches if branch.target}
     labels = linker.labels | scanner.preprocessor.conditionals.labels
     included = tuple(scanner.preprocessor.includes.texts)
-    module = Module(cpu=scanner.cpu, labels=labels, has_includes=bool(included), included=included)
+    module = Module(cpu=scanner.cpu, labels=labels, included=included)
     module.metadata = scanner.metadata_texts
     for items in _functions(scanner, linker, targets):
         first = items[0]

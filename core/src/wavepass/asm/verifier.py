@@ -40,7 +40,7 @@ def _faults(instruction: Instruction, target: Target | None, *, is_whole: bool) 
     for operand in instruction.operands:
         if not operand.is_resolved:
             yield from _bad_register(instruction, operand.registers[0], is_whole)
-    halves = [mnemonic, *instruction.arguments.partition("::")[2].split()[:1]]
+    halves = [mnemonic, *(half.opcode for half in instruction.halves[1:])]
     if unknown := next((each for each in halves if each[0] != "." and not opcode_of(each).is_known), None):
         yield Diagnostic(f"'{unknown}' is neither an instruction nor a macro", line, code="unknown-instruction")
     elif target and target.family.name == "gfx9" and (spelling := older_spelling(mnemonic.lower())):

@@ -1,6 +1,6 @@
 """Natural loops and their nesting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Generic
 
 import attrs
@@ -41,6 +41,10 @@ class Loop(Generic[BlockT]):
             blocks, successors = self.blocks, self.flow.successors
             self._exits = [(block, to) for block in blocks for to in successors[block] if to not in blocks]
         return list(self._exits)
+
+    def is_innermost_with(self, work: Callable[[BlockT], object]) -> bool:
+        """Whether `work` is true of one of its blocks, and of none in a subloop."""
+        return any(map(work, self.blocks)) and not any(any(map(work, child.blocks)) for child in self.children)
 
     def __repr__(self) -> str:
         return f"<loop {self.header.name}>"

@@ -100,11 +100,11 @@ class Module(Generic[FunctionT]):
     file: str = "<string>"
     source: str = ""
     """The text as it was saved."""
-    options: ReadOptions = attrs.field(factory=ReadOptions, kw_only=True)
+    options: ReadOptions = attrs.Factory(ReadOptions)
     """What it was read with, and is read again with after each pass."""
-    included: tuple[Path, ...] = attrs.field(default=(), kw_only=True)
+    included: tuple[Path, ...] = ()
     """The other files that its reader opened. No command writes to them."""
-    binary: tuple[str, bytes] | None = attrs.field(default=None, kw_only=True)
+    binary: tuple[str, bytes] | None = None
     """If `source` was unpacked from a binary file, that file's format and content."""
 
     @property

@@ -22,7 +22,7 @@ _VALU, _TRANSCENDENTAL, _VA_VDST = Unit.VALU, Unit.TRANSCENDENTAL, Counter.VA_VD
 _VA_VDST_FIELD = 14
 """The most that `va_vdst(N)` can leave outstanding."""
 
-Needs = tuple[int, dict[Counter | Unit, int], int, int]
+Needs = tuple[int, dict[Counter, int], int, int]
 """What an operation waits for: the cycle its inputs arrive, the count of each memory counter, how many vector
 instructions must have retired, and the `vector_count` that it must not precede."""
 
@@ -83,7 +83,9 @@ class BackEnd:
         """For each operation, the count of its counter just after it last issued."""
         self.banks = 0
         """The mode that `s_set_vgpr_msb` last set."""
-        self._counters = [timing.counters.of(each.unit) or each.unit for each in operations]
+        self._counters = {
+            index: counter for index, each in enumerate(operations) if (counter := timing.counters.of(each.unit))
+        }
         self._done = [0] * len(operations)
         self._vector_rank = [-(1 << 30)] * len(operations)
         self._memory_rank = [0] * len(operations)
@@ -101,7 +103,7 @@ class BackEnd:
         for source, gap in hazards.spacing:
             if self._vector_rank[source] + gap > vector_count:
                 vector_count = self._vector_rank[source] + gap
-        counts: dict[Counter | Unit, int] = {}
+        counts: dict[Counter, int] = {}
         for source in hazards.loads:
             if rank[source] > counts.get(counter := self._counters[source], self.awaited[counter]):
                 counts[counter] = rank[source]
@@ -150,7 +152,7 @@ class BackEnd:
         if hazards.memory_readers:
             self._await_sources(hazards.memory_readers, is_free=waits_for_alu)
         while self.vector_count < vector_count:
-            wave.now = wave.valu_free = wave.slot(_VALU, wave.now) + turn
+            wave.now = wave.pipes.valu_free = wave.slot(_VALU, wave.now) + turn
             self.vector_count += 1
         if switch := (self.banks ^ hazards.banks) & hazards.bank_mask:
             self.banks ^= switch

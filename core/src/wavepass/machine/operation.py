@@ -40,25 +40,25 @@ class Operation:
     latency: int
     reads: Sequence[Hashable] = ()
     writes: Sequence[Hashable] = ()
-    waits: Sequence[tuple[Counter | Unit, int]] = ()
+    waits: Sequence[tuple[Counter, int]] = ()
     """Counters, each with how many operations may stay outstanding."""
     issue_cycles: int = 1
     valu_cycles: int = 1
     """How long it holds the VALU."""
-    busy: int = attrs.field(default=0, kw_only=True)
+    busy: int = 0
     """How long it holds the transcendental unit, the LDS or the memory path."""
-    size: int = attrs.field(default=0, kw_only=True)
+    size: int = 0
     """The bytes that it moves for the whole wave."""
-    shadow: tuple[int, ...] | None = attrs.field(default=None, kw_only=True, repr=False)
+    shadow: tuple[int, ...] | None = attrs.field(default=None, repr=False)
     """For each cycle of a matrix instruction, how much longer the VALU stays closed. None for the usual pattern."""
-    excludes_matrix: bool = attrs.field(default=False, kw_only=True)
-    reads_scales: bool = attrs.field(default=False, kw_only=True)
+    excludes_matrix: bool = False
+    reads_scales: bool = False
     """A matrix instruction that first takes a turn of the VALU, unless it has to wait for its pipe anyway."""
-    holds_scalar: bool = attrs.field(default=False, kw_only=True)
-    bank_cycles: int = attrs.field(default=0, kw_only=True)
-    priority: int | None = attrs.field(default=None, kw_only=True)
+    holds_scalar: bool = False
+    bank_cycles: int = 0
+    priority: int | None = None
     """What it sets its wave's priority to."""
-    spent_on: Cause = attrs.field(default=Cause.SCALAR, kw_only=True)
+    spent_on: Cause = Cause.SCALAR
     """What its issue cycles count as. With `BARRIER`, the waves of a workgroup meet at it."""
 
 

@@ -25,30 +25,14 @@ class Wave:
         """The first cycle at which the next instruction could issue."""
         self.ready: dict[Hashable, int] = {}
         """When each register's last value arrives."""
-        self.retirements: dict[Counter | Unit, list[int]] = {counter: [] for counter in (*Counter, *Unit)}
+        self.retirements: dict[Counter, list[int]] = {counter: [] for counter in Counter}
         """For each counter, when each operation so far retires."""
         self.cause = Cause.DEPENDENCE
         """What held up the operation last given to `earliest`, if anything did."""
         self._queues = self.pipes.queues_for_wave()
-        self._counted = {unit: self.retirements[timing.counters.of(unit) or unit] for unit in Unit}
+        self._counted = {unit: self.retirements[counter] for unit in Unit if (counter := timing.counters.of(unit))}
         self._written_by: dict[Hashable, Unit] = {}
         self._scalar_free = 0
-
-    @property
-    def matrix_free(self) -> int:
-        return self.pipes.matrix_free
-
-    @matrix_free.setter
-    def matrix_free(self, cycle: int) -> None:
-        self.pipes.matrix_free = cycle
-
-    @property
-    def valu_free(self) -> int:
-        return self.pipes.valu_free
-
-    @valu_free.setter
-    def valu_free(self, cycle: int) -> None:
-        self.pipes.valu_free = cycle
 
     @property
     def finished(self) -> int:
@@ -65,7 +49,7 @@ class Wave:
         cycle, unit, pipes = max(self.now, not_before), operation.unit, self.pipes
         for counter, outstanding in operation.waits:
             if (drained := self.drained(counter, outstanding)) > cycle:
-                cycle, self.cause = drained, _WAITING_FOR.get(Counter(counter), Cause.MEMORY_WAIT)
+                cycle, self.cause = drained, _WAITING_FOR.get(counter, Cause.MEMORY_WAIT)
         for register in operation.reads:
             if (arrival := self.ready.get(register, 0)) > cycle:
                 cycle, self.cause = arrival, _waiting_for(self._written_by.get(register, _SALU))
@@ -92,7 +76,7 @@ class Wave:
             return pipes.valu_slot(max(cycle, pipes.transcendental_free) if unit is _TRANSCENDENTAL else cycle)
         return cycle if unit is _SALU else max(cycle, self._queues[unit].opens)
 
-    def drained(self, counter: Counter | Unit, outstanding: int) -> int:
+    def drained(self, counter: Counter, outstanding: int) -> int:
         """When at most `outstanding` operations of a counter remain."""
         pending = self.retirements[counter]
         return pending[-outstanding - 1] if len(pending) > outstanding else 0

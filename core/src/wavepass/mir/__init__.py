@@ -1,6 +1,6 @@
 """Machine IR, as LLVM 22 and 24 print it before register allocation."""
 
-from wavepass.machine import Dependence, DependenceKind, Effects, Lanes, dependences
+from wavepass.machine import dependences
 from wavepass.mir.builder import build
 from wavepass.mir.cycles import estimate, lower
 from wavepass.mir.effects import effects_of
@@ -9,18 +9,13 @@ from wavepass.mir.liveness import Liveness
 from wavepass.mir.nodes import Block, Function, Module
 from wavepass.mir.registers import Registers
 from wavepass.mir.webs import split_webs
-from wavepass.targets import Memory, Ordering
+from wavepass.targets import Ordering
 
 __all__ = [
     "Block",
-    "Dependence",
-    "DependenceKind",
-    "Effects",
     "Function",
     "Instruction",
-    "Lanes",
     "Liveness",
-    "Memory",
     "Module",
     "Operand",
     "Ordering",

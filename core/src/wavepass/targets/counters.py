@@ -1,7 +1,7 @@
-"""Wait counters: which one an instruction bumps, and what a wait instruction asks of each."""
+"""Wait counters: which one an instruction bumps, and where each has its count in a wait's immediate."""
 
 import enum
-import re
+from collections.abc import Mapping
 
 import attrs
 
@@ -9,16 +9,14 @@ from wavepass.targets.classes import Unit
 
 
 class Counter(enum.IntEnum):
-    """A counter that one unit has to itself equals that `Unit`, so either names it."""
-
-    VA_VDST = Unit.VALU.value
+    VA_VDST = enum.auto()
     """Vector instructions whose results are not yet written."""
-    DS = Unit.LDS.value
-    KM = Unit.SCALAR_MEMORY.value
-    LOAD = Unit.LOAD.value
-    STORE = Unit.STORE.value
-    TENSOR = Unit.TENSOR.value
-    ASYNC = Unit.ASYNC.value
+    DS = enum.auto()
+    KM = enum.auto()
+    LOAD = enum.auto()
+    STORE = enum.auto()
+    TENSOR = enum.auto()
+    ASYNC = enum.auto()
     VM = enum.auto()
     """Before gfx12: loads, and before gfx10 stores too."""
     LGKM = enum.auto()
@@ -27,10 +25,19 @@ class Counter(enum.IntEnum):
 
 Waits = list[tuple[Counter, int]]
 """Counters, each with how many operations may stay outstanding."""
+Layout = Mapping[str, int]
+"""The bits of an immediate that each counter has, by its name in assembly. All ones ask for no wait."""
 
-_NAMES = {counter.name.lower(): counter for counter in Counter} | {"vs": Counter.STORE}
-_NAMED_COUNT = re.compile(r"(vm|lgkm)cnt(?:_sat)?\s*\(\s*(\d{1,3})\s*\)|(va_vdst)\((\d{1,2})\)")
-_VA_VDST_SHIFT, _NO_VA_VDST_WAIT = 12, 15
+_OWN_COUNTERS = {Unit.LDS: Counter.DS, Unit.SCALAR_MEMORY: Counter.KM}
+_NAMES = {f"{each.name.lower()}cnt": each for each in Counter} | {"va_vdst": Counter.VA_VDST, "vscnt": Counter.STORE}
+_ALU = {"va_vdst": 0xF000, "va_sdst": 0x0E00, "vm_vsrc": 0x001C, "va_vcc": 0x0002, "sa_sdst": 0x0001}
+_SINGLE = dict.fromkeys(("load", "store", "sample", "ds", "async", "tensor", "x"), 0x3F) | {"bvh": 0x7, "km": 0x1F}
+_LAYOUTS: dict[str, Layout] = {
+    **{f"s_wait_{name}cnt": {f"{name}cnt": mask} for name, mask in _SINGLE.items()},
+    **{f"s_wait_{name}cnt_dscnt": {f"{name}cnt": 0x3F00, "dscnt": 0x3F} for name in ("load", "store")},
+    **dict.fromkeys(("s_wait_alu", "s_waitcnt_depctr"), _ALU),
+    **{f"s_waitcnt_{name}": {name: 0x3F} for name in ("vmcnt", "lgkmcnt", "vscnt")},
+}
 
 
 @attrs.frozen(kw_only=True)
@@ -46,26 +53,30 @@ class Counters:
         """The memory counters that the family has."""
         return {counter for unit in Unit if unit.is_memory and (counter := self.of(unit))}
 
+    @property
+    def layouts(self) -> dict[str, Layout]:
+        """For each wait instruction."""
+        return {"s_waitcnt": {f"{counter.name.lower()}cnt": mask for counter, mask in self.fields}} | _LAYOUTS
+
     def of(self, unit: Unit) -> Counter | None:
         if unit.is_memory:
-            return dict(self.shared).get(unit) or Counter(unit)
+            return dict(self.shared).get(unit) or _OWN_COUNTERS.get(unit) or Counter[unit.name]
         return Counter.VA_VDST if unit.is_vector else None
 
-    def waits(self, mnemonic: str, value: int | None, text: str = "") -> Waits:
-        """What a wait asks for, given its immediate, or its operands' text if that names the counters."""
-        names = re.findall(r"_([a-z]+?)cnt", mnemonic.removeprefix("s_waitcnt").removeprefix("s_wait"))
-        if value is None:
-            named = (filter(None, groups) for groups in _NAMED_COUNT.findall(text))
-            return [(_NAMES[name], int(count)) for name, count in named]
-        if mnemonic == "s_waitcnt":
-            return [(counter, _field(value, mask)) for counter, mask in self.fields if value & mask != mask]
-        if mnemonic in ("s_wait_alu", "s_waitcnt_depctr"):
-            outstanding = value >> _VA_VDST_SHIFT & _NO_VA_VDST_WAIT
-            return [] if outstanding == _NO_VA_VDST_WAIT else [(Counter.VA_VDST, outstanding)]
+    def counts(self, mnemonic: str, immediate: int) -> dict[str, int]:
+        """How many operations a wait lets stay on each counter, by name."""
         if mnemonic == "s_wait_idle":
-            return [(counter, 0) for counter in Counter]
-        counts = (value >> 8 & 0xFF, value & 0xFF) if len(names) == 2 else (value & 0xFFFF,)
-        return [(_NAMES[name], count) for name, count in zip(names, counts, strict=False) if name in _NAMES]
+            return {name: 0 for layout in self.layouts.values() for name in layout}
+        layout = self.layouts.get(mnemonic, {})
+        return {name: _field(immediate, mask) for name, mask in layout.items() if immediate & mask != mask}
+
+    def waits(self, mnemonic: str, immediate: int) -> Waits:
+        return modelled_waits(self.counts(mnemonic, immediate))
+
+
+def modelled_waits(counts: Mapping[str, int]) -> Waits:
+    """Those on counters that the timing model has."""
+    return [(_NAMES[name], count) for name, count in counts.items() if name in _NAMES]
 
 
 def _field(value: int, mask: int) -> int:

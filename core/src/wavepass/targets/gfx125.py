@@ -7,7 +7,14 @@ from wavepass.targets.target import Family, Target, named
 from wavepass.targets.timing import Timing
 
 _FEATURES = frozenset(
-    {"gfx11-insts", "gfx12-insts", "gfx1250-insts", "cluster-barrier", "packed-fp32-ops", "bf16-cvt-insts"}
+    {
+        *("gfx11-insts", "gfx12-insts", "gfx1250-insts", "cluster-barrier", "packed-fp32-ops", "bf16-cvt-insts"),
+        "architected-sgprs",  # workgroup ids arrive in `ttmp` registers, and not after the user SGPRs
+        "45-bit-num-records-buffer-resource",  # with a 57-bit base, and offsets that do not wrap at 32 bits
+        "signed-gvs-offset",  # a lane's 32-bit offset from a scalar base is signed
+        "true16",  # every 16-bit result leaves the other half of its register alone
+        "bf16-constants-high",  # a packed instruction finds an inline bf16 constant in the high half
+    }
 )
 _GFX1250 = Target(
     "gfx1250",

@@ -91,8 +91,11 @@ _CDNA = attrs.evolve(
     max_waves_per_simd=8,
     addressable_agprs=256,
 )
-_CDNA3 = attrs.evolve(_CDNA, features=_CDNA.features | {"gfx940-insts"}, timing=_MI300)
-_CDNA4 = attrs.evolve(_CDNA, features=_CDNA3.features | {"gfx950-insts", "bf16-cvt-insts"}, timing=_MI350)
+# Firmware that preloads arguments skips the kernel's first 256 bytes. MODE has the bits IEEE and DX10_CLAMP.
+_SINCE_CDNA3 = _CDNA.features | {"gfx940-insts", "kernarg-preload-header", "dx10-clamp-and-ieee-mode"}
+# CDNA3's fp8 and bf8 have no negative zero, and a bias greater by one than OCP's.
+_CDNA3 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"fnuz-fp8"}, timing=_MI300)
+_CDNA4 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"gfx950-insts", "bf16-cvt-insts"}, timing=_MI350)
 
 TARGETS = (
     *named("gfx600 gfx601 gfx602 tahiti pitcairn verde hainan oland", _GFX7, lds_bytes=32 * 1024, lds_granule=256),

@@ -38,7 +38,7 @@ class Target:
     name: str
     wave_size: int = 64
     features: frozenset[str] = frozenset()
-    """LLVM's names for what it has, such as `mai-insts` or `gfx1250-insts`, and `cluster-barrier`."""
+    """What it has, such as `mai-insts` or `cluster-barrier`, under LLVM's name where there is one."""
     timing: Timing | None = None
     """None where wavepass has no timing model."""
     vgprs_per_simd: int = 512
@@ -47,33 +47,30 @@ class Target:
     max_waves_per_simd: int = 8
     simds: int = 4
     """How many SIMDs share an LDS, and the waves of its workgroups."""
-    family: Family = attrs.field(default=Family("unknown"), kw_only=True)
-    counters: Counters = attrs.field(default=Counters(), kw_only=True)
-    addressable_vgprs: int = attrs.field(default=256, kw_only=True)
-    addressable_agprs: int = attrs.field(default=0, kw_only=True)
-    addressable_sgprs: int = attrs.field(default=106, kw_only=True)
-    sgpr_granule: int | None = attrs.field(default=None, kw_only=True)
+    family: Family = attrs.Factory(lambda: Family("unknown"))
+    counters: Counters = attrs.Factory(Counters)
+    addressable_vgprs: int = 256
+    addressable_agprs: int = 0
+    addressable_sgprs: int = 106
+    sgpr_granule: int | None = None
     """A wave's SGPRs are allocated in blocks of this many. None if every wave has them all."""
-    max_threads: int = attrs.field(default=1024, kw_only=True)
+    max_threads: int = 1024
     """In one workgroup."""
-    flat_offset_bits: int = attrs.field(default=0, kw_only=True)
+    flat_offset_bits: int = 0
     """The width of the signed offset of a global or scratch access."""
-    wave_index: tuple[str, int, int] | None = attrs.field(default=None, kw_only=True)
+    wave_index: tuple[str, int, int] | None = None
     """Where a wave finds its number in its workgroup, if anywhere: a register, the first bit and how many bits."""
-    cluster_place: tuple[str, int, int] | None = attrs.field(default=None, kw_only=True)
+    cluster_place: tuple[str, int, int] | None = None
     """The same for a workgroup's x within its cluster. y and z follow."""
-    lds_bytes: int = attrs.field(default=64 * 1024, kw_only=True)
-    lds_granule: int = attrs.field(default=512, kw_only=True)
+    lds_bytes: int = 64 * 1024
+    lds_granule: int = 512
     """A workgroup's LDS is allocated in blocks of this many bytes."""
-    compute_units: int = attrs.field(default=1, kw_only=True)
+    compute_units: int = 1
     """How many share the LDS and the `simds`. A workgroup may use no more than the LDS of one."""
-    barriers: int = attrs.field(default=16, kw_only=True)
+    barriers: int = 16
     """Each resident workgroup of several waves takes one."""
-    waves_by_sgprs: tuple[tuple[int, int], ...] = attrs.field(default=(), kw_only=True)
+    waves_by_sgprs: tuple[tuple[int, int], ...] = ()
     """Rising SGPR counts, each with the most waves that a SIMD holds from that count on."""
-
-    def resident_workgroups(self, vgprs: int, threads: int, lds_bytes: int = 0) -> int:
-        return self.occupancy(vgprs, threads, lds_bytes).workgroups
 
     def occupancy(self, vgprs: int, threads: int, lds_bytes: int = 0, sgprs: int = 0) -> Occupancy:
         """`vgprs` counts AGPRs too. `threads` and `lds_bytes` are those of one workgroup."""

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
-from wavepass import Constraint, Context, Diagnostic, Pass, hookimpl, option
+from wavepass import Constraint, Context, Pass, deferred, hookimpl, option
 from wavepass_cluster_barrier.reasons import REASONS
 
 __all__ = ["ClusterBarrier"]
@@ -32,12 +32,6 @@ class ClusterBarrier(Pass):
         insert_handshakes(self, function, context)
 
 
-def _check_pairing(function: Any, context: Context) -> Iterable[Diagnostic]:
-    from wavepass_cluster_barrier.pairing import check_pairing
-
-    return check_pairing(function, context)
-
-
 @hookimpl
 def wavepass_passes() -> Iterable[type[Pass]]:
     return [ClusterBarrier]
@@ -45,4 +39,4 @@ def wavepass_passes() -> Iterable[type[Pass]]:
 
 @hookimpl
 def wavepass_constraints() -> Iterable[Constraint]:
-    return [Constraint("ClusterBarrierPairing", "asm", _check_pairing)]
+    return [Constraint("ClusterBarrierPairing", "asm", deferred(f"{__name__}.pairing:check_pairing"))]

@@ -1,7 +1,6 @@
 """Recognising barriers and the instructions that handshakes are placed by."""
 
 import enum
-from collections.abc import Iterator
 
 import attrs
 
@@ -41,12 +40,8 @@ def barrier_of(instruction: Instruction, identity: int | None = None) -> Barrier
     return Barrier.INDIRECT if identity is None else _BY_OPCODE[instruction.opcode].get(identity & 0xFFFF)
 
 
-def instructions_of(function: Function) -> Iterator[Instruction]:
-    return (instruction for block in function.blocks for instruction in block.instructions)
-
-
 def has_cluster_barrier(function: Function) -> bool:
-    return any(barrier_of(instruction) in CLUSTER for instruction in instructions_of(function))
+    return any(barrier_of(instruction) in CLUSTER for instruction in function.instructions)
 
 
 def indexes_registers(instruction: Instruction) -> bool:
@@ -66,7 +61,7 @@ def is_unknown(instruction: Instruction) -> bool:
 
 def first_unknown(function: Function) -> Instruction | None:
     """The first that may run. A call or a jump to an unknown place may lead to any code, as may a section's user."""
-    if not any(map(is_unknown, instructions_of(function))):
+    if not any(map(is_unknown, function.instructions)):
         return None
     reachable = set(ControlFlow.of(function).order)
     code = [instruction for block in function.blocks if block in reachable for instruction in block.instructions]
@@ -74,7 +69,7 @@ def first_unknown(function: Function) -> Instruction | None:
     may_stray = function.is_section or any(
         each.flow not in (Flow.NEXT, Flow.END) and each.target not in names for each in code
     )
-    return next(filter(is_unknown, instructions_of(function) if may_stray else code), None)
+    return next(filter(is_unknown, function.instructions if may_stray else code), None)
 
 
 def is_tensor_load(instruction: Instruction) -> bool:
@@ -90,7 +85,7 @@ def is_callee(function: Function) -> bool:
     """It runs inside some kernel, whose barrier state is unknown."""
     if function.is_section or function.kernel.is_declared:
         return False
-    return not any(instruction.flow is Flow.END for instruction in instructions_of(function))
+    return not any(instruction.flow is Flow.END for instruction in function.instructions)
 
 
 def has_clusters(target: Target | None) -> bool:

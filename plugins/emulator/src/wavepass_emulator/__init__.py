@@ -3,7 +3,7 @@
 wavepass_emulator.launch("gemm.s", grid=(1, 1, 1), args=[a, b, c, 128], lds_bytes=69600)
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,15 +25,11 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
-def _run(argv: Sequence[str], registry: wavepass.Registry) -> int:
-    from wavepass_emulator.command import main
-
-    return main(argv, registry)
-
-
 @wavepass.hookimpl
 def wavepass_commands() -> Iterable[wavepass.Command]:
-    yield wavepass.Command("run", "run a kernel on NumPy arrays, without a GPU", _run)
+    yield wavepass.Command(
+        "run", "run a kernel on NumPy arrays, without a GPU", wavepass.deferred(f"{__name__}.command:main")
+    )
 
 
 @wavepass.hookimpl

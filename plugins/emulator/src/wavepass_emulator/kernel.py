@@ -12,12 +12,12 @@ import wavepass
 from wavepass import InputError, UsageError, asm
 from wavepass.ir import Module
 from wavepass.targets import Target
-from wavepass_emulator.machine.chips import CHIPS, Chip
 from wavepass_emulator.variables import Variable, variables_in
 
 # What the assembler takes for a directive that is left out. All others are 0.
 _DEFAULTS = {"system_sgpr_workgroup_id_x": 1, "float_denorm_mode_16_64": 3, "dx10_clamp": 1, "ieee_mode": 1}
 _DYNAMIC_STACK_BYTES = 4096
+_INSTRUCTION_SETS = {"gfx940-insts", "gfx1250-insts"}
 
 
 def is_triton(source: object) -> bool:
@@ -39,7 +39,6 @@ class Kernel:
     module: asm.Module
     function: asm.Function
     target: Target
-    chip: Chip
 
     @classmethod
     def of(cls, module: Module[Any], name: str | None, registry: wavepass.Registry) -> "Kernel":
@@ -47,16 +46,17 @@ class Kernel:
         if not isinstance(module, asm.Module):
             raise InputError("only assembly runs; make it with `wavepass compile --stop-after asm`", file=file)
         cpu = module.options.cpu or module.cpu
-        if cpu not in CHIPS:
+        emulated = [name for name, each in registry.targets.items() if each.features & _INSTRUCTION_SETS]
+        if cpu is None or cpu not in emulated:
             cause = f"{cpu} is not emulated" if cpu else "the file names no processor"
-            raise InputError(f"{cause}; the emulator runs {', '.join(CHIPS)}", file=file)
+            raise InputError(f"{cause}; the emulator runs {', '.join(emulated)}", file=file)
         kernels = {function.name: function for function in module.functions if function.kernel.descriptor}
         if not kernels:
             raise InputError("no function has a kernel descriptor (.amdhsa_kernel)", file=file)
         if name not in kernels and (name or len(kernels) > 1):
             cause = f"there is no kernel '{name}'" if name else "name the kernel to run"
             raise UsageError(f"{cause}; the file has {', '.join(kernels)}", file=file)
-        kernel = cls(module, kernels[name or next(iter(kernels))], registry.target(cpu), CHIPS[cpu])
+        kernel = cls(module, kernels[name or next(iter(kernels))], registry.target(cpu))
         if kernel.field("wavefront_size32", kernel.lanes == 32) != (kernel.lanes == 32):
             raise kernel.refusal(f"the descriptor asks for a wave size that {cpu} lacks")
         return kernel
@@ -65,6 +65,9 @@ class Kernel:
         """A directive of the descriptor. One that only the linker can work out counts as left out."""
         value = self.function.kernel.descriptor.get(f".amdhsa_{name}")
         return _DEFAULTS.get(name, default) if value is None else value
+
+    def has(self, feature: str) -> bool:
+        return feature in self.target.features
 
     def refusal(self, cause: str) -> InputError:
         return InputError(cause, self.function.line, self.module.file)

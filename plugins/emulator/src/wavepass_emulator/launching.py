@@ -10,12 +10,12 @@ import numpy as np
 
 import wavepass
 from wavepass import UsageError
-from wavepass_emulator.arguments import MOST_ARGUMENT_BYTES, Shape, lay_out
-from wavepass_emulator.dispatcher import Dispatcher, Progress
+from wavepass_emulator.execution.arguments import MOST_ARGUMENT_BYTES, Shape, lay_out
+from wavepass_emulator.execution.dispatcher import Dispatcher, Progress
+from wavepass_emulator.execution.program import Program
+from wavepass_emulator.execution.startup import Startup
 from wavepass_emulator.kernel import Kernel, is_triton, module_of
 from wavepass_emulator.machine.workgroup import Triple
-from wavepass_emulator.program import Program
-from wavepass_emulator.startup import Startup
 
 Dims = int | Sequence[int]
 MAX_STEPS, PROGRESS_SECONDS = 1_000_000, 5.0
@@ -90,7 +90,7 @@ def shape_of(kernel: Kernel, grid: Dims, threads: Dims | None, cluster: Dims | N
         "threads in a workgroup": (math.prod(shape.threads), target.max_threads),
         "bytes of LDS": (shape.lds_bytes, target.lds_bytes),
         "vector registers": (kernel.vgprs, target.addressable_vgprs + target.addressable_agprs),
-        "workgroups in a cluster": (math.prod(shape.cluster), _LARGEST_CLUSTER if kernel.chip.has_ids_in_ttmp else 1),
+        "workgroups in a cluster": (math.prod(shape.cluster), _LARGEST_CLUSTER if kernel.has("cluster-barrier") else 1),
     }
     for what, (wanted, most) in limits.items():
         if wanted > most:

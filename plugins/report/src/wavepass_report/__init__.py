@@ -1,7 +1,6 @@
 """Why a kernel is slow, and why it was not improved: the commands `explain`, `log` and `report`."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import attrs
@@ -33,12 +32,7 @@ class Explain(wavepass.Pass):
 
 
 def _command(name: str, module: str, help: str) -> wavepass.Command:
-    """Every `wavepass` command imports this package, so the module is imported only when it runs."""
-
-    def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
-        return int(import_module(f"{__name__}.{module}").main(argv, registry))
-
-    return wavepass.Command(name, help, main)
+    return wavepass.Command(name, help, wavepass.deferred(f"{__name__}.{module}:main"))
 
 
 @wavepass.hookimpl

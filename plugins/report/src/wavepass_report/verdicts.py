@@ -12,7 +12,7 @@ from typing import Any, TypeGuard
 
 import attrs
 
-from wavepass import Event, Reason, Registry
+from wavepass import Event, Registry
 from wavepass_report.refusals import causes, explanation, is_refusal, part, unexplained
 from wavepass_report.words import count, speed
 
@@ -26,14 +26,6 @@ _KEPT = {
     "schedule": "its schedule",
 }
 _RESOURCES = {"vgprs": "VGPRs", "waves": "waves", "scratch_bytes": "bytes of scratch"}
-_RELEASED_REASONS = {
-    "spills": Reason("The pipeline's kernel uses more scratch memory.", "Lower `vgpr-budget`, or unroll less."),
-    "occupancy": Reason("The pipeline's kernel lets fewer workgroups be resident.", "Lower `vgpr-budget`."),
-    "slower": Reason("The pipeline's kernel takes more modelled cycles.", "Compare them with `explain --against`."),
-    "mir-route": Reason("LLVM could not compile the MIR that the passes left.", "Look at it with `keep=DIR`."),
-    "mir-mismatch": Reason("The kernel built through MIR differs from the direct build, and no pass explains it."),
-}
-"""The first release's verdicts list these codes with no sentence, and no pass declares them."""
 
 
 @attrs.define
@@ -100,7 +92,7 @@ def _judgement(event: Event, registry: Registry) -> Iterator[str]:
     elif figures := _against_input(event):
         yield f"  {figures}"
     for code in dict.fromkeys([*_names(event.get("reason")), *_names(event.get("reasons"))]):
-        reason = explanation(event, code, registry) or _RELEASED_REASONS.get(code) or unexplained(code)
+        reason = explanation(event, code, registry) or unexplained(code)
         yield f"  {code}: {reason.meaning} {reason.advice}".rstrip()
 
 

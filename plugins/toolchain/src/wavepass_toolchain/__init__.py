@@ -3,7 +3,7 @@
 wavepass_toolchain.enable("unroll-local,wmma-sched,cluster-barrier")
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -13,8 +13,8 @@ from wavepass.ir import Module
 from wavepass_toolchain import code_objects
 
 if TYPE_CHECKING:
-    from wavepass_toolchain.for_opt import OptBuilds
-    from wavepass_toolchain.hook import KernelWarning, enable, per_kernel
+    from wavepass_toolchain.compile.for_opt import OptBuilds
+    from wavepass_toolchain.triton.hook import KernelWarning, enable, per_kernel
 
 __all__ = ["KernelWarning", "enable", "per_kernel"]
 
@@ -23,13 +23,7 @@ def __getattr__(name: str) -> Any:
     # Every `wavepass` command imports this package, and none of them needs the hook or Triton.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("wavepass_toolchain.hook"), name)
-
-
-def _compile(argv: Sequence[str], registry: wavepass.Registry) -> int:
-    from wavepass_toolchain.command import main
-
-    return main(argv, registry)
+    return getattr(import_module("wavepass_toolchain.triton.hook"), name)
 
 
 @wavepass.hookimpl
@@ -37,20 +31,15 @@ def wavepass_formats() -> Iterable[wavepass.Format]:
     yield code_objects.FORMAT
 
 
-def _assembles(function: Any, context: wavepass.Context) -> Iterable[wavepass.Diagnostic]:
-    from wavepass_toolchain.assembler import check
-
-    return check(function, context)
-
-
 @wavepass.hookimpl
 def wavepass_constraints() -> Iterable[wavepass.Constraint]:
-    yield wavepass.Constraint("Assembler", "asm", _assembles)
+    yield wavepass.Constraint("Assembler", "asm", wavepass.deferred(f"{__name__}.backends.assembler:check"))
 
 
 @wavepass.hookimpl
 def wavepass_commands() -> Iterable[wavepass.Command]:
-    yield wavepass.Command("compile", "compile a kernel to a code object, running each pass at its level", _compile)
+    main = wavepass.deferred(f"{__name__}.compile.command:main")
+    yield wavepass.Command("compile", "compile a kernel to a code object, running each pass at its level", main)
 
 
 @wavepass.hookimpl
@@ -64,7 +53,7 @@ def wavepass_code_generator(
     @cache
     def builds() -> "OptBuilds":
         """Most pipelines never ask for a build, and should not wait for these imports."""
-        from wavepass_toolchain.for_opt import OptBuilds
+        from wavepass_toolchain.compile.for_opt import OptBuilds
 
         return OptBuilds(module, source, runner, warn)
 

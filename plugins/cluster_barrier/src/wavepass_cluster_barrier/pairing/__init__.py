@@ -19,7 +19,6 @@ from wavepass_cluster_barrier.barriers import (
     barrier_of,
     first_unknown,
     has_clusters,
-    instructions_of,
     is_callee,
 )
 from wavepass_cluster_barrier.pairing.explorer import BASE_WORK, Explorer, Suspect, work_limit
@@ -120,7 +119,7 @@ def check_pairing(function: Function, context: Context) -> Iterator[Diagnostic]:
     assert isinstance(context.module, Module)
     may_hide_one = has_clusters(context.target)
     kinds = (*CLUSTER, Barrier.INDIRECT) if may_hide_one else CLUSTER
-    first = next((each for each in instructions_of(function) if barrier_of(each) in kinds), None)
+    first = next((each for each in function.instructions if barrier_of(each) in kinds), None)
     if first is None:
         if may_hide_one and (unknown := first_unknown(function)):
             yield _unproven("opaque-instruction", DOUBTS["opaque-instruction"], unknown)

@@ -9,11 +9,12 @@ from collections import defaultdict
 import attrs
 
 from wavepass.asm import Flow, Instruction
+from wavepass.asm.semantics import Semantics
 from wavepass.targets import Unit
 from wavepass_cluster_barrier.barriers import Barrier, barrier_of
 from wavepass_cluster_barrier.pairing.program import CONDITIONS, Kind, Program, Step
 from wavepass_cluster_barrier.pairing.protocol import Fault, members
-from wavepass_cluster_barrier.pairing.ranges import NONZERO, complement
+from wavepass_cluster_barrier.pairing.ranges import MASK, NONZERO, complement
 from wavepass_cluster_barrier.pairing.scalar import execute_scalar
 from wavepass_cluster_barrier.pairing.states import ENDED, Row, State, Trail
 from wavepass_cluster_barrier.pairing.terms import Term, Terms, Value, decide
@@ -87,6 +88,7 @@ class Interpreter:
     def _compute(self, state: State, step: Step, waves: int) -> None:
         instruction = step.instruction
         is_scalar = instruction.unit in (Unit.SALU, Unit.SCALAR_MEMORY)
+        semantics = Semantics(instruction, MASK.bit_length(), False, self.program.accesses.spills)
         rows = [_row(state, name) for name in step.inputs]
         outcomes: dict[tuple[Content, ...], dict[str, Content]] = {}
         by_wave = {}
@@ -98,9 +100,9 @@ class Interpreter:
                     outcomes[sources] = {spill[1]: sources[0]}
                 elif is_scalar and instruction.flow is Flow.NEXT and not instruction.is_opaque:
                     scalars = {name: None if isinstance(value, tuple) else value for name, value in inputs.items()}
-                    outcomes[sources] = {**execute_scalar(self.terms, instruction, scalars)}
+                    outcomes[sources] = {**execute_scalar(self.terms, semantics, scalars)}
                 else:
-                    outcomes[sources] = execute_vector(self.terms, instruction, inputs) if inputs else {}
+                    outcomes[sources] = execute_vector(self.terms, semantics, inputs) if inputs else {}
             by_wave[wave] = outcomes[sources]
         for name in step.outputs:
             _write(state, name, {wave: outcome.get(name) for wave, outcome in by_wave.items()})

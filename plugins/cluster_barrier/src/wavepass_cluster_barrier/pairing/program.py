@@ -7,19 +7,13 @@ from collections.abc import Iterable
 import attrs
 
 from wavepass.asm import Block, Flow, Function, Instruction, Module
+from wavepass.asm.semantics.instructions import BRANCHES
 from wavepass.ir import ControlFlow, Dominators
 from wavepass_cluster_barrier.barriers import Barrier, Workgroup, barrier_of
 from wavepass_cluster_barrier.pairing.register_accesses import RegisterAccesses
 
-CONDITIONS = {
-    "s_cbranch_scc0": ("scc", False),
-    "s_cbranch_scc1": ("scc", True),
-    "s_cbranch_vccz": ("vcc_lo", False),
-    "s_cbranch_vccnz": ("vcc_lo", True),
-    "s_cbranch_execz": ("exec_lo", False),
-    "s_cbranch_execnz": ("exec_lo", True),
-}
-"""The register that each branch tests, and whether it is taken when that is not zero."""
+CONDITIONS = {name: (flag if flag == "scc" else f"{flag}_lo", if_set) for name, (flag, if_set) in BRANCHES.items()}
+"""A chip with clusters has waves of 32 lanes."""
 _MOST_ROUNDS = 6
 """Of finding branches that matter because others do. After so many all are kept, so that the time stays linear."""
 

@@ -1,46 +1,41 @@
 """The registers that an instruction needs and changes, as the verifier counts them.
 
 Beyond what the instruction says: a call changes what its callee may, and a VGPR lane that holds a spilled SGPR is a
-register of its own, such as `v5#3`.
+register of its own, such as `v5.3`.
 """
 
 from collections.abc import Collection
 from functools import cached_property
 
-from wavepass.asm import Block, Flow, Function, Instruction, Module
+from wavepass.asm import Block, Flow, Function, Instruction, Module, Spills, is_vector
 from wavepass.targets import Unit
 from wavepass_cluster_barrier.barriers import (
     CLUSTER,
     Barrier,
     barrier_of,
     indexes_registers,
-    instructions_of,
     is_callee,
     is_unknown,
     is_vector_data,
 )
-from wavepass_cluster_barrier.pairing.vector import is_tracked, is_vgpr
+from wavepass_cluster_barrier.pairing.vector import is_tracked
 
 
 class RegisterAccesses:
     def __init__(self, function: Function, module: Module, reachable: Collection[Block]) -> None:
         self._module = module
         self._unreached = [each for block in function.blocks if block not in reachable for each in block.instructions]
-        self._slots: dict[str, set[str]] = {}
-        for instruction in instructions_of(function):
-            if instruction.opcode == "v_writelane_b32" and (slot := _slot(instruction, 0)):
-                self._slots.setdefault(instruction.writes[0], set()).add(slot)
+        self.spills = Spills(function)
 
     def is_opaque(self, instruction: Instruction) -> bool:
         return is_unknown(instruction) or (instruction.flow is Flow.CALL and self._may_call_barriers)
 
     def spill(self, instruction: Instruction) -> tuple[str, str] | None:
         """Where a spill or a reload copies from, and to."""
-        if instruction.opcode == "v_writelane_b32" and (slot := _slot(instruction, 0)):
-            return "".join(instruction.operands[1].registers), slot
-        if instruction.opcode == "v_readlane_b32" and (slot := _slot(instruction, 1)):
-            is_spilled = slot in self._slots.get(instruction.operands[1].registers[0], ())
-            return (slot, "".join(instruction.writes)) if is_spilled else None
+        if instruction.opcode == "v_writelane_b32" and (slots := self.spills.saved(instruction)):
+            return "".join(instruction.operands[1].registers), slots[0]
+        if instruction.opcode == "v_readlane_b32" and (slots := self.spills.reloaded(instruction)):
+            return slots[0], "".join(instruction.writes)
         return None
 
     def inputs(self, instruction: Instruction) -> tuple[str, ...]:
@@ -50,13 +45,13 @@ class RegisterAccesses:
             return ()
         if instruction.unit in (Unit.SALU, Unit.SCALAR_MEMORY):
             return instruction.reads
-        return instruction.reads + tuple(filter(is_vgpr, instruction.writes))
+        return instruction.reads + tuple(filter(is_vector, instruction.writes))
 
     def outputs(self, instruction: Instruction, live: Collection[str]) -> tuple[str, ...]:
         """Those of `live` that it changes."""
         written = instruction.writes
         if is_vector_data(instruction):
-            return tuple(sorted(filter(is_vgpr, live)))
+            return tuple(sorted(filter(is_vector, live)))
         if indexes_registers(instruction):
             bank = instruction.opcode[0]
             return tuple(sorted(name for name in live if name in written or (name[0] == bank and name[1].isdigit())))
@@ -64,9 +59,8 @@ class RegisterAccesses:
             if self._subroutine_writes is None:
                 return tuple(sorted(name for name in live if not name.startswith(("ttmp", "exec"))))
             written += self._subroutine_writes
-        if self._slots:
-            spill = self.spill(instruction)
-            written += spill[1:] if spill else tuple(slot for name in written for slot in self._slots.get(name, ()))
+        spill = self.spill(instruction)
+        written += spill[1:] if spill else tuple(slot for name in written for slot in self.spills.held_in(name))
         return tuple(name for name in written if name in live)
 
     @cached_property
@@ -80,14 +74,7 @@ class RegisterAccesses:
     @cached_property
     def _may_call_barriers(self) -> bool:
         callees = filter(is_callee, self._module.functions)
-        elsewhere = (instruction for callee in callees for instruction in instructions_of(callee))
+        elsewhere = (instruction for callee in callees for instruction in callee.instructions)
         return any(barrier_of(each) or is_unknown(each) for each in self._unreached) or any(
             barrier_of(each) in (*CLUSTER, Barrier.INDIRECT) or is_unknown(each) for each in elsewhere
         )
-
-
-def _slot(instruction: Instruction, position: int) -> str | None:
-    operands = instruction.operands
-    if len(operands) == 3 and operands[0].registers and operands[position].registers and operands[2].value is not None:
-        return f"{operands[position].registers[0]}#{operands[2].value}"
-    return None

@@ -4,13 +4,12 @@ from typing import Self
 
 import attrs
 
-from wavepass.asm import Function, Instruction
-from wavepass_cluster_barrier.barriers import instructions_of
+from wavepass.asm import Function, Instruction, is_vector
 from wavepass_cluster_barrier.pairing.program import Program, Step
 from wavepass_cluster_barrier.pairing.protocol import Protocol
 from wavepass_cluster_barrier.pairing.ranges import MASK, Ranges, coarsened, intersection
 from wavepass_cluster_barrier.pairing.terms import Term, Terms, split, values_of
-from wavepass_cluster_barrier.pairing.vector import Content, is_vgpr
+from wavepass_cluster_barrier.pairing.vector import Content
 
 ENDED = -1
 _MAX_FACTS = 64
@@ -94,7 +93,7 @@ def initial_state(program: Program, terms: Terms) -> State:
     waves, lanes = range(workgroup.waves), workgroup.target.wave_size
     registers: dict[str, Row] = {}
     for name in sorted(program.steps[0].live):
-        content = None if is_vgpr(name) else terms.unknown(possible=1 if name == "scc" else MASK)
+        content = None if is_vector(name) else terms.unknown(possible=1 if name == "scc" else MASK)
         registers[name] = (content,) * len(waves)
     registers["exec_lo"] = tuple((1 << min(workgroup.threads - wave * lanes, lanes)) - 1 for wave in waves)
     registers["v0"] = tuple(tuple(_thread_id(function, wave * lanes + n) for n in range(lanes)) for wave in waves)
@@ -102,7 +101,7 @@ def initial_state(program: Program, terms: Terms) -> State:
     rest = terms.unknown(possible=MASK & ~((1 << width) - 1 << first_bit))
     registers[holder] = tuple(terms.apply("or", rest, wave << first_bit) for wave in waves)
     # A section finds the wave index in place. A kernel must compute it.
-    operands = (each for i in instructions_of(function) if "sgprWaveIdx" in i.arguments for each in i.operands)
+    operands = (each for i in function.instructions if "sgprWaveIdx" in i.arguments for each in i.operands)
     for name in {name for operand in operands if operand.text == "s[sgprWaveIdx]" for name in operand.registers}:
         registers[name] = (None,) * len(waves) if function.kernel.is_declared else tuple(waves)
     return State([0] * len(waves), Protocol(alive=(1 << len(waves)) - 1), registers)

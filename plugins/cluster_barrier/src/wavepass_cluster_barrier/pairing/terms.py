@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
+from wavepass.asm.semantics.expressions import multiply_high, select, shift_left, shift_right, shift_right_signed
 from wavepass_cluster_barrier.pairing.ranges import (
     MASK,
     NONZERO,
@@ -21,27 +22,20 @@ from wavepass_cluster_barrier.pairing.ranges import (
     shifted,
 )
 
-SIGN = 1 << 31
-
-
-def _signed(number: int) -> int:
-    return (number ^ SIGN) - SIGN
-
-
 OPERATIONS: dict[str, Callable[..., int]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
-    "mul_hi": lambda a, b: a * b >> 32,
+    "mul_hi": multiply_high,
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
-    "shl": lambda a, b: a << (b & 31),
-    "shr": lambda a, b: a >> (b & 31),
-    "sar": lambda a, b: _signed(a) >> (b & 31),
+    "shl": shift_left,
+    "shr": shift_right,
+    "sar": shift_right_signed,
     "less": operator.lt,
     "equal": operator.eq,
-    "select": lambda condition, a, b: a if condition else b,
+    "select": select,
 }
 COMMUTATIVE = ("add", "mul", "mul_hi", "and", "or", "xor", "equal")
 _IDENTITIES = {"add": 0, "mul": 1, "and": MASK, "or": 0, "xor": 0, "shl": 0, "shr": 0, "sar": 0}

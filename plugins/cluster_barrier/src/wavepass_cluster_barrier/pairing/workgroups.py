@@ -8,7 +8,8 @@ from collections.abc import Mapping
 
 import attrs
 
-from wavepass.asm import Instruction
+from wavepass.asm import Instruction, Spills
+from wavepass.asm.semantics import Semantics
 from wavepass_cluster_barrier.barriers import Barrier
 from wavepass_cluster_barrier.pairing.program import Kind, Program, Step
 from wavepass_cluster_barrier.pairing.ranges import MASK
@@ -44,7 +45,7 @@ def find_parting(program: Program) -> Parting | None:
             parted.add(place)
             pending += (region - controlled) & above.keys()
             controlled |= region
-        below = _below(step, varying, is_controlled=place in controlled)
+        below = _below(step, program.accesses.spills, varying, is_controlled=place in controlled)
         for successor in step.successors:
             known = above.get(successor, {})
             new = {name: known.get(name, 0) | bits for name, bits in below.items() if name in steps[successor].live}
@@ -62,7 +63,7 @@ def _place_bits(program: Program) -> _Varying:
     return {register: bits} if bits else {}
 
 
-def _below(step: Step, varying: _Varying, *, is_controlled: bool) -> _Varying:
+def _below(step: Step, spills: Spills, varying: _Varying, *, is_controlled: bool) -> _Varying:
     """`is_controlled`: only some workgroups may run the step, so even a constant that it writes differs."""
     instruction, sources = step.instruction, varying.keys() & step.inputs
     results: Mapping[str, object] = {}
@@ -71,7 +72,7 @@ def _below(step: Step, varying: _Varying, *, is_controlled: bool) -> _Varying:
     elif is_controlled or reads_place_in_cluster(instruction):
         results = dict.fromkeys(step.outputs, MASK)
     elif sources and instruction.opcode in _MOVES_BITS and _has_one_register_source(instruction):
-        results = execute_scalar(Terms(), instruction, varying)
+        results = execute_scalar(Terms(), Semantics(instruction, MASK.bit_length(), False, spills), varying)
     elif sources:
         results = dict.fromkeys(step.outputs, MASK)
     written = {name: bits if isinstance(bits := results.get(name, 0), int) else MASK for name in step.outputs}

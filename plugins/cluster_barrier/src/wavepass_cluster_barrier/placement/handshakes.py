@@ -16,7 +16,6 @@ import attrs
 
 from wavepass.asm import Block, Module, Point
 from wavepass.targets import Unit
-from wavepass_cluster_barrier.barriers import instructions_of
 from wavepass_cluster_barrier.placement.layout import Layout
 
 SKIP_LABEL = "label_skipCBPreSignal_"
@@ -138,7 +137,7 @@ class Writer:
     def _spares(self) -> list[str]:
         """SGPRs that the kernel owns and only the scalar ALU touches: others may be dead with an access in flight."""
         shared, owned = set[str](), set[str]()
-        for instruction in instructions_of(self._layout.function):
+        for instruction in self._layout.function.instructions:
             if instruction.encodings:  # it may read any
                 return []
             (owned if instruction.unit is Unit.SALU else shared).update(instruction.reads, instruction.writes)

@@ -138,7 +138,7 @@ def locator(statement: Statement, space: str, vector: int, scalar: int, size: in
     has_base = scalar < len(statement.operands) and not statement.operand(scalar).is_off
     is_narrow = has_base or space == "scratch"
     base = operands.scalar(statement, scalar, TYPES["u32" if space == "scratch" else "u64"]) if has_base else None
-    kind = "i64" if not is_narrow else "i32" if statement.kernel.chip.has_signed_offsets else "u32"
+    kind = "i64" if not is_narrow else "i32" if statement.kernel.has("signed-gvs-offset") else "u32"
     read = operands.source(statement, vector, TYPES[kind])
 
     def addresses(wave: Wave) -> Array:
@@ -169,7 +169,7 @@ def _flat(wave: Wave, addresses: Array, *, is_coherent: bool) -> Places:
 
 def resource(statement: Statement, index: int) -> Callable[[Wave], tuple[int, int, int]]:
     """A buffer's base, its number of records, and its stride."""
-    first, is_wide = statement.sgpr(index, 4), statement.kernel.chip.has_wide_buffers
+    first, is_wide = statement.sgpr(index, 4), statement.kernel.has("45-bit-num-records-buffer-resource")
     fields = ((0, 57), (57, 45), (108, 14)) if is_wide else ((0, 48), (64, 32), (48, 14))
     swizzles = 1 << 124 if is_wide else 1 << 63 | 1 << 119
 
@@ -187,7 +187,7 @@ def _buffer(statement: Statement, index: int, size: int) -> Locate:
     has_index, has_offset, constant = statement.flag("idxen"), statement.flag("offen"), statement.number("offset")
     row = 0 if statement.operand(index).is_off else statement.vgpr(index, max(1, has_index + has_offset))
     buffer, scalar = resource(statement, index + 1), operands.scalar(statement, index + 2)
-    is_wide, is_coherent = statement.kernel.chip.has_wide_buffers, asks_for_coherence(statement)
+    is_wide, is_coherent = statement.kernel.has("45-bit-num-records-buffer-resource"), asks_for_coherence(statement)
 
     def locate(wave: Wave) -> Places:
         base, records, stride = buffer(wave)

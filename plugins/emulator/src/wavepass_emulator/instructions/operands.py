@@ -152,7 +152,7 @@ def output_modifiers(statement: Statement, kind: Type) -> Callable[[Wave, Array]
     scale, clamps = statement.number("mul", 1) / statement.number("div", 1), statement.flag("clamp")
     if scale == 1 and not clamps:
         return lambda wave, values: values
-    has_ieee_mode = statement.kernel.chip.has_ieee_mode
+    has_ieee_mode = statement.kernel.has("dx10-clamp-and-ieee-mode")
 
     def finish(wave: Wave, values: Array) -> Array:
         # Hardware ignores `mul` and `div` in IEEE mode, and where results may be denormal.
@@ -184,7 +184,7 @@ def result_bits(statement: Statement, index: int, width: int, sources: int = 1) 
         has_op_sel = (sources == 3 and "legacy" not in statement.name) or statement.name.startswith(
             ("v_add_i16", "v_sub_i16", "v_cvt_scalef32_")
         )
-        others = _PRESERVE if statement.kernel.chip.keeps_other_half or has_op_sel else _PAD
+        others = _PRESERVE if statement.kernel.has("true16") or has_op_sel else _PAD
     if width == 32:
         return lambda wave, bits: np.copyto(wave.v[row], bits, where=where(wave))
     part, kept = TYPES[f"{'ui'[others == _EXTEND]}{width}"].dtype, WORD ^ (1 << width) - 1 << shift

@@ -94,7 +94,7 @@ def _constant_pair(statement: Statement, index: int, kind: Type) -> operands.Rea
     """A constant fills one register. As a float it is the low half; as an integer it is all 32 bits."""
     is_float_text = statement.operand(index).value is None
     value = operands.constant(statement, index, kind if is_float_text and kind.is_float else TYPES["b32"]) & WORD
-    if is_float_text and kind is TYPES["bf16"] and statement.kernel.chip.has_bf16_constants_high:
+    if is_float_text and kind is TYPES["bf16"] and statement.kernel.has("bf16-constants-high"):
         value <<= 16
     everywhere: Array = np.full(statement.lanes, value, UNSIGNED[2 * kind.bits])
     return lambda wave: everywhere

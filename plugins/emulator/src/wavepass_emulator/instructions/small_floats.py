@@ -22,7 +22,7 @@ def _widen(statement: Statement, scaled: str | None, packed: str | None, large: 
         read, first = _bytes(statement, 1, size), 0
     else:
         read, first = _bytes(statement, 1, 4), size * _part_read(statement, size, bool(scaled))
-    if (count, large, small) == (1, "f32", "fp8") and statement.lanes == 32 and statement.flag("clamp"):
+    if (count, large, small) == (1, "f32", "fp8") and statement.kernel.has("gfx1250-insts") and statement.flag("clamp"):
         # Here the bit picks the format E5M3, and clamps nothing.
         store = operands.result_bits(statement, 0, 32)
         return lambda wave: store(wave, result.encode(_e5m3(read(wave)[:, first])))

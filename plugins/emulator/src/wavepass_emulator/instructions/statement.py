@@ -99,12 +99,8 @@ class Statement:
             name = re.sub(r"(?<=^v_)dual_|(_e64)?_(dpp|sdwa)$", "", name)
             return cls(name, [operand for operand, _ in parts], modifiers, instruction, kernel, layout, pc)
 
-        first, is_dual, second = instruction.arguments.partition("::")
-        if not (is_dual and second.strip()):
-            return half(instruction.opcode, instruction.operands)
-        count = first.count(",") + 1
-        statement = half(instruction.opcode, instruction.operands[:count])
-        statement.partner = half(opcode_of(second.split()[0]).name, instruction.operands[count:])
+        statement, *others = (half(*each) for each in instruction.halves)
+        statement.partner = others[0] if others else None
         return statement
 
     @property
@@ -117,7 +113,7 @@ class Statement:
         return opcode_of(self.instruction.opcode).is_known
 
     def type(self, name: str) -> Type:
-        return TYPES[f"{name}_fnuz" if name in ("fp8", "bf8") and self.kernel.chip.has_fnuz_floats else name]
+        return TYPES[f"{name}_fnuz" if name in ("fp8", "bf8") and self.kernel.has("fnuz-fp8") else name]
 
     def operand(self, index: int) -> Operand:
         if index >= len(self.operands):

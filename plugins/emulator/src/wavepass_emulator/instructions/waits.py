@@ -1,16 +1,14 @@
 """Waits for memory accesses, and for registers."""
 
-import re
-
-from wavepass.asm import waits_of
+from wavepass.asm import wait_counts, waits_of
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.counters import Queue, queues_of
 from wavepass_emulator.machine.interlocks import ALU_PIPES, MEMORY_PIPES, Pipe
 from wavepass_emulator.machine.wave import Wave
 
-# Each counter's pipes, its place in the immediate, and the count that means no wait.
-_REGISTER_COUNTERS = {"va_vdst": (ALU_PIPES, 12, 15), "vm_vsrc": (MEMORY_PIPES, 2, 7)}
+# Each counter's pipes, and the count that means no wait.
+_REGISTER_COUNTERS = {"va_vdst": (ALU_PIPES, 15), "vm_vsrc": (MEMORY_PIPES, 7)}
 
 
 @semantics(r"s_waitcnt|s_wait_(?:idle|(?:(?:load|store|ds|km|async|tensor)cnt_?)+)")
@@ -33,12 +31,10 @@ def _wait(statement: Statement) -> Run:
 @semantics(r"s_wait_alu|s_waitcnt_depctr")
 def _wait_for_registers(statement: Statement) -> Run:
     statement.ignore_operands()
-    text = statement.instruction.arguments
-    named = dict(re.findall(r"depctr_(\w+)\(([^)]*)\)", text))
-    counts = []
-    for name, (pipes, first, most) in _REGISTER_COUNTERS.items():
-        count = statement.evaluate(named.get(name, str(most))) if named else statement.evaluate(text) >> first & most
-        counts += [(pipes, count)] * (count < most)
+    waits = wait_counts(statement.instruction, statement.kernel.target.counters)
+    counts = [
+        (pipes, waits[name]) for name, (pipes, most) in _REGISTER_COUNTERS.items() if waits.get(name, most) < most
+    ]
 
     def run(wave: Wave) -> None:
         for pipes, count in counts:

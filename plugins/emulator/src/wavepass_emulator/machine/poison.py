@@ -1,6 +1,5 @@
 """Which bits hold no defined value, and where each came from: in a wave's registers, the LDS and scratch."""
 
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -86,10 +85,4 @@ class RegisterPoison:
 
 @lru_cache(maxsize=4096)
 def members(registers: int) -> tuple[int, ...]:
-    return tuple(_members(registers))
-
-
-def _members(registers: int) -> Iterator[int]:
-    while registers:
-        yield (registers & -registers).bit_length() - 1
-        registers &= registers - 1
+    return tuple(number for number in range(registers.bit_length()) if registers >> number & 1)

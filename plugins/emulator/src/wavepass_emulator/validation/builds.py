@@ -1,17 +1,19 @@
 """One build of a kernel, ready to run one workgroup on made-up inputs."""
 
 import random
+from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 import attrs
 
-from wavepass_emulator.arguments import Shape, argument_segment, declared_slots
-from wavepass_emulator.dispatcher import Dispatcher, Progress
+from wavepass_emulator.execution.arguments import Shape, argument_segment, declared_slots
+from wavepass_emulator.execution.dispatcher import Dispatcher, Progress
+from wavepass_emulator.execution.program import Program
+from wavepass_emulator.execution.startup import Startup
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.launching import shape_of
 from wavepass_emulator.machine.wave import Wave
-from wavepass_emulator.program import Program
-from wavepass_emulator.startup import Startup
 from wavepass_emulator.validation.inputs import Inputs
 from wavepass_emulator.validation.loops import loops_of
 from wavepass_emulator.validation.memory import BoundlessMemory, Store
@@ -32,15 +34,16 @@ class Run:
 
 
 class Runnable:
-    def __init__(self, kernel: Kernel, lds_bytes: int | None) -> None:
-        """Without `lds_bytes`, the workgroup gets all that the processor has."""
+    def __init__(self, kernel: Kernel, facts: Mapping[str, Any]) -> None:
+        """Without the fact `lds_bytes`, the workgroup gets all that the processor has."""
         self.kernel, self.program = kernel, Program(kernel)
         self.slots = list(declared_slots(kernel))
         self.loops = loops_of(self.program)
         declared = kernel.function.kernel
-        self._cluster = declared.cluster_dims or (1, 1, 1)
+        self._cluster = declared.cluster_dims or facts.get("cluster_dims") or (1, 1, 1)
         threads = declared.workgroup_dims or declared.workgroup_size or _USUAL_THREADS
-        self._shape = shape_of(kernel, self._cluster, threads, self._cluster, lds_bytes or kernel.target.lds_bytes)
+        lds_bytes = facts.get("lds_bytes") or kernel.target.lds_bytes
+        self._shape = shape_of(kernel, self._cluster, threads, self._cluster, lds_bytes)
 
     def start(self, inputs: Inputs, memory: BoundlessMemory) -> list[Wave]:
         x, y, z = (max(_SMALLEST_GRID, at + 1) * size for at, size in zip(inputs.workgroup, self._cluster, strict=True))

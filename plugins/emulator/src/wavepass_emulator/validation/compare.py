@@ -41,7 +41,7 @@ class _Trial:
     def __init__(self, comparison: Comparison, registry: Registry) -> None:
         self._comparison = comparison
         self._reference, self._changed = (
-            Runnable(Kernel.of(module, comparison.kernel, registry), comparison.facts.get("lds_bytes"))
+            Runnable(Kernel.of(module, comparison.kernel, registry), comparison.facts)
             for module in (comparison.reference, comparison.changed)
         )
         functions = comparison.ir.functions if comparison.ir else ()

@@ -6,7 +6,7 @@ import attrs
 
 from wavepass.ir import ControlFlow, Loops
 from wavepass.targets import Flow, Unit
-from wavepass_emulator.program import Program
+from wavepass_emulator.execution.program import Program
 
 
 @attrs.frozen(eq=False)
@@ -26,7 +26,7 @@ class Loop:
 def loops_of(program: Program) -> list[Loop]:
     """Those of the kernel and of every function that it may call."""
     kernel, places = program.kernel, {each: place for place, each in enumerate(program.layout.code)}
-    calls = any(each.flow is Flow.CALL for block in kernel.function.blocks for each in block.instructions)
+    calls = any(each.flow is Flow.CALL for each in kernel.function.instructions)
     callees = [each for each in kernel.module.functions if calls and not each.kernel.descriptor]
     found = []
     for function in (kernel.function, *callees):

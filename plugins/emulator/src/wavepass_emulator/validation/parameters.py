@@ -9,7 +9,7 @@ import attrs
 
 from wavepass import llvm
 from wavepass.llvm import Instruction
-from wavepass_emulator.arguments import POINTER, Slot
+from wavepass_emulator.execution.arguments import POINTER, Slot
 
 _FLOATS = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
 _TRITON_TYPES = {

@@ -73,7 +73,7 @@ class Probe:
         code = build.program.layout.code
         needed = _slice(build.kernel.function, follows_loads=follows_loads)
         # What a callee needs is not known, so all of it runs.
-        own = {each for block in build.kernel.function.blocks for each in block.instructions}
+        own = set(build.kernel.function.instructions)
         self._runs = [each is None or each in needed or (each not in own and _runs_alone(each)) for each in code]
         self._stores_lds = {pc for pc, each in enumerate(code) if each and _STORE_FROM_LDS.match(each.opcode)}
 

@@ -2,7 +2,7 @@
 
 from wavepass.targets import Target
 from wavepass_hazards.families import cdna, gfx125, rdna4
-from wavepass_hazards.rules import Family
+from wavepass_hazards.families.rules import Family
 
 _BY_FEATURES = (
     ({"gfx1250-insts", "full-rate-64-ops"}, gfx125.GFX1251),

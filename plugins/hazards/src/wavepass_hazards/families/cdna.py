@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
 from wavepass.asm import Instruction, is_vector
-from wavepass_hazards.counting import Counting, Queue
+from wavepass.targets import TARGETS
+from wavepass_hazards.families.counting import Counting, Queue
 from wavepass_hazards.families.ordering import fences
-from wavepass_hazards.parts import (
+from wavepass_hazards.families.parts import (
     EXEC,
     M0,
     REGARDLESS,
@@ -23,8 +24,8 @@ from wavepass_hazards.parts import (
     store_data,
     vector_results,
 )
-from wavepass_hazards.rules import Family, Rule, first_match
-from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VALU, VMEM, hardware_field, signature_of
+from wavepass_hazards.families.rules import Family, Rule, first_match
+from wavepass_hazards.families.signatures import MATRIX, SMEM, TRANS, VALU, VMEM, hardware_field, signature_of
 
 _lds = partial(Queue, "lgkmcnt", "LDS", capacity=15, overwritten_in_order=True, usual_latency=256)
 _COUNTING = Counting(
@@ -36,7 +37,7 @@ _COUNTING = Counting(
         _lds(r"ds_(?!nop)|(global|scratch)_.*\+lds", is_extra=True),
         Queue("lgkmcnt", "scalar memory", SMEM, is_ordered=False, capacity=15, usual_latency=550),
     ),
-    {"s_waitcnt": {"vmcnt": 0xC00F, "expcnt": 0x0070, "lgkmcnt": 0x0F00}},
+    next(target.counters for target in TARGETS if "gfx940-insts" in target.features),
 )
 
 _DOT = "v_dot"

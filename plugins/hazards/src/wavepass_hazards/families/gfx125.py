@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 
 from wavepass.asm import Instruction
-from wavepass.targets import Unit
-from wavepass_hazards.counting import Counting, Mode, Queue
+from wavepass.targets import Counters, Unit
 from wavepass_hazards.families import rdna4
-from wavepass_hazards.parts import (
+from wavepass_hazards.families.counting import Counting, Mode, Queue
+from wavepass_hazards.families.parts import (
     NOTHING,
     consumed,
     everything,
@@ -18,8 +18,8 @@ from wavepass_hazards.parts import (
     sources,
     vector_sources,
 )
-from wavepass_hazards.rules import Clock, Family, Guard, Rule, first_match
-from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VALU, VMEM
+from wavepass_hazards.families.rules import Clock, Family, Guard, Rule, first_match
+from wavepass_hazards.families.signatures import MATRIX, SMEM, TRANS, VALU, VMEM
 
 _XDL = rf"(?!v_wmma_f(32|64)_16x16x4_){MATRIX}"
 _REPLAY = Mode("replay", "MODE", 1 << 25)
@@ -45,7 +45,7 @@ _COUNTING = Counting(
         ),
         _translating("scalar memory", SMEM, is_ordered=False, drained_by=f"{_ENDS_GROUP}|{VMEM}"),
     ),
-    rdna4.WAITS | {f"s_wait_{counter}": {counter: 0x3F} for counter in ("asynccnt", "tensorcnt", "xcnt")},
+    Counters(),
     (rdna4.EXPERT, _REPLAY),
 )
 

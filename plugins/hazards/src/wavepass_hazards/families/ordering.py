@@ -1,6 +1,6 @@
 """The waits that make a release or an acquire order global memory, by LLVM's memory model for AMD GPUs."""
 
-from wavepass_hazards.rules import Guard
+from wavepass_hazards.families.rules import Guard
 
 _ATOMIC = r"(global|flat|buffer)_atomic"
 

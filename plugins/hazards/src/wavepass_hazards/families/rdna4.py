@@ -4,25 +4,13 @@ from collections.abc import Collection
 from functools import partial
 
 from wavepass.asm import Instruction
-from wavepass_hazards.counting import Counting, Mode, Queue
+from wavepass.targets import Counters
+from wavepass_hazards.families.counting import Counting, Mode, Queue
 from wavepass_hazards.families.ordering import fences
-from wavepass_hazards.parts import EXEC, NOTHING, REGARDLESS, operands, results, vector_results, vector_sources
-from wavepass_hazards.rules import Clock, Family, Rule
-from wavepass_hazards.signatures import MATRIX, SMEM, TRANS, VMEM
+from wavepass_hazards.families.parts import EXEC, NOTHING, REGARDLESS, operands, results, vector_results, vector_sources
+from wavepass_hazards.families.rules import Clock, Family, Rule
+from wavepass_hazards.families.signatures import MATRIX, SMEM, TRANS, VMEM
 
-_ALU_FIELDS = {"va_vdst": 0xF000, "va_sdst": 0x0E00, "vm_vsrc": 0x001C, "va_vcc": 0x0002, "sa_sdst": 0x0001}
-WAITS = {
-    "s_wait_loadcnt": {"loadcnt": 0x3F},
-    "s_wait_storecnt": {"storecnt": 0x3F},
-    "s_wait_samplecnt": {"samplecnt": 0x3F},
-    "s_wait_bvhcnt": {"bvhcnt": 0x7},
-    "s_wait_dscnt": {"dscnt": 0x3F},
-    "s_wait_kmcnt": {"kmcnt": 0x1F},
-    "s_wait_loadcnt_dscnt": {"loadcnt": 0x3F00, "dscnt": 0x3F},
-    "s_wait_storecnt_dscnt": {"storecnt": 0x3F00, "dscnt": 0x3F},
-    "s_wait_alu": _ALU_FIELDS,
-    "s_waitcnt_depctr": _ALU_FIELDS,
-}
 EXPERT = Mode("expert", "SCHED_MODE", 0b11)
 
 _LOADS = r"\w+_(load|inv\b)|.*\+returns|image_get"
@@ -81,4 +69,4 @@ _RELEASE = Rule(
 
 FENCES = fences("global_wb", "global_inv", "SCOPE_(DEV|SYS)", loads="loadcnt", stores="storecnt")
 
-RDNA4 = Family(Counting(queues("(?!)"), WAITS, (EXPERT,)), (*RULES, _RELEASE), caches_sgprs=True, guards=FENCES)
+RDNA4 = Family(Counting(queues("(?!)"), Counters(), (EXPERT,)), (*RULES, _RELEASE), caches_sgprs=True, guards=FENCES)

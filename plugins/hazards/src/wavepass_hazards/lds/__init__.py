@@ -2,32 +2,32 @@
 
 A barrier orders only what has finished before it. Multi-buffered kernels leave the next tile's copies in flight across
 it all the time, so the check is about addresses: it runs the workgroup's address arithmetic, for every lane, along the
-paths that some arguments bring about, and compares each access with those that the last barrier let through.
+paths that sample arguments make feasible, and compares each access with those that the last barrier let through.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 
 from wavepass import Context, Diagnostic
-from wavepass.asm import Function, Instruction
+from wavepass.asm import Function, Instruction, is_vector
+from wavepass.asm.semantics import Launch, lds_access_kind
 from wavepass.targets import Target, Unit
+from wavepass_hazards.distance.hidden_waits import HiddenWaits
 from wavepass_hazards.families import family_of
-from wavepass_hazards.findings import diagnostics
-from wavepass_hazards.in_flight import Counting, Flight
+from wavepass_hazards.families.counting import Counting
+from wavepass_hazards.families.rules import Family
 from wavepass_hazards.lds.accesses import Footprints
-from wavepass_hazards.lds.launch import Launch
-from wavepass_hazards.lds.machine import Machine
+from wavepass_hazards.lds.interpreter import Interpreter
 from wavepass_hazards.lds.program import Assign, Program, signalled_scope
 from wavepass_hazards.lds.races import Races
 from wavepass_hazards.lds.samples import Samples
 from wavepass_hazards.lds.search import Search
 from wavepass_hazards.lds.severity import Severity
-from wavepass_hazards.lds.sites import kind_of
-from wavepass_hazards.lds.teams import Path, Team
-from wavepass_hazards.lds.values import Workgroup
-from wavepass_hazards.paths import Paths
-from wavepass_hazards.races import Races as Timing
-from wavepass_hazards.rules import Family
+from wavepass_hazards.lds.values import Value, Workgroup
+from wavepass_hazards.lds.wave_groups import Path, WaveGroup
+from wavepass_hazards.paths.findings import diagnostics
+from wavepass_hazards.paths.flow import Paths
+from wavepass_hazards.paths.in_flight import InFlight
 
 _TAKES_Y_OR_Z = re.compile(r"v_(bfe_u32 \w+, v0, (10|20),|lshrrev_b32 \w+, (10|20), v0$)")
 
@@ -37,7 +37,7 @@ def check(function: Function, context: Context) -> list[Diagnostic]:
     if not (target and family and _may_race(function, family.counting)):
         return []
     races, unreached = _follow(function, target, family)
-    findings = diagnostics(races.clashes())
+    findings = diagnostics(races.conflicts())
     if unreached:
         message = f"the loops above {unreached.mnemonic} run too long to follow, so its LDS races are not looked for"
         findings.append(Diagnostic(message, unreached.line, code="lds-unreached", severity="warning"))
@@ -46,34 +46,36 @@ def check(function: Function, context: Context) -> list[Diagnostic]:
 
 def _may_race(function: Function, counting: Counting) -> bool:
     """Most code without copies waits for all its accesses before each barrier, and needs no look at addresses."""
-    units = {each.unit for block in function.blocks for each in block.instructions if kind_of(each)}
+    units = {each.unit for each in function.instructions if lds_access_kind(each)}
     if units != {Unit.LDS}:
         return bool(units)
 
-    def run(code: Sequence[Instruction], flight: Flight) -> Iterator[bool]:
+    def run(code: Sequence[Instruction], flight: InFlight) -> Iterator[bool]:
         for instruction in code:
             if signalled_scope(instruction):
                 yield bool(flight.pending())
             flight.wait(instruction)
             # One tag for all keeps the state small: only the newest access matters.
-            for queue in counting.queues(instruction) if kind_of(instruction) else ():
+            for queue in counting.queues(instruction) if lds_access_kind(instruction) else ():
                 flight.issue(instruction, queue, tag="access")
 
-    return any(Paths.of(function).solve(Flight(counting), run))
+    return any(Paths.of(function).solve(InFlight(counting), run))
 
 
 def _follow(function: Function, target: Target, family: Family) -> tuple[Races, Instruction | None]:
     counting, launch = family.counting, Launch.of(function, target)
     program = Program.of(function, counting, launch)
-    code = [each for block in function.blocks for each in block.instructions]
+    code = function.instructions
     compared = (each.value for one in code if one.opcode.startswith("s_cmp") for each in one.operands if each.value)
     workgroup = Workgroup(launch.waves, launch.lanes, Samples(compared))
     footprints = Footprints(workgroup, target.lds_bytes)
-    races = Races(footprints, counting, Severity(launch, Timing(function, family)))
+    races = Races(footprints, counting, Severity(launch, HiddenWaits(function, family)))
     entry = program.pieces[0]
-    team = Team(tuple(range(launch.waves)), entry, launch.registers(workgroup, entry.needs), Flight(counting))
-    start = Path([team], doubt=_doubt(code, program, launch))
-    return races, Search(program, Machine(workgroup, footprints, races)).run(start)
+    registers: dict[str, Value] = {name: workgroup.unknown(name, is_vector(name)) for name in sorted(entry.needs)}
+    registers |= {name: workgroup.spread(values) for name, values in launch.registers().items()}
+    group = WaveGroup(tuple(range(launch.waves)), entry, registers, InFlight(counting))
+    start = Path([group], doubt=_doubt(code, program, launch))
+    return races, Search(program, Interpreter(workgroup, footprints, races)).run(start)
 
 
 def _doubt(code: Sequence[Instruction], program: Program, launch: Launch) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Hashable, Sequence
 
 import attrs
 
-from wavepass_hazards.lds.arithmetic import lowest_bit, signed
+from wavepass.asm.semantics import LdsAccess
+from wavepass.asm.semantics.arithmetic import lowest_bit
+from wavepass.asm.semantics.expressions import signed
+from wavepass.asm.semantics.lds import OFFSET_REACH
 from wavepass_hazards.lds.samples import EXTREMES, Witness
-from wavepass_hazards.lds.sites import OFFSET_REACH, Site
 from wavepass_hazards.lds.values import Case, Known, Term, Value, Workgroup
 
 Waves = tuple[int, ...]
@@ -31,7 +33,7 @@ class Pattern:
 
 @attrs.frozen(eq=False)
 class Access:
-    site: Site
+    site: LdsAccess
     operands: tuple[Value, ...]
     inputs: frozenset[int]
     whole: Pattern | None
@@ -67,7 +69,7 @@ class Footprints:
         self._patterns: dict[Hashable, Pattern] = {}
         self._overlaps: dict[Hashable, Overlap | None] = {}
 
-    def access(self, site: Site, operands: tuple[Value, ...]) -> Access:
+    def access(self, site: LdsAccess, operands: tuple[Value, ...]) -> Access:
         if (key := (site, operands)) not in self._accesses:
             self._accesses[key] = self._new_access(site, operands)
         return self._accesses[key]
@@ -85,7 +87,7 @@ class Footprints:
             self._overlaps[situation] = self._judge(first, second, pairs, witness.cases(inputs))
         return self._overlaps[situation]
 
-    def _new_access(self, site: Site, operands: tuple[Value, ...]) -> Access:
+    def _new_access(self, site: LdsAccess, operands: tuple[Value, ...]) -> Access:
         inputs = frozenset().union(*(each.inputs for each in operands if isinstance(each, Term)))
         address, size, *mask = operands
         if not inputs:
@@ -164,11 +166,11 @@ class Footprints:
         return Pattern(start, tuple(of_waves), of_all)
 
 
-def _bounded(site: Site, operands: tuple[Value, ...], inputs: frozenset[int], whole: Pattern) -> Access:
+def _bounded(site: LdsAccess, operands: tuple[Value, ...], inputs: frozenset[int], whole: Pattern) -> Access:
     return Access(site, operands, inputs, whole, whole.start + min(site.offsets), whole.end + max(site.offsets))
 
 
-def _common(site: Site, ours: Pattern, other: Site, theirs: Pattern, pairs: Pairs) -> Overlap | None:
+def _common(site: LdsAccess, ours: Pattern, other: LdsAccess, theirs: Pattern, pairs: Pairs) -> Overlap | None:
     for start in (ours.start + offset for offset in site.offsets):
         for distance in (theirs.start + offset - start for offset in other.offsets):
             if _both(ours.of_all, theirs.of_all, distance):

@@ -2,20 +2,19 @@
 
 import enum
 import heapq
-import operator
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Self
 
 import attrs
 
-from wavepass.asm import Block, Flow, Function, Instruction, is_vector, masked_instructions
+from wavepass.asm import Block, Flow, Function, Instruction, Spills, masked_instructions
+from wavepass.asm.semantics import Launch, LdsAccess, Semantics, lds_access, lds_access_kind
+from wavepass.asm.semantics.expressions import Expression, registers_in
+from wavepass.asm.semantics.instructions import Results
 from wavepass.ir import ControlFlow, Loops
-from wavepass_hazards.in_flight import Counting, Queue, hides_code
-from wavepass_hazards.lds.launch import Launch
-from wavepass_hazards.lds.semantics import Expression, Meaning, Results, is_spill, lane_bit, spill_slots
-from wavepass_hazards.lds.sites import Site, kind_of, site_of
-from wavepass_hazards.lds.values import select
+from wavepass_hazards.families.counting import Counting, Queue
+from wavepass_hazards.paths.in_flight import hides_code
 
 
 class Scope(enum.Enum):
@@ -38,7 +37,7 @@ class Issue:
 
     instruction: Instruction
     queues: tuple[Queue, ...]
-    site: Site | None
+    site: LdsAccess | None
 
 
 @attrs.frozen
@@ -54,7 +53,7 @@ class Signal:
 
 
 @attrs.frozen
-class Meet:
+class BarrierWait:
     """The wait at a barrier."""
 
     scope: Scope
@@ -67,11 +66,11 @@ class Hidden:
     instruction: Instruction
 
 
-Step = Assign | Issue | Wait | Signal | Meet | Hidden
+Step = Assign | Issue | Wait | Signal | BarrierWait | Hidden
 
 
 @attrs.define(eq=False)
-class Piece:
+class SlicedBlock:
     """What is left of a block."""
 
     number: int
@@ -79,39 +78,39 @@ class Piece:
     needs: frozenset[str] = frozenset()
     """The registers that matter at its start."""
     condition: Expression = 0
-    taken: "Piece | None" = None
+    taken: "SlicedBlock | None" = None
     """Where it goes if the condition is not 0. None ends the wave."""
-    otherwise: "Piece | None" = None
+    otherwise: "SlicedBlock | None" = None
     leaves_loop: bool = False
     """One of its two ways does."""
-    predecessors: "list[Piece]" = attrs.Factory(list)
+    predecessors: "list[SlicedBlock]" = attrs.Factory(list)
 
     @property
     def is_join(self) -> bool:
         return len(self.predecessors) > 1 or self.number == 0
 
     @property
-    def sites(self) -> list[Site]:
+    def sites(self) -> list[LdsAccess]:
         return [step.site for step in self.steps if isinstance(step, Issue) and step.site]
 
 
 @attrs.frozen
 class Program:
-    pieces: Sequence[Piece]
+    pieces: Sequence[SlicedBlock]
     """The entry comes first."""
 
     @classmethod
     def of(cls, function: Function, counting: Counting, launch: Launch) -> Self:
         blocks, flow = function.blocks, ControlFlow.of(function)
-        slicer = _Slicer(flow, counting, launch)
-        pieces = {block: Piece(number) for number, block in enumerate(flow.order)}
+        slicer = _Slicer(flow, Spills(function), counting, launch)
+        pieces = {block: SlicedBlock(number) for number, block in enumerate(flow.order)}
         named = {block.name: piece for block, piece in pieces.items()}
         following = dict(pairwise(blocks))
         for block, piece in pieces.items():
             piece.predecessors = [pieces[each] for each in flow.predecessors[block] if each in pieces]
             piece.otherwise = pieces[following[block]] if block.falls_through and block in following else None
             if (last := block.terminator) and last.flow is not Flow.END:
-                piece.taken, piece.condition = named.get(last.target or ""), _condition(slicer.meaning(last))
+                piece.taken, piece.condition = named.get(last.target or ""), slicer.semantics(last).branch_condition
         for loop in Loops(flow):
             for block, _ in loop.exits:
                 pieces[block].leaves_loop = True
@@ -136,37 +135,26 @@ def signalled_scope(instruction: Instruction) -> Scope | None:
     return _scope(instruction) if opcode == "s_barrier" or opcode.startswith("s_barrier_signal") else None
 
 
-def registers_in(expression: Expression) -> Iterator[str]:
-    if isinstance(expression, str):
-        yield expression
-    elif isinstance(expression, tuple):
-        for argument in expression[1:]:
-            yield from registers_in(argument)
-
-
 class _Slicer:
-    def __init__(self, flow: ControlFlow[Block], counting: Counting, launch: Launch) -> None:
+    def __init__(self, flow: ControlFlow[Block], spills: Spills, counting: Counting, launch: Launch) -> None:
         self._counting, self._lanes, self._lds_bytes = counting, launch.lanes, launch.target.lds_bytes
         code = [instruction for block in flow.order for instruction in block.instructions]
         changes_mask = any("exec_lo" in each.writes or "exec_hi" in each.writes for each in code)
         self._masked = masked_instructions(flow) if changes_mask else set()
         if launch.threads % launch.lanes:
             self._masked = set(code)
-        self._slots = {each: spill_slots(each) for each in code if is_spill(each)}
-        self._spilled = {slot for slots in self._slots.values() for slot in slots}
-        self._counters = {queue.counter for each in code if kind_of(each) for queue in counting.queues(each)}
+        self._spills = spills
+        self._counters = {queue.counter for each in code if lds_access_kind(each) for queue in counting.queues(each)}
         self._events = {each: self._events_of(each) for each in code if not each.unit.is_vector}
         self._results: dict[Instruction, Results] = {}
 
-    def meaning(self, instruction: Instruction) -> Meaning:
-        return Meaning(instruction, self._lanes, instruction in self._masked, self._spilled)
+    def semantics(self, instruction: Instruction) -> Semantics:
+        return Semantics(instruction, self._lanes, instruction in self._masked, self._spills)
 
     def cut(self, block: Block, needs: set[str]) -> Iterator[Step]:
         """Its steps, last first. `needs` goes from what matters below the block to what matters above it."""
         for instruction in reversed(block.instructions):
-            if written := needs.intersection(instruction.writes).union(
-                needs.intersection(self._slots.get(instruction, ()))
-            ):
+            if written := needs.intersection((*instruction.writes, *self._spills.saved(instruction))):
                 results = {name: self._result(instruction, name) for name in sorted(written)}
                 needs -= written
                 needs.update(*map(registers_in, results.values()))
@@ -177,23 +165,22 @@ class _Slicer:
                 yield step
 
     def _result(self, instruction: Instruction, name: str) -> Expression:
-        meaning = self.meaning(instruction)
         if instruction not in self._results:
-            self._results[instruction] = meaning.results()
-        result = self._results[instruction].get(name)
-        keeps_lanes = result is not None and meaning.is_masked and is_vector(name) and name in instruction.writes
-        return (select, lane_bit(meaning.exec), result, name) if keeps_lanes else result
+            self._results[instruction] = self.semantics(instruction).results()
+        return self._results[instruction].get(name)
 
     def _events_of(self, instruction: Instruction) -> list[Step]:
         if hides_code(instruction):
             return [Hidden(instruction)]
         if scope := signalled_scope(instruction):
-            return [Signal(instruction, scope), *([Meet(scope)] if instruction.opcode == "s_barrier" else [])]
+            return [Signal(instruction, scope), *([BarrierWait(scope)] if instruction.opcode == "s_barrier" else [])]
         if instruction.opcode == "s_barrier_wait":
-            return [Meet(_scope(instruction))]
+            return [BarrierWait(_scope(instruction))]
         if instruction.unit.is_memory:
             queues = tuple(each for each in self._counting.queues(instruction) if each.counter in self._counters)
-            return [Issue(instruction, queues, site_of(self.meaning(instruction), self._lds_bytes))] if queues else []
+            return (
+                [Issue(instruction, queues, lds_access(self.semantics(instruction), self._lds_bytes))] if queues else []
+            )
         if instruction.opcode == "s_wait_idle":
             return [Wait(counter, 0) for counter in self._counters]
         return [Wait(*each) for each in self._counting.waits(instruction).items() if each[0] in self._counters]
@@ -206,15 +193,3 @@ def _scope(instruction: Instruction) -> Scope:
     return next(
         (scope for scope in Scope if number is not None and (number - scope.value) % (1 << 16) == 0), Scope.NAMED
     )
-
-
-def _condition(branch: Meaning) -> Expression:
-    if branch.instruction.flow is Flow.JUMP:
-        return 1
-    test = branch.instruction.opcode.removeprefix("s_cbranch_")
-    if test in ("scc0", "scc1"):
-        return (operator.eq, "scc", int(test[-1]))
-    if test not in ("vccz", "vccnz", "execz", "execnz"):
-        return None
-    mask = branch.vcc if test[0] == "v" else branch.exec if branch.is_masked else (1,)
-    return (operator.ne if test.endswith("nz") else operator.eq, (operator.or_, mask[0], mask[-1]), 0)

@@ -6,18 +6,19 @@ from functools import cache
 import attrs
 
 from wavepass.asm import Instruction
-from wavepass_hazards.findings import Clash, name
-from wavepass_hazards.in_flight import Counting, Pending
+from wavepass.asm.semantics import AccessKind, LdsAccess
+from wavepass_hazards.families.counting import Counting
 from wavepass_hazards.lds.accesses import Access, Footprints, Overlap, Pairs, Waves
 from wavepass_hazards.lds.severity import Severity
-from wavepass_hazards.lds.sites import Kind, Site
-from wavepass_hazards.lds.teams import Path, Team
+from wavepass_hazards.lds.wave_groups import Path, WaveGroup
+from wavepass_hazards.paths.findings import Conflict, name
+from wavepass_hazards.paths.in_flight import Pending
 
 
 @attrs.define
 class _Race:
     first: Pending
-    second: Site
+    second: LdsAccess
     overlap: Overlap
     barrier: Instruction | None
     """None for a wave's own copy."""
@@ -32,24 +33,24 @@ class Races:
         self._footprints, self._counting, self._severity = footprints, counting, severity
         self._found: dict[Hashable, _Race] = {}
 
-    def examine(self, path: Path, team: Team, access: Access) -> None:
+    def examine(self, path: Path, group: WaveGroup, access: Access) -> None:
         """Compare an access with those that the last barrier let through, and with those of its own wave."""
         site = access.site
         own: Sequence[Pending] = ()
         if not site.is_copy:
-            own = team.copies_in_flight()
-        elif site.kind is Kind.READ:
+            own = group.copies_in_flight()
+        elif site.kind is AccessKind.READ:
             # A copy into LDS has no such race: its data comes long after the wave's earlier LDS instructions have run.
-            own = team.accesses_in_flight()
-        for crossing in team.exposed:
-            barrier, pairs = crossing.barrier, _other_waves(crossing.waves, team.waves)
-            for first, overlap in self._conflicts(path, team, barrier, crossing.pending, access, pairs):
+            own = group.accesses_in_flight()
+        for crossing in group.exposed:
+            barrier, pairs = crossing.barrier, _other_waves(crossing.waves, group.waves)
+            for first, overlap in self._conflicts(path, group, barrier, crossing.pending, access, pairs):
                 is_unwaited = first.tag.site.is_copy and any(each.instruction is first.instruction for each in own)
                 self._note(barrier, _Race(first, site, overlap, barrier, not is_unwaited, first.count))
-        for first, overlap in self._conflicts(path, team, None, own, access, _same_waves(team.waves)):
-            self._note(team.piece, _Race(first, site, overlap, None, False, first.count))
+        for first, overlap in self._conflicts(path, group, None, own, access, _same_waves(group.waves)):
+            self._note(group.piece, _Race(first, site, overlap, None, False, first.count))
 
-    def clashes(self) -> list[Clash]:
+    def conflicts(self) -> list[Conflict]:
         """One for each missing wait."""
         waits: dict[Hashable, _Race] = {}
         for race in sorted(self._found.values(), key=lambda race: bool(race.overlap.doubt)):
@@ -59,7 +60,7 @@ class Races:
     def _conflicts(
         self,
         path: Path,
-        team: Team,
+        group: WaveGroup,
         barrier: Instruction | None,
         pending: Sequence[Pending],
         access: Access,
@@ -67,7 +68,7 @@ class Races:
     ) -> Iterator[tuple[Pending, Overlap]]:
         """Leaves out what a wait that is missing at another place on the path would have finished."""
         low, high, site = access.low, access.high, access.site
-        place = barrier or team.piece
+        place = barrier or group.piece
         for each in pending:
             first = each.tag
             if first.low >= high or low >= first.high or not first.site.conflicts_with(site):
@@ -76,7 +77,7 @@ class Races:
                 continue
             if overlap := self._footprints.overlap(first, access, pairs, path.witness):
                 legs = [(each.instruction, barrier or site.instruction)]
-                legs += [(team.signalled, site.instruction)] if barrier and team.signalled else []
+                legs += [(group.signalled, site.instruction)] if barrier and group.signalled else []
                 last_wave = max(overlap.wave, overlap.other_wave)
                 doubt = overlap.doubt or path.doubt or self._severity.excuse(each, site, last_wave, legs)
                 if not doubt:
@@ -92,7 +93,7 @@ class Races:
             if race.second is kept.second:
                 kept.first, kept.overlap = race.first, race.overlap
 
-    def _clash(self, race: _Race) -> Clash:
+    def _clash(self, race: _Race) -> Conflict:
         first, second, overlap = race.first.instruction, race.second.instruction, race.overlap
         wait = self._counting.wait_text(race.first.queue.counter, race.count)
         place = "the same LDS" if overlap.address is None else f"LDS byte {overlap.address:#x}"
@@ -100,18 +101,18 @@ class Races:
         rest = (overlap.doubt, race.first.queue.counter, -race.count)
         if race.barrier is None:
             problem = f"{second.mnemonic} {does}s {place}, which the wave's own {name(first)} may have yet to {will}"
-            return Clash("lds-own-copy", first, second, problem, f"put '{wait}' above it", *rest)
+            return Conflict("lds-own-copy", first, second, problem, f"put '{wait}' above it", *rest)
         if race.is_at_barrier:
             problem = (
                 f"{race.barrier.mnemonic} comes while wave {overlap.wave}'s {name(first)} may have yet to {will} "
                 f"{place}, which wave {overlap.other_wave}'s {name(second)} then {does}s"
             )
-            return Clash("lds-race", first, race.barrier, problem, f"put '{wait}' above it", *rest)
+            return Conflict("lds-race", first, race.barrier, problem, f"put '{wait}' above it", *rest)
         problem = (
             f"{second.mnemonic} in wave {overlap.other_wave} {does}s {place}, "
             f"which wave {overlap.wave}'s {name(first)} may have yet to {will}"
         )
-        return Clash("lds-race", first, second, problem, f"put '{wait}' above the {name(race.barrier)}", *rest)
+        return Conflict("lds-race", first, second, problem, f"put '{wait}' above the {name(race.barrier)}", *rest)
 
 
 def _is_first_at_barrier(blamed: Hashable, place: Hashable) -> bool:

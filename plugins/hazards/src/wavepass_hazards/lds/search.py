@@ -11,10 +11,10 @@ from collections.abc import Hashable, Iterable
 import attrs
 
 from wavepass.asm import Instruction
-from wavepass_hazards.lds.machine import Machine, Way
-from wavepass_hazards.lds.program import Meet, Piece, Program
-from wavepass_hazards.lds.teams import Path, Team
+from wavepass_hazards.lds.interpreter import BranchOutcome, Interpreter
+from wavepass_hazards.lds.program import BarrierWait, Program, SlicedBlock
 from wavepass_hazards.lds.values import Term
+from wavepass_hazards.lds.wave_groups import Path, WaveGroup
 
 _ALIKE_ON_ENTRY, _ALIKE_IN_LOOP = 6, 2
 """How many paths with the same accesses in flight go on from a join."""
@@ -34,13 +34,13 @@ class _Arrivals:
 
 
 class Search:
-    def __init__(self, program: Program, machine: Machine) -> None:
-        self._program, self._machine = program, machine
+    def __init__(self, program: Program, interpreter: Interpreter) -> None:
+        self._program, self._machine = program, interpreter
         self._waiting: deque[Path] = deque()
         self._arrivals: dict[Hashable, _Arrivals] = defaultdict(_Arrivals)
         self._admitted: Counter[Hashable] = Counter()
-        self._set_aside: dict[tuple[Piece, bool], Path] = {}
-        self._reached: set[Piece] = set()
+        self._set_aside: dict[tuple[SlicedBlock, bool], Path] = {}
+        self._reached: set[SlicedBlock] = set()
         self._steps_left = _STEPS + _STEPS_FOR_EACH * sum(len(piece.steps) + 1 for piece in program.pieces)
 
     def run(self, start: Path) -> Instruction | None:
@@ -65,20 +65,20 @@ class Search:
 
     def _advance(self, path: Path) -> None:
         """Run the team that is furthest behind, up to a barrier or through a branch."""
-        if not path.teams:
+        if not path.groups:
             return
-        team = min(path.teams, key=lambda team: (not _can_run(team), team.passed))
-        if not _can_run(team):
+        group = min(path.groups, key=lambda group: (not _can_run(group), group.passed))
+        if not _can_run(group):
             path.doubt = path.doubt or "a barrier above is waited for and never signalled"
-        self._reached.add(team.piece)
-        start = team.index
-        has_finished = self._machine.run(path, team)
-        self._steps_left -= team.index - start + 1
+        self._reached.add(group.piece)
+        start = group.index
+        has_finished = self._machine.run(path, group)
+        self._steps_left -= group.index - start + 1
         if not has_finished:
             self._waiting.appendleft(path)
             return
-        piece, place = team.piece, path.teams.index(team)
-        ways = self._machine.ways(path, team)
+        piece, place = group.piece, path.groups.index(group)
+        ways = self._machine.ways(path, group)
         for way in ways:
             target = piece.taken if way.takers else piece.otherwise
             if not way.witness and target and target not in self._reached and (target, True) not in self._set_aside:
@@ -89,14 +89,14 @@ class Search:
         if (
             piece.leaves_loop
             and len(possible) < len(ways)
-            and path.trips.get((piece, team.waves), 0) > _MOST_FORCED_TRIPS
+            and path.trips.get((piece, group.waves), 0) > _MOST_FORCED_TRIPS
         ):
             return
         if path.is_hurried and len(possible) > 1:
             possible = [
                 min(
                     possible,
-                    key=lambda way: path.trips.get(((piece.taken if way.takers else piece.otherwise), team.waves), 0),
+                    key=lambda way: path.trips.get(((piece.taken if way.takers else piece.otherwise), group.waves), 0),
                 )
             ]
         if len(possible) > 1:
@@ -106,55 +106,55 @@ class Search:
             if all(self._admits(onward, each) for each in self._branch(onward, place, way)):
                 self._waiting.append(onward)
 
-    def _branch(self, path: Path, place: int, way: Way) -> list[Team]:
+    def _branch(self, path: Path, place: int, way: BranchOutcome) -> list[WaveGroup]:
         """Move a team on, and give what has become of it."""
-        team = path.teams[place]
+        group = path.groups[place]
         path.witness = way.witness or path.witness
-        others = tuple(wave for wave in team.waves if wave not in way.takers)
+        others = tuple(wave for wave in group.waves if wave not in way.takers)
         moved = []
-        for waves, target in ((way.takers, team.piece.taken), (others, team.piece.otherwise)):
+        for waves, target in ((way.takers, group.piece.taken), (others, group.piece.otherwise)):
             if waves and target:
-                moved.append(team if waves == team.waves else team.copy(waves))
+                moved.append(group if waves == group.waves else group.copy(waves))
                 moved[-1].piece, moved[-1].index = target, 0
-        path.teams[place : place + 1] = moved
+        path.groups[place : place + 1] = moved
         path.release()
         return moved
 
-    def _admits(self, path: Path, team: Team) -> bool:
-        place = (team.piece, team.waves)
+    def _admits(self, path: Path, group: WaveGroup) -> bool:
+        place = (group.piece, group.waves)
         trips = path.trips[place] = path.trips.get(place, 0) + 1
-        if path.is_hurried and team.piece not in self._reached:
+        if path.is_hurried and group.piece not in self._reached:
             path.is_hurried = False
-        if not team.piece.is_join or trips > 1 or path.is_hurried:
+        if not group.piece.is_join or trips > 1 or path.is_hurried:
             return True
-        bit = 1 << team.piece.number * self._machine.workgroup.waves + team.waves[0]
+        bit = 1 << group.piece.number * self._machine.workgroup.waves + group.waves[0]
         is_in_loop, recent = bool(path.visited & bit), path.recent
         path.visited, path.recent = path.visited | bit, ()
-        key = (bool(path.doubt), is_in_loop, recent, *(part for each in path.teams for part in each.situation()))
+        key = (bool(path.doubt), is_in_loop, recent, *(part for each in path.groups for part in each.situation()))
         arrivals, tally = self._arrivals[key], (place, bool(path.doubt), is_in_loop)
         has_room = arrivals.count < (_ALIKE_IN_LOOP if is_in_loop else _ALIKE_ON_ENTRY)
         if has_room and self._admitted[tally] < _MOST_AT_JOIN:
-            if not _is_new(path, team, arrivals):
+            if not _is_new(path, group, arrivals):
                 return False
             arrivals.count += 1
             self._admitted[tally] += 1
             return True
         if is_in_loop:
-            self._set_aside.setdefault((team.piece, False), path)
+            self._set_aside.setdefault((group.piece, False), path)
         return False
 
-    def _unreached(self) -> list[Piece]:
+    def _unreached(self) -> list[SlicedBlock]:
         return [piece for piece in self._program.pieces if piece not in self._reached and piece.sites]
 
 
-def _can_run(team: Team) -> bool:
-    step = team.piece.steps[team.index] if team.index < len(team.piece.steps) else None
-    return not isinstance(step, Meet) or step.scope in team.released
+def _can_run(group: WaveGroup) -> bool:
+    step = group.piece.steps[group.index] if group.index < len(group.piece.steps) else None
+    return not isinstance(step, BarrierWait) or step.scope in group.released
 
 
-def _is_new(path: Path, team: Team, arrivals: _Arrivals) -> bool:
+def _is_new(path: Path, group: WaveGroup, arrivals: _Arrivals) -> bool:
     """Whether its registers, or the samples that are left to them, differ from those of the earlier arrivals."""
-    values = tuple([team.registers.get(name) for name in team.piece.needs])
+    values = tuple([group.registers.get(name) for name in group.piece.needs])
     is_new = values not in arrivals.registers
     arrivals.registers.add(values)
     for number in frozenset().union(*(value.inputs for value in values if isinstance(value, Term))):
@@ -164,7 +164,7 @@ def _is_new(path: Path, team: Team, arrivals: _Arrivals) -> bool:
     return is_new
 
 
-def _above(pieces: Iterable[Piece]) -> set[Piece]:
+def _above(pieces: Iterable[SlicedBlock]) -> set[SlicedBlock]:
     found = set(waiting := list(pieces))
     while waiting:
         for each in set(waiting.pop().predecessors) - found:

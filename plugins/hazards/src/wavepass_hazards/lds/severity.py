@@ -5,10 +5,9 @@ from bisect import bisect_left
 import attrs
 
 from wavepass.asm import Instruction
-from wavepass_hazards.in_flight import Pending
-from wavepass_hazards.lds.launch import Launch
-from wavepass_hazards.lds.sites import Kind, Site
-from wavepass_hazards.races import Races as Timing
+from wavepass.asm.semantics import AccessKind, Launch, LdsAccess
+from wavepass_hazards.distance.hidden_waits import HiddenWaits as Timing
+from wavepass_hazards.paths.in_flight import Pending
 
 _READS_IN_ORDER = "gfx940-insts"
 """With this feature LDS seems to serve a read before any write that is issued later. No document promises it, but
@@ -25,15 +24,15 @@ class Severity:
     timing: Timing
     _parts: dict[tuple[Leg, int], int] = attrs.Factory(dict)
 
-    def excuse(self, first: Pending, second: Site, last_wave: int, legs: list[Leg]) -> str:
+    def excuse(self, first: Pending, second: LdsAccess, last_wave: int, legs: list[Leg]) -> str:
         """`legs` lead from `first` to `second`: one within a wave, or to a barrier and on from it."""
         site, latency = first.tag.site, first.queue.usual_latency
         if last_wave * self.launch.lanes >= self.launch.sure_threads:
             return "the workgroup may be smaller"
-        if _READS_IN_ORDER in self.launch.target.features and site.kind is Kind.READ and not site.is_copy:
+        if _READS_IN_ORDER in self.launch.target.features and site.kind is AccessKind.READ and not site.is_copy:
             return "this processor seems to serve an LDS read before any later write"
         # A wait above a barrier is meant for the reads below it. If they come too early, its count is wrong.
-        waiter = legs[0][1] if second.kind is Kind.READ else second.instruction
+        waiter = legs[0][1] if second.kind is AccessKind.READ else second.instruction
         if not latency or self.timing.follows_wait(waiter, first.queue.counter):
             return ""
         if sum(self._parts_of(leg, latency) for leg in legs) >= _PARTS:

@@ -5,19 +5,17 @@ A value is an `int` if it is the same everywhere, a `Spread` if it is known but 
 """
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain, product, repeat
 
 import attrs
 
+from wavepass.asm.semantics.expressions import ACROSS_LANES, WORD, Function, select
 from wavepass_hazards.lds.samples import SAMPLES, Samples
 
-WORD = 0xFFFF_FFFF
 _MAX_DEPTH = 120
 """A deeper term is taken as unknown, which keeps evaluation within Python's stack."""
 _MOST_CHOICES = 8
-
-Function = Callable[..., int]
 
 
 @attrs.frozen(eq=False)
@@ -46,20 +44,6 @@ Case = Mapping[int, int]
 """For each input, which of its samples it takes."""
 
 
-def select(condition: int, chosen: int, otherwise: int) -> int:
-    return chosen if condition else otherwise
-
-
-def ballot(lanes: Sequence[int], first: int) -> int:
-    return sum(1 << place for place, bit in enumerate(lanes[first : first + 32]) if bit)
-
-
-def read_lane(lanes: Sequence[int], lane: int) -> int:
-    return lanes[lane % len(lanes)]
-
-
-_ACROSS_LANES = (ballot, read_lane)
-"""These take all of a wave's lanes as their first argument."""
 _ABSORBING: dict[Function, int] = {operator.and_: 0, operator.mul: 0, operator.or_: WORD}
 
 
@@ -132,7 +116,7 @@ class Workgroup:
             parts = [self.choices(each) for each in value.arguments[is_select:]]
             known = [part for part in parts if part]
             found: Iterable[Value] = ()
-            if len(known) == len(parts) > 0 and value.function not in _ACROSS_LANES:
+            if len(known) == len(parts) > 0 and value.function not in ACROSS_LANES:
                 found = chain(*known) if is_select else (self.apply(value.function, each) for each in product(*known))
             choices = frozenset(each for each in found if not isinstance(each, Term))
             self._choices[value] = choices if 0 < len(choices) <= _MOST_CHOICES else None
@@ -147,7 +131,7 @@ class Workgroup:
             columns = [self.sampled(each, wave) for each in value.arguments]
             if not columns:
                 self._sampled[key] = self._samples.of(*value.inputs)
-            elif value.function in _ACROSS_LANES:
+            elif value.function in ACROSS_LANES:
                 rows = list(zip(*columns, strict=True))
                 results = {row: value.function((row[0],) * self.lanes, row[1]) for row in set(rows)}
                 self._sampled[key] = [results[row] for row in rows]
@@ -169,7 +153,7 @@ class Workgroup:
         known = [each for each in arguments if not isinstance(each, Term)]
         if len(known) < len(arguments):
             return self._term(function, arguments)
-        if function in _ACROSS_LANES:
+        if function in ACROSS_LANES:
             waves = range(self.waves)
             return self.spread(function(self.lanes_of(known[0], wave), self.of_wave(known[1], wave)) for wave in waves)
         count = max((len(each.items) for each in known if isinstance(each, Spread)), default=0)

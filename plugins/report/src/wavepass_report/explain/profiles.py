@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import zip_longest
 from typing import Any
 
 import attrs
 
 from wavepass import InputError, Registry, UsageError, asm
-from wavepass.ir import ControlFlow, Loop, Loops
 from wavepass.machine import Run
-from wavepass.targets import Occupancy, Target, Unit
+from wavepass.targets import Occupancy, Target
 from wavepass_report.explain.residency import Residency, residency_of
 from wavepass_report.explain.sources import Sources
 from wavepass_report.explain.waits import Wait, longest_waits
@@ -19,8 +17,8 @@ from wavepass_report.words import phrases_of, speed
 
 _NEARLY = 0.9
 """A unit that is busy for this share of the time is the limit."""
-_COPY = re.compile(r"v_(dual_)?(mov_b(32|64)|accvgpr_\w+)\s+[va][^,]*,\s*[va](\d+|\[[^\]]*\])")
-_SPILL_COMMENT = re.compile(r";.*\b(Spill|Reload)\b")
+_MOVE = re.compile(r"v_(dual_)?(mov_b(32|64)|accvgpr_\w+)")
+_VECTOR = re.compile(r"[va](\d+|\[[^\]]*\])")
 
 
 @attrs.frozen(eq=False)
@@ -130,20 +128,22 @@ def profile_module(
 def profile_kernel(
     function: asm.Function, target: Target, sources: Sources, lds_bytes: int | None, waves: int | None = None
 ) -> KernelProfile:
-    target = function.kernel.runs_on(target)
+    build, target = asm.profile_of(function, target), function.kernel.runs_on(target)
     assert target.timing is not None
-    trips = [asm.Trip.of(loop, target.timing) for loop in Loops(ControlFlow.of(function)) if _is_innermost(loop)]
+    # A spin or a waterfall inside a matrix loop does not hide it.
+    innermost = [loop for loop in build.loops if not loop.children or loop.is_innermost_with(asm.matrix_instructions)]
+    trips = [asm.Trip.of(loop, target.timing) for loop in innermost]
     residency = residency_of(function, trips, target, lds_bytes, waves)
     occupancy = Occupancy(
         waves=residency.waves, waves_of_workgroup=residency.together, workgroups=0, limit="", reported=0
     )
-    source_of, lanes = partial(sources.at, since=function.line), _spill_lanes(function)
+    source_of = partial(sources.at, since=function.line)
 
     def profile(trip: asm.Trip) -> Profile:
         lone, code = trip.run(), trip.instructions
         run = trip.run(occupancy) if residency.waves > 1 else lone
         source = next(filter(None, (source_of(each.line) for each in reversed(code))), None)
-        spills = sum(_is_spill(each, lanes) for each in code)
+        spills = build.spills_in(trip).total()
         return Profile(trip, residency, run, lone, longest_waits(trip, run, source_of), source, spills, _copies(code))
 
     loops = sorted(map(profile, trips), key=lambda loop: (-loop.run.bound, -loop.run.cycles))
@@ -159,36 +159,16 @@ def counterparts(
 
 
 def paired_loops(ours: KernelProfile, theirs: KernelProfile | None) -> list[tuple[Profile, Profile | None]]:
-    """Labels differ between builds, so loops pair by their rank, those with matrix work among themselves."""
+    """Those with matrix work pair among themselves."""
     pairs: list[tuple[Profile, Profile | None]] = []
     for has_matrix in (True, False):
         mine = [loop for loop in ours.loops if bool(loop.run.bound) == has_matrix]
         others = [loop for loop in (theirs.loops if theirs else ()) if bool(loop.run.bound) == has_matrix]
-        pairs += zip_longest(mine, others[: len(mine)])
+        matched = dict(asm.pair_loops(mine, others, lambda loop: (loop.run.bound, loop.run.cycles)))
+        pairs += [(loop, matched.get(loop)) for loop in mine]
     return pairs
 
 
-def _is_innermost(loop: Loop[asm.Block]) -> bool:
-    """A spin or a waterfall inside a matrix loop does not hide it."""
-    return not loop.children or (_has_matrix(loop) and not any(map(_has_matrix, loop.children)))
-
-
-def _has_matrix(loop: Loop[asm.Block]) -> bool:
-    return any(each.unit is Unit.MATRIX for block in loop.blocks for each in block.instructions)
-
-
-def _spill_lanes(function: asm.Function) -> set[str]:
-    """The VGPRs in whose lanes SGPRs are kept."""
-    code = (each for block in function.blocks for each in block.instructions)
-    return {register for each in code if each.opcode == "v_writelane_b32" for register in each.writes}
-
-
-def _is_spill(instruction: asm.Instruction, lanes: set[str]) -> bool:
-    if instruction.opcode == "v_readlane_b32":
-        return not lanes.isdisjoint(instruction.reads)
-    return instruction.opcode.startswith(("scratch_", "v_writelane")) or bool(_SPILL_COMMENT.search(instruction.text))
-
-
 def _copies(code: Sequence[asm.Instruction]) -> int:
-    halves = (half.strip() for each in code for half in f"{each.opcode} {each.arguments}".split("::"))
-    return sum(bool(_COPY.fullmatch(half)) for half in halves)
+    moves = (half.operands for each in code for half in each.halves if _MOVE.fullmatch(half.opcode))
+    return sum(len(operands) == 2 and bool(_VECTOR.fullmatch(operands[1].text)) for operands in moves)

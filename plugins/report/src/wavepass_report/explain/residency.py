@@ -1,15 +1,13 @@
 """How many waves of a kernel a SIMD holds, what caps them, and what it would take to hold more."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 
 import attrs
 
 from wavepass import asm
-from wavepass.targets import Occupancy, Target, Unit
-
-_NEEDS_NO_ALLOCATION = re.compile(r"permute|swizzle|ds_nop")
+from wavepass.asm.semantics import lds_access_kind
+from wavepass.targets import Occupancy, Target
 
 
 @attrs.frozen(kw_only=True)
@@ -43,7 +41,7 @@ def residency_of(
         threads = together * target.simds * target.wave_size
         notes.append(f"The file gives no workgroup size: assumed {threads} threads.")
     lds: int | None = max(lds_bytes or 0, kernel.lds_bytes or 0)
-    if lds_bytes is None and not lds and _uses_lds(each for block in function.blocks for each in block.instructions):
+    if lds_bytes is None and not lds and _uses_lds(function.instructions):
         lds = None
     used = {"vgprs": asm.vgprs_of(function), "sgprs": kernel.sgprs or 0, "lds_bytes": lds or 0}
     found = target.occupancy(threads=threads, **used)
@@ -72,11 +70,7 @@ def residency_of(
 
 
 def _uses_lds(instructions: Iterable[asm.Instruction]) -> bool:
-    return any(
-        (each.unit in (Unit.LDS, Unit.TENSOR, Unit.ASYNC) and not _NEEDS_NO_ALLOCATION.search(each.opcode))
-        or (each.unit is Unit.LOAD and "lds" in (*each.opcode.split("_"), *each.arguments.split()))
-        for each in instructions
-    )
+    return any(map(lds_access_kind, instructions))
 
 
 def _next_step(target: Target, threads: int, now: Occupancy) -> tuple[int | None, dict[str, int]]:

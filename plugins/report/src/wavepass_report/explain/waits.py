@@ -8,7 +8,7 @@ import attrs
 
 from wavepass import asm
 from wavepass.machine import Cause, Run, producers
-from wavepass.targets import Counter, Unit
+from wavepass.targets import Counter
 from wavepass_report.words import phrases_of
 
 _SHOWN = 5
@@ -77,7 +77,7 @@ class _Finder:
                 yield counted[place] - trips * size
 
 
-def _cause_of(counter: Counter | Unit) -> Cause:
+def _cause_of(counter: Counter) -> Cause:
     if counter == Counter.VA_VDST:
         return Cause.DEPENDENCE
     return Cause.LDS_WAIT if counter in _LDS_COUNTERS else Cause.MEMORY_WAIT

@@ -1,19 +1,14 @@
 """How good a compiled kernel is."""
 
-import re
-
 import attrs
 
 from wavepass import asm
-from wavepass.ir import ControlFlow, Loop, Loops
-from wavepass.targets import Occupancy, Target, Timing, Unit
+from wavepass.targets import Occupancy, Target
 
 TRIPS = 16
 """How often a loop is taken to run, each time that it is entered."""
 
 _WARM_UP_AND_MEASURED_TRIPS = (3, 6)  # half the usual, since the user is waiting
-# Before gfx940 a spill is a buffer access like any other, but for LLVM's comment.
-_SPILL = re.compile(r"; \d+-byte Folded (Spill|Reload)")
 
 
 @attrs.frozen
@@ -55,17 +50,15 @@ class Figures:
 
 def measure(function: asm.Function, target: Target | None, lds_bytes: int, *, loops_only: bool = False) -> Figures:
     """With `loops_only`, a kernel that has no matrix loop is not timed."""
-    kernel, loops = function.kernel, Loops(ControlFlow.of(function))
-    accesses = _scratch_accesses(function, loops) if kernel.scratch_bytes else 0
-    figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0, len(loops), accesses)
-    if target is None:
+    kernel, profile = function.kernel, asm.profile_of(function, target, lds_bytes)
+    accesses = profile.scratch_accesses(TRIPS) if kernel.scratch_bytes else 0
+    figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0, len(profile.loops), accesses)
+    if not (profile.target and (occupancy := profile.occupancy)):
         return figures
-    occupancy = asm.occupancy(function, target, lds_bytes)
     figures = attrs.evolve(figures, resident_workgroups=occupancy.workgroups, waves=occupancy.waves)
-    timing = kernel.runs_on(target).timing
-    if timing is None:
+    if (timing := profile.target.timing) is None:
         return figures
-    timed = [_timed(loop, timing, occupancy) for loop in loops if _is_innermost_with_matrix_work(loop)]
+    timed = [_timed(trip, occupancy) for trip in profile.matrix_trips]
     timed.sort(key=lambda loop: (loop.matrix_instructions, loop.depth))
     if timed:
         cycles, matrix, bound = timed[-1].cycles, timed[-1].matrix_instructions, timed[-1].bound
@@ -84,25 +77,6 @@ def measure(function: asm.Function, target: Target | None, lds_bytes: int, *, lo
     )
 
 
-def _scratch_accesses(function: asm.Function, loops: Loops[asm.Block]) -> int:
-    total = 0
-    for block in function.blocks:
-        accesses = sum(
-            each.opcode.startswith("scratch_") or bool(_SPILL.search(each.text)) for each in block.instructions
-        )
-        total += accesses * TRIPS ** (loop.depth if (loop := loops.innermost(block)) else 0)
-    return total
-
-
-def _is_innermost_with_matrix_work(loop: Loop[asm.Block]) -> bool:
-    return _has_matrix_work(loop) and not any(map(_has_matrix_work, loop.children))
-
-
-def _has_matrix_work(loop: Loop[asm.Block]) -> bool:
-    return any(each.unit is Unit.MATRIX for block in loop.blocks for each in block.instructions)
-
-
-def _timed(loop: Loop[asm.Block], timing: Timing, occupancy: Occupancy) -> MatrixLoop:
-    trip = asm.Trip.of(loop, timing)
-    run = trip.run(occupancy, trips=_WARM_UP_AND_MEASURED_TRIPS)
+def _timed(trip: asm.Trip, occupancy: Occupancy) -> MatrixLoop:
+    loop, run = trip.loop, trip.run(occupancy, trips=_WARM_UP_AND_MEASURED_TRIPS)
     return MatrixLoop(loop.header.name, loop.depth, max(trip.matrix_instructions, 1), round(run.cycles, 1), run.bound)

@@ -1,7 +1,9 @@
 """In what one build of a kernel is worse than another. Each loss is a reason code and a phrase."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
+from wavepass.asm import pair_loops
 from wavepass_toolchain.choice.figures import TRIPS, Figures, MatrixLoop
 
 Losses = dict[str, str]
@@ -17,9 +19,9 @@ class Times(NamedTuple):
 
 def paired_loops(ours: Figures, other: Figures) -> list[tuple[MatrixLoop, MatrixLoop]]:
     """Each matrix loop with its counterpart. If a pass has unrolled or fused them, only the hot loops are paired."""
-    mine, theirs = ([(loop.matrix_instructions, loop.depth) for loop in each.matrix_loops] for each in (ours, other))
-    pairs = list(zip(reversed(ours.matrix_loops), reversed(other.matrix_loops), strict=False))
-    return pairs if mine == theirs else pairs[:1]
+    work = attrgetter("matrix_instructions", "depth")
+    pairs = pair_loops(ours.matrix_loops[::-1], other.matrix_loops[::-1], work)
+    return pairs if list(map(work, ours.matrix_loops)) == list(map(work, other.matrix_loops)) else pairs[:1]
 
 
 def times(ours: Figures, other: Figures, *, same_ir: bool) -> Times | None:

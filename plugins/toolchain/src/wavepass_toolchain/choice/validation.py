@@ -3,7 +3,7 @@
 import attrs
 
 from wavepass import Comparison, Validation
-from wavepass_toolchain.build import Build
+from wavepass_toolchain.building.build import Build
 
 _NO_EMULATOR = Validation("unvalidated", "nothing here can run it; install the plugin wavepass-emulator")
 

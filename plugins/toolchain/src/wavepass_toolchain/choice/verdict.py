@@ -6,10 +6,10 @@ from typing import Any
 import attrs
 
 from wavepass import Channel, Event, Runner
-from wavepass_toolchain.choice.contest import Choice, Contest
 from wavepass_toolchain.choice.figures import Figures, MatrixLoop
 from wavepass_toolchain.choice.losses import paired_loops, times
 from wavepass_toolchain.choice.reasons import REASONS
+from wavepass_toolchain.choice.selection import Choice, Selection
 
 CHANNEL = "toolchain"
 Record = dict[str, Any]
@@ -35,13 +35,13 @@ class Refusals:
 
 @attrs.frozen
 class Verdict:
-    contest: Contest
+    selection: Selection
     choice: Choice
 
     def records(self) -> dict[str, Record]:
         """By kernel."""
         choice = self.choice
-        stock, ours, kept = map(self.contest.figures, (self.contest.stock, choice.ours, choice.kept))
+        stock, ours, kept = map(self.selection.figures, (self.selection.stock, choice.ours, choice.kept))
         return {
             name: {
                 "kept": choice.kept.kind,
@@ -49,7 +49,7 @@ class Verdict:
                 "reasons": list(choice.faults),
                 "applied": list(choice.applied),
                 "dropped": [
-                    each for each in self.contest.build.changers("ll", "mir", "asm") if each not in choice.applied
+                    each for each in self.selection.build.changers("ll", "mir", "asm") if each not in choice.applied
                 ],
                 "cycles": kept[name].cycles,
                 "stock_cycles": stock[name].cycles,
@@ -65,7 +65,7 @@ class Verdict:
         }
 
     def log(self, file: str) -> None:
-        build = self.contest.build
+        build = self.selection.build
         if build.runner.logger:
             log_records(build.runner, file, len(build.passes), self.records())
 
@@ -73,7 +73,7 @@ class Verdict:
         """Empty when there is nothing to tell the user. `events` are the passes' own."""
         if faults := self.choice.faults:
             return f"the pipeline's kernel {' and '.join(faults.values())}; kept {self._kept()}"
-        tuners = self.contest.build.tuners
+        tuners = self.selection.build.tuners
         if self.choice.applied or not tuners:
             return ""
         refusals = [event for event in events if event.get("pass") in tuners and event.get("meaning")]
@@ -89,7 +89,7 @@ class Verdict:
             return "cannot-launch"
         if not self.choice.kept.applied:
             return "needed" if self.choice.applied else "untouched"
-        found = times(kept, stock, same_ir=self.choice.kept.ir == self.contest.stock_ir)
+        found = times(kept, stock, same_ir=self.choice.kept.ir == self.selection.stock_ir)
         if found is None or found.ours == found.theirs:
             return "no-worse"
         return "faster" if found.ours < found.theirs else "slower"
@@ -97,7 +97,7 @@ class Verdict:
     def _kept(self) -> str:
         kept = self.choice.kept
         if kept.kind == "pipeline":
-            why = "fallback is 'never'" if self.contest.fallback == "never" else "you gave its IR passes options"
+            why = "fallback is 'never'" if self.selection.fallback == "never" else "you gave its IR passes options"
             return f"it all the same, since {why}"
         what = "the stock kernel" if kept.kind == "stock" else f"the work of {', '.join(kept.applied)}"
         on_top = self.choice.applied[len(kept.applied) :]

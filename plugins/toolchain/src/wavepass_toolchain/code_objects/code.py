@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from wavepass.targets import Flow, opcode_of
-from wavepass_toolchain.code_objects.draft import Draft, alignment, opening
+from wavepass_toolchain.code_objects.disassembly import Disassembly, alignment, opening
 from wavepass_toolchain.code_objects.elf import Section
 from wavepass_toolchain.code_objects.listing import NOP, Line
 from wavepass_toolchain.code_objects.names import AFTER_ADD_PC, FUNCTION_END
@@ -16,16 +16,18 @@ _PADDING = {f"{word:08X}" for word in (NOP, 0xBF9F0000, 0)}
 """`s_nop 0`, `s_code_end` and the linker's zeros."""
 
 
-def print_code(draft: Draft, section: Section, lines: list[Line]) -> Iterator[str]:
-    names = draft.names
+def print_code(disassembly: Disassembly, section: Section, lines: list[Line]) -> Iterator[str]:
+    names = disassembly.names
     symbols, labels = names.symbols[section], names.labels[section]
     indices = {line.address: index for index, line in enumerate(lines)} | {section.end: len(lines)}
     for symbol in (each for group in symbols.values() for each in group):
         if symbol.kind == "FUNC" and symbol.size and symbol.address + symbol.size in indices:
             names.mark_end(section, symbol)
-    aligned = {entry for entry in _entries(draft, section) if entry % _KERNEL_ALIGNMENT == 0}
+    aligned = {entry for entry in _entries(disassembly, section) if entry % _KERNEL_ALIGNMENT == 0}
     places = sorted({section.address, section.end, *symbols, *labels})
-    draft.obstacles += [f"the name at {each:#x} is inside an instruction" for each in places if each not in indices]
+    disassembly.obstacles += [
+        f"the name at {each:#x} is inside an instruction" for each in places if each not in indices
+    ]
     yield opening(section)
     for start, end in pairwise(each for each in places if each in indices):
         run = lines[indices[start] : indices[end]]
@@ -41,14 +43,14 @@ def print_code(draft: Draft, section: Section, lines: list[Line]) -> Iterator[st
     yield names.definitions(section, section.end)
 
 
-def _entries(draft: Draft, section: Section) -> Iterator[int]:
+def _entries(disassembly: Disassembly, section: Section) -> Iterator[int]:
     """Where a wave may start. Nothing in the file names a second entry, so the writer holds it in its place."""
-    for descriptor in draft.code.descriptors:
+    for descriptor in disassembly.code.descriptors:
         yield descriptor.entry
         second = descriptor.entry + _PRELOADED_ENTRY
         if descriptor.preloads_arguments and section.address <= descriptor.entry < second < section.end:
-            label, kernel = draft.names.label(section, second), draft.names.at(section, descriptor.entry)
-            draft.exact[f"\n{label}:\n"] = f"\n\t.org {kernel}+{_PRELOADED_ENTRY}\n{label}:\n"
+            label, kernel = disassembly.names.label(section, second), disassembly.names.at(section, descriptor.entry)
+            disassembly.exact[f"\n{label}:\n"] = f"\n\t.org {kernel}+{_PRELOADED_ENTRY}\n{label}:\n"
             yield second
 
 

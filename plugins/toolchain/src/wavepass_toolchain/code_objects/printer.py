@@ -6,7 +6,7 @@ import attrs
 
 from wavepass_toolchain.code_objects.code import print_code
 from wavepass_toolchain.code_objects.data import find_pieces, print_data, print_notes
-from wavepass_toolchain.code_objects.draft import Draft
+from wavepass_toolchain.code_objects.disassembly import Disassembly
 from wavepass_toolchain.code_objects.elf import CodeObject, Section, read_elf
 from wavepass_toolchain.code_objects.listing import Line, listing_of
 from wavepass_toolchain.code_objects.names import DATA_KINDS, Names
@@ -21,28 +21,28 @@ _OLDEST_VERSION = 4
 @attrs.frozen
 class Assembly:
     text: str
-    draft: Draft
+    disassembly: Disassembly
     listing: dict[Section, list[Line]]
     references: References
 
 
 def assembly_of(data: bytes) -> Assembly:
     code = read_elf(data)
-    draft = Draft(code, header_of(code), Names(code))
-    listing = listing_of(code, draft.header)
-    references = References(code, listing, draft.names)
-    draft.obstacles += _obstacles(code, references)
-    pieces = find_pieces(draft)
-    parts = [f'\t.amdgcn_target "{draft.header.target}"\n']
+    disassembly = Disassembly(code, header_of(code), Names(code))
+    listing = listing_of(code, disassembly.header)
+    references = References(code, listing, disassembly.names)
+    disassembly.obstacles += _obstacles(code, references)
+    pieces = find_pieces(disassembly)
+    parts = [f'\t.amdgcn_target "{disassembly.header.target}"\n']
     parts.append(f"\t.amdhsa_code_object_version {max(code.version, _OLDEST_VERSION)}\n")
     # Descriptors go above the code, or they would take their kernels' binding.
     for section, special in pieces.items():
-        parts += print_data(draft, section, special)
+        parts += print_data(disassembly, section, special)
     for section, lines in listing.items():
-        parts += print_code(draft, section, lines)
-    parts += (draft.names.definition(symbol) for symbol in code.symbols if symbol.section is None)
-    parts.append(print_notes(draft))
-    return Assembly("".join(parts), draft, listing, references)
+        parts += print_code(disassembly, section, lines)
+    parts += (disassembly.names.definition(symbol) for symbol in code.symbols if symbol.section is None)
+    parts.append(print_notes(disassembly))
+    return Assembly("".join(parts), disassembly, listing, references)
 
 
 def _obstacles(code: CodeObject, references: References) -> Iterator[str]:

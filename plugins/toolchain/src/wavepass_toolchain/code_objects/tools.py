@@ -11,9 +11,9 @@ from pathlib import Path
 import attrs
 
 from wavepass import InputError
+from wavepass_toolchain.backends.compiler import Tool, ToolError, as_text
+from wavepass_toolchain.backends.llc_compiler import find_tool
 from wavepass_toolchain.code_objects.elf import CodeObject, damaged
-from wavepass_toolchain.compiler import Tool, ToolError, as_text
-from wavepass_toolchain.llc_compiler import find_tool
 
 _FLAGS = re.compile(r"^ *Flags: +0x\w+, (gfx[\w-]+)(.*)", re.MULTILINE)
 _METADATA = re.compile(r"^ *(---\n.*?^\.\.\.\n)", re.MULTILINE | re.DOTALL)

@@ -21,18 +21,18 @@ _IDENTITY = (slice(7, 9), slice(48, 52))
 
 def rebuild(text: str, original: bytes) -> bytes:
     before = assembly_of(original)
-    draft = before.draft
-    if obstacle := next(iter(draft.obstacles), None) or _broken_sequence(text, before.references):
+    disassembly = before.disassembly
+    if obstacle := next(iter(disassembly.obstacles), None) or _broken_sequence(text, before.references):
         raise InputError(f"the changed code cannot be relocated, so it is not written: {obstacle}")
-    flags = draft.header.flags(is_wave32=all(each.is_wave32 for each in draft.code.descriptors))
-    has_debug_sections = bool(debug_sections(draft.code))
+    flags = disassembly.header.flags(is_wave32=all(each.is_wave32 for each in disassembly.code.descriptors))
+    has_debug_sections = bool(debug_sections(disassembly.code))
     try:
         text = with_map(text) if has_debug_sections else text
         linked = bytearray(assemble_and_link(_with_original_bytes(text, before), flags))
     except WavepassError as error:
         raise InputError(f"the changed code is not written: {error.message}") from None
     if has_debug_sections:
-        moved = moved_sections(draft.code, Moves(draft.code, read_elf(bytes(linked))))
+        moved = moved_sections(disassembly.code, Moves(disassembly.code, read_elf(bytes(linked))))
         linked = bytearray(with_sections(bytes(linked), moved, without=[MAP_SECTION]))
     for field in _IDENTITY:
         linked[field] = original[field]
@@ -45,7 +45,7 @@ def stripped(data: bytes) -> bytes:
 
 
 def _with_original_bytes(text: str, before: Assembly) -> str:
-    for piece, exact in before.draft.exact.items():
+    for piece, exact in before.disassembly.exact.items():
         text = text.replace(piece, exact)
     lines = (line for each in before.listing.values() for line in each if line not in before.references.rewritten)
     words = {str(line): f"\t{line.as_data}\n" for line in lines}

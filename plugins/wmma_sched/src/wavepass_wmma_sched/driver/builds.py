@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from operator import itemgetter
 
 import attrs
 
 import wavepass
 from wavepass import asm
-from wavepass.ir import ControlFlow, Loop, Loops
-from wavepass.targets import Target, Unit
-from wavepass_wmma_sched.strategies.plans import merit
+from wavepass.targets import Occupancy, Target
+from wavepass_wmma_sched.search.plans import merit
 
-_TRIPS, _LONE_TRIPS = (3, 6), (2, 4)
+_TRIPS, _LONE_TRIPS = (3, 6), (2, 4)  # to warm up and to measure; a lone wave settles sooner
 _FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
-_AT_FLOOR = 1.03
-_FEW_WAVES = 4
-_NOISE = 1.004
-_PRICE_OF_A_WAVE = 0.97
+_AT_FLOOR = 1.03  # a gain of under 3% is not worth a build
+_FEW_WAVES = 4  # tiles that leave room for more waves are small, so a launch has many of them
+_NOISE = 1.004  # the model of the same code varies this much with where its trips start
+_PRICE_OF_A_WAVE = 0.97  # a build with fewer waves must be 3% faster
 
 
 @attrs.frozen
@@ -43,7 +43,7 @@ class LoopFigures:
 
 
 @attrs.frozen
-class Build:
+class TrialBuild:
     loops: Sequence[LoopFigures]
     """In the order of the function's own."""
     waves: int
@@ -60,25 +60,25 @@ class Build:
         figures = self.loops[loop]
         return figures.is_full and (self.waves > _FEW_WAVES or figures.lone_cycles <= figures.floor * _AT_FLOOR)
 
-    def is_faster_than(self, other: "Build", loop: int) -> bool:
+    def is_faster_than(self, other: "TrialBuild", loop: int) -> bool:
         """With every resident wave, or with a lone wave's time counted too."""
         ours, theirs = self.loops[loop], other.loops[loop]
         return ours.cycles < theirs.cycles or ours.merit < theirs.merit
 
-    def is_slower_than(self, other: "Build", loop: int) -> bool:
+    def is_slower_than(self, other: "TrialBuild", loop: int) -> bool:
         """How waves overlap is the least certain part of the model, so giving one up has to pay clearly."""
         ours, theirs = self.loops[loop], other.loops[loop]
         allowed = _PRICE_OF_A_WAVE if self.waves < other.waves else _NOISE
         return ours.cycles > theirs.cycles * allowed or ours.merit > theirs.merit * _NOISE
 
-    def spills_more_than(self, other: "Build") -> bool:
+    def spills_more_than(self, other: "TrialBuild") -> bool:
         """Spills count by where they run: more outside the loops is a fair price for fewer inside."""
         ours, theirs = (sum(loop.spills for loop in build.loops) for build in (self, other))
         return (ours, self.scratch_bytes) > (theirs, other.scratch_bytes)
 
 
 @attrs.frozen
-class Reader:
+class BuildReader:
     name: str
     target: Target
     lds_bytes: int
@@ -86,34 +86,29 @@ class Reader:
     """Of each of the function's loops."""
     registry: wavepass.Registry = attrs.Factory(wavepass.Registry.discover)
 
-    def read(self, assembly: str) -> Build | None:
+    def read(self, assembly: str) -> TrialBuild | None:
         """None if its loops cannot be told apart, or are not those of the function."""
         try:
             module = wavepass.parse(assembly, "asm", registry=self.registry)
         except wavepass.InputError:
             return None
         function = next((each for each in module.functions if each.name == self.name), None)
-        if function is None or self.target.timing is None:
+        if function is None:
             return None
-        having = [loop for loop in Loops(ControlFlow.of(function)) if _matrix_instructions(loop)]
-        found = sorted((loop for loop in having if not set(loop.children) & set(having)), key=_matrix_instructions)
-        if len(found) != len(self.matrix_instructions):
+        profile = asm.profile_of(function, self.target, self.lds_bytes)
+        if not (occupancy := profile.occupancy) or len(profile.matrix_trips) != len(self.matrix_instructions):
             return None
-        occupancy = asm.occupancy(function, self.target, self.lds_bytes)
-        figures = {}
-        for index, loop in zip(sorted(range(len(found)), key=self.matrix_instructions.__getitem__), found, strict=True):
-            trip = asm.Trip.of(loop, self.target.timing)
-            run = trip.run(occupancy, trips=_TRIPS)
-            lone = trip.run(trips=_LONE_TRIPS) if occupancy.waves > 1 else run
-            spills = sum(each.opcode.startswith("scratch_") for each in trip.instructions)
-            fused = sum(1 + bool(packed) for each in trip.instructions for packed in _FUSED.findall(each.text))
-            figures[index] = LoopFigures(
-                run.cycles, lone.cycles, run.bound, run.floor, trip.matrix_instructions, spills, fused
-            )
-        loops = [figures[index] for index in range(len(found))]
+        ours = [(sum(map(asm.matrix_instructions, trip.loop.blocks)), trip) for trip in profile.matrix_trips]
+        sites = [(count, index) for index, count in enumerate(self.matrix_instructions)]
+        trips = {index: trip for (_, index), (_, trip) in asm.pair_loops(sites, ours, itemgetter(0))}
+        loops = [_figures(profile, trips[index], occupancy) for index in range(len(sites))]
         scratch_bytes = function.kernel.scratch_bytes or 0
-        return Build(loops, occupancy.waves, asm.vgprs_of(function), scratch_bytes, occupancy.workgroups > 0)
+        return TrialBuild(loops, occupancy.waves, asm.vgprs_of(function), scratch_bytes, occupancy.workgroups > 0)
 
 
-def _matrix_instructions(loop: Loop[asm.Block]) -> int:
-    return sum(each.unit is Unit.MATRIX for block in loop.blocks for each in block.instructions)
+def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> LoopFigures:
+    run = trip.run(occupancy, trips=_TRIPS)
+    lone = trip.run(trips=_LONE_TRIPS) if occupancy.waves > 1 else run
+    spills = profile.spills_in(trip)[asm.Spill.MEMORY]
+    fused = sum(1 + bool(packed) for each in trip.instructions for packed in _FUSED.findall(each.text))
+    return LoopFigures(run.cycles, lone.cycles, run.bound, run.floor, trip.matrix_instructions, spills, fused)

@@ -7,13 +7,13 @@ import attrs
 
 from wavepass import Context, llvm
 from wavepass.ir import Loop
-from wavepass_wmma_sched.emit.checking import IllegalScheduleError
-from wavepass_wmma_sched.emit.ir.checker import check_rewrite
+from wavepass_wmma_sched.checking import IllegalScheduleError
 from wavepass_wmma_sched.emit.ir.install import install, installed
 from wavepass_wmma_sched.emit.ir.rewrite import Rewrite
-from wavepass_wmma_sched.strategies.planner import Planner
-from wavepass_wmma_sched.strategies.plans import Plan
-from wavepass_wmma_sched.strategies.room import Room
+from wavepass_wmma_sched.ir.checker import check_rewrite
+from wavepass_wmma_sched.search.ir import IrSearch
+from wavepass_wmma_sched.search.limits import OccupancyLimits
+from wavepass_wmma_sched.search.plans import Plan
 
 STRATEGY = "amdgpu-sched-strategy"
 _KEEPS_PINS = "max-ilp"
@@ -21,11 +21,11 @@ _KEEPS_PINS = "max-ilp"
 
 
 @attrs.define(eq=False)
-class Site:
+class LoopState:
     """A matrix loop of the function."""
 
     loop: Loop[llvm.Block]
-    planner: Planner | None
+    search: IrSearch | None
     reason: str
     """Why it is left as it is, if it will be."""
 
@@ -42,16 +42,16 @@ class Candidate:
         return cls(tuple(plans), ((STRATEGY, _KEEPS_PINS),) if all(plans) else ())
 
     @classmethod
-    def of(cls, plans: Sequence[Plan | None], room: Room) -> "Candidate":
+    def of(cls, plans: Sequence[Plan | None], residency: OccupancyLimits) -> "Candidate":
         """With the attributes that hold LLVM to the registers that were planned for."""
-        chosen, target = list(filter(None, plans)), room.target
+        chosen, target = list(filter(None, plans)), residency.target
         limit = max(plan.limit for plan in chosen)
         attributes = dict(cls.unlimited(plans).attributes)
-        if limit < room.ceiling:
+        if limit < residency.ceiling:
             waves = str(target.vgprs_per_simd // limit)
-            is_capped = room.most_waves < target.max_waves_per_simd
-            attributes["amdgpu-waves-per-eu"] = f"{waves},{room.most_waves}" if is_capped else waves
-        is_vgprs_only = limit <= target.addressable_vgprs and not room.needs_agprs
+            is_capped = residency.most_waves < target.max_waves_per_simd
+            attributes["amdgpu-waves-per-eu"] = f"{waves},{residency.most_waves}" if is_capped else waves
+        is_vgprs_only = limit <= target.addressable_vgprs and not residency.needs_agprs
         if target.addressable_agprs and (is_vgprs_only or limit == target.vgprs_per_simd):
             attributes["amdgpu-agpr-alloc"] = str(max(0, limit - target.addressable_vgprs))
         return cls(tuple(plans), tuple(attributes.items()))
@@ -61,10 +61,10 @@ class Candidate:
         return "schedule" if self.plans[site] else dict(self.attributes).get(STRATEGY, "stock")
 
 
-class Workshop:
+class CandidateEmitter:
     """Turns candidates into text, and the chosen one into the function."""
 
-    def __init__(self, editor: llvm.Editor, context: Context, sites: Sequence[Site]) -> None:
+    def __init__(self, editor: llvm.Editor, context: Context, sites: Sequence[LoopState]) -> None:
         self.editor, self.function, self.context, self.sites = editor, editor.function, context, sites
         self._rewrite = cache(self._new_rewrite)
         self._text = str(self.function)

@@ -5,18 +5,18 @@ import attrs
 from wavepass import Channel, Context, llvm
 from wavepass.targets import Target
 from wavepass_wmma_sched import CHANNEL, WmmaSched
-from wavepass_wmma_sched.dag.ir.graph import IrGraph
-from wavepass_wmma_sched.dag.ir.selection import matrix_instructions, matrix_loops, may_need_agprs, why_not_loop
-from wavepass_wmma_sched.driver.builds import Build, Reader
-from wavepass_wmma_sched.driver.candidates import Candidate, Site, Workshop
+from wavepass_wmma_sched.driver.builds import BuildReader, TrialBuild
+from wavepass_wmma_sched.driver.candidates import Candidate, CandidateEmitter, LoopState
 from wavepass_wmma_sched.driver.effort import EFFORTS
 from wavepass_wmma_sched.driver.timeline import log_timelines
 from wavepass_wmma_sched.driver.timing import timing_for
 from wavepass_wmma_sched.driver.trials import Trials
-from wavepass_wmma_sched.strategies.planner import Planner
-from wavepass_wmma_sched.strategies.plans import Plan
-from wavepass_wmma_sched.strategies.room import Room
-from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.ir.graph import IrGraph
+from wavepass_wmma_sched.ir.selection import matrix_instructions, matrix_loops, may_need_agprs, why_not_loop
+from wavepass_wmma_sched.schedule.result import Schedule
+from wavepass_wmma_sched.search.ir import IrSearch
+from wavepass_wmma_sched.search.limits import OccupancyLimits
+from wavepass_wmma_sched.search.plans import Plan, record_of
 
 _WORTHWHILE = 0.97
 """Without trial builds, a plan must beat the model of the input by this much."""
@@ -34,34 +34,42 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
     if not loops:
         log("skipped", line=function.line, reason="no-loop", target=target.name)
         return
-    sites = [Site(loop, None, why_not_loop(loop, function.symbols) or "") for loop in loops]
-    room = Room.of(function.attributes, target, context.facts.get("lds_bytes", 0), options.vgpr_budget)
-    room = attrs.evolve(room, needs_agprs=may_need_agprs(function.blocks))
-    workshop, trials = Workshop(editor, context, sites), None
+    sites = [LoopState(loop, None, why_not_loop(loop, function.symbols) or "") for loop in loops]
+    residency = OccupancyLimits.of(function.attributes, target, context.facts.get("lds_bytes", 0), options.vgpr_budget)
+    residency = attrs.evolve(residency, needs_agprs=may_need_agprs(function.blocks))
+    emitter, trials = CandidateEmitter(editor, context, sites), None
     if context.trial_build and not all(site.reason == "author-schedule" for site in sites):
-        reader = Reader(function.name, target, room.lds_bytes, [matrix_instructions(loop.blocks) for loop in loops])
-        trials = Trials(workshop, context.trial_build, reader, room, log)
+        reader = BuildReader(
+            function.name, target, residency.lds_bytes, [matrix_instructions(loop.blocks) for loop in loops]
+        )
+        trials = Trials(emitter, context.trial_build, reader, residency, log)
         # Under `opt`, the installed back ends may be unable to read the file at all.
         trials = trials if trials.has_built else None
     stock, effort = trials.stock if trials else None, EFFORTS[options.effort]
     for index, site in enumerate(sites):
         if trials and not stock:
             site.reason = site.reason or "build-failed"
-        elif not (stock.can_launch if stock else room.occupancy(0).workgroups):
+        elif not (stock.can_launch if stock else residency.occupancy(0).workgroups):
             site.reason = "cannot-launch"
         elif stock and stock.is_finished(index) and site.reason != "author-schedule":
             site.reason = "at-floor"
     open_sites = [site for site in sites if not site.reason]
     for site in open_sites:
-        graph = IrGraph(site.loop, editor, structure, timing_for(function.attributes, target, options))
-        _plan(site, Planner(graph, room, log, pipelining=options.pipelining), stock, effort.recipes // len(open_sites))
+        timed = attrs.evolve(target, timing=timing_for(function.attributes, target, options))
+        graph = IrGraph(site.loop, editor, structure, timed)
+        _plan(
+            site,
+            IrSearch(graph, residency, log, pipelining=options.pipelining),
+            stock,
+            effort.candidates // len(open_sites),
+        )
     if trials and stock and stock.can_launch:
         trials.run(effort)
         for index, site in enumerate(sites):
             if site.reason == "nothing-to-gain":
                 site.reason = trials.why_not(index)
-    chosen = trials.best if trials else _by_model(workshop, log)
-    workshop.adopt(chosen)
+    chosen = trials.best if trials else _by_model(emitter, log)
+    emitter.adopt(chosen)
     for index, site in enumerate(sites):
         _log_verdict(log, site, chosen, index, trials.builds[chosen] if trials else None, stock)
 
@@ -72,22 +80,22 @@ def _why_not_function(function: llvm.Function, target: Target | None) -> str | N
     return "no-target" if target is None else "unsupported-target" if target.timing is None else None
 
 
-def _plan(site: Site, planner: Planner, stock: Build | None, recipes: int) -> None:
+def _plan(site: LoopState, search: IrSearch, stock: TrialBuild | None, candidates: int) -> None:
     is_full = stock is not None and all(loop.is_full for loop in stock.loops)
-    planner.search(stock.vgprs if stock else None, max(recipes, 2), keeps_waves=is_full)
-    site.planner, site.reason = planner, "nothing-to-gain" if planner.ranked() else "over-budget"
+    search.search(stock.vgprs if stock else None, max(candidates, 2), keeps_waves=is_full)
+    site.search, site.reason = search, "nothing-to-gain" if search.ranked() else "over-budget"
 
 
-def _by_model(workshop: Workshop, log: Channel) -> Candidate:
+def _by_model(emitter: CandidateEmitter, log: Channel) -> Candidate:
     plans: list[Plan | None] = []
-    for index, site in enumerate(workshop.sites):
-        plan = site.planner.next_plan() if site.planner else None
-        if plan and site.planner:
-            written = site.planner.drafter.as_written()
+    for index, site in enumerate(emitter.sites):
+        plan = site.search.next_plan() if site.search else None
+        if plan and site.search:
+            written = site.search.as_written()
             if plan.cost > written.cost * _WORTHWHILE:
                 site.reason = "small-gain" if plan.cycles < written.cycles else site.reason
                 plan = None
-        if plan and (fault := workshop.fault(index, plan)):
+        if plan and (fault := emitter.fault(index, plan)):
             log("rejected", line=site.loop.header.line, reason="check-failed", detail=fault)
             plan, site.reason = None, "check-failed"
         plans.append(plan)
@@ -95,7 +103,7 @@ def _by_model(workshop: Workshop, log: Channel) -> Candidate:
 
 
 def _log_verdict(
-    log: Channel, site: Site, chosen: Candidate, index: int, build: Build | None, stock: Build | None
+    log: Channel, site: LoopState, chosen: Candidate, index: int, build: TrialBuild | None, stock: TrialBuild | None
 ) -> None:
     """The figures are the assembly's where there is any, and otherwise the model's."""
     header, plan, kept = site.loop.header, chosen.plans[index], chosen.name(index)
@@ -104,20 +112,20 @@ def _log_verdict(
         loop = build.loops[index]
         figures |= {"cycles": loop.cycles, "stock_cycles": stock.loops[index].cycles, "lone_cycles": loop.lone_cycles}
         figures |= {"bound": loop.bound, "floor": loop.floor, "waves": build.waves, "vgprs": build.vgprs}
-    elif site.planner and log:
-        written = site.planner.drafter.as_written()
+    elif site.search and log:
+        written = site.search.as_written()
         ours = plan or written
         figures |= {"cycles": ours.cycles, "cycles_before": written.cycles, "lone_cycles": ours.schedule.cycles}
-        figures |= {"bound": site.planner.bound, "waves": ours.waves, "vgprs": ours.schedule.vgprs}
+        figures |= {"bound": site.search.bound, "waves": ours.waves, "vgprs": ours.schedule.vgprs}
     if plan and log:
         before = Schedule.as_written(plan.schedule.staged.graph)
         log_timelines(log, before, plan.schedule, line=header.line, block=header.name, budget=plan.limit)
-        figures |= {"deferred": len(plan.schedule.deferred), "recipe": attrs.asdict(plan.recipe)}
+        figures |= {"deferred": len(plan.schedule.deferred), "recipe": record_of(plan.settings)}
     reason = _reason(site, kept, index, build, stock)
     log("verdict", line=header.line, loop=header.name, kept=kept, reason=reason, **figures)
 
 
-def _reason(site: Site, kept: str, index: int, build: Build | None, stock: Build | None) -> str:
+def _reason(site: LoopState, kept: str, index: int, build: TrialBuild | None, stock: TrialBuild | None) -> str:
     if kept == "stock":
         is_full = stock is not None and stock.loops[index].is_full
         return "at-floor" if is_full and site.reason == "nothing-to-gain" else site.reason

@@ -5,23 +5,23 @@ import attrs
 from wavepass import Channel, Context
 from wavepass.mir import Function, Liveness, Registers
 from wavepass_wmma_sched import CHANNEL, WmmaSched
-from wavepass_wmma_sched.dag.mir.graph import MirGraph
-from wavepass_wmma_sched.dag.mir.selection import select_regions, why_not_function
+from wavepass_wmma_sched.checking import IllegalScheduleError
 from wavepass_wmma_sched.driver.timeline import log_timelines
 from wavepass_wmma_sched.driver.timing import timing_for
-from wavepass_wmma_sched.emit.checking import IllegalScheduleError
 from wavepass_wmma_sched.emit.mir.install import Installer
 from wavepass_wmma_sched.emit.mir.pressure_pins import restrain
-from wavepass_wmma_sched.hints.allocation import unhintable_width
-from wavepass_wmma_sched.ordering.list_scheduler import Tactics
-from wavepass_wmma_sched.ordering.min_pressure import min_pressure_order
-from wavepass_wmma_sched.ordering.pressure import LiveRanges
-from wavepass_wmma_sched.ordering.stages import StagedGraph
-from wavepass_wmma_sched.ordering.vgpr_ration import VgprRation
-from wavepass_wmma_sched.strategies.best import Goal, Search
-from wavepass_wmma_sched.strategies.budget import Budget, choose_budget
-from wavepass_wmma_sched.strategies.schedule import Schedule
-from wavepass_wmma_sched.strategies.upstream import mutation_edges
+from wavepass_wmma_sched.mir.graph import MirGraph
+from wavepass_wmma_sched.mir.selection import select_regions, why_not_function
+from wavepass_wmma_sched.schedule.allocation import unhintable_width
+from wavepass_wmma_sched.schedule.min_pressure import min_pressure_order
+from wavepass_wmma_sched.schedule.pressure import LiveRanges
+from wavepass_wmma_sched.schedule.pressure_tracker import PressureTracker
+from wavepass_wmma_sched.schedule.result import Schedule
+from wavepass_wmma_sched.schedule.settings import ScheduleSettings
+from wavepass_wmma_sched.schedule.stages import StagedGraph
+from wavepass_wmma_sched.schedule.upstream import mutation_edges
+from wavepass_wmma_sched.search.budget import Budget, choose_budget
+from wavepass_wmma_sched.search.mir import Goal, MirSearch
 
 _UNHINTED_MARGIN = 16
 """VGPRs left for LLVM's allocator to waste in a block that gets no hints."""
@@ -52,7 +52,7 @@ def schedule_function(function: Function, context: Context, options: WmmaSched) 
                 log("wall", line=node.line, reason=node.effects.reason)
         if options.strategy == "best":
             goal = _goal(graph, budget.vgprs, options, len(hot) if graph in hot else 0)
-            schedule = Search(graph, goal, log).run()
+            schedule = MirSearch(graph, goal, log).best_schedule()
         else:
             schedule = _schedule_once(graph, budget.vgprs, log, mutate=options.strategy == "upstream")
         _adopt(schedule, budget, installer, log)
@@ -78,7 +78,7 @@ def _schedule_once(graph: MirGraph, limit: int, log: Channel, *, mutate: bool) -
     staged = StagedGraph(graph, extra_edges=mutation_edges(graph, log) if mutate else ())
     ranges = LiveRanges(staged)
     start = min_pressure_order(staged, ranges, graph.wmmas)
-    return Schedule.within(staged, VgprRation(ranges, start, limit - graph.resident_vgprs), Tactics())
+    return Schedule.within(staged, PressureTracker(ranges, start, limit - graph.resident_vgprs), ScheduleSettings())
 
 
 def _adopt(after: Schedule[MirGraph], budget: Budget, installer: Installer, log: Channel) -> None:

@@ -1,9 +1,9 @@
 """The events from which the report draws a schedule."""
 
 from wavepass import Channel
-from wavepass_wmma_sched.dag.graph import Graph
-from wavepass_wmma_sched.ordering.pressure import LiveRanges
-from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.graph import Graph
+from wavepass_wmma_sched.schedule.pressure import LiveRanges
+from wavepass_wmma_sched.schedule.result import Schedule
 
 
 def log_timelines(log: Channel, before: Schedule[Graph], after: Schedule[Graph], **fields: object) -> None:

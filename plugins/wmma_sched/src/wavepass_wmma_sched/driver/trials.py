@@ -5,26 +5,32 @@ from collections.abc import Callable, Iterator
 import attrs
 
 from wavepass import Channel
-from wavepass_wmma_sched.driver.builds import Build, Reader
-from wavepass_wmma_sched.driver.candidates import STRATEGY, Candidate, Workshop
+from wavepass_wmma_sched.driver.builds import BuildReader, TrialBuild
+from wavepass_wmma_sched.driver.candidates import STRATEGY, Candidate, CandidateEmitter
 from wavepass_wmma_sched.driver.effort import Effort
-from wavepass_wmma_sched.strategies.room import Room
+from wavepass_wmma_sched.search.limits import OccupancyLimits
+from wavepass_wmma_sched.search.plans import record_of
 
 _LLVM_STRATEGIES = ("coexec", "max-occupancy", "max-ilp", "iterative-ilp", "max-memory-clause")
 _COEXEC_FEATURES = {"gfx950-insts", "gfx1250-insts"}
 """Without one of these, LLVM warns that it does not support coexec."""
-_WORTHWHILE = 0.99
-_AS_PLANNED = 1.06
+_WORTHWHILE = 0.99  # stock's code is kept unless a build gains 1%
+_AS_PLANNED = 1.06  # a build within 6% of its plan leaves little for the next plan to gain
 
 
 class Trials:
     def __init__(
-        self, workshop: Workshop, build: Callable[[str], str | None], reader: Reader, room: Room, log: Channel
+        self,
+        emitter: CandidateEmitter,
+        build: Callable[[str], str | None],
+        reader: BuildReader,
+        residency: OccupancyLimits,
+        log: Channel,
     ) -> None:
-        self.workshop, self.sites, self.room, self.log = workshop, workshop.sites, room, log
+        self.emitter, self.sites, self.residency, self.log = emitter, emitter.sites, residency, log
         self._build, self._reader = build, reader
         self.best = self.untouched = Candidate((None,) * len(self.sites))
-        self.builds: dict[Candidate, Build | None] = {}
+        self.builds: dict[Candidate, TrialBuild | None] = {}
         self.has_built = False
         self._faults: dict[Candidate, dict[int, str]] = {}
         """Why each candidate was refused, by the loops that were to blame."""
@@ -57,36 +63,36 @@ class Trials:
             yield candidate
             if self._learn_from(candidate):
                 break
-        if effort.further_recipes:
-            for planner in filter(None, (site.planner for site in self.sites)):
-                planner.search_on(effort.further_recipes)
+        if effort.further_candidates:
+            for search in filter(None, (site.search for site in self.sites)):
+                search.search_on(effort.further_candidates)
         for candidate in self._schedules(effort.further_schedules):
             yield candidate
             self._learn_from(candidate)
-        own = self.workshop.function.attributes.get(STRATEGY, "max-occupancy")
+        own = self.emitter.function.attributes.get(STRATEGY, "max-occupancy")
         has_author = any(site.reason == "author-schedule" for site in self.sites)
         best = self.builds[self.best]
         assert best is not None
         is_open = self.best is self.untouched and not all(loop.is_full for loop in best.loops)
         is_open |= any(loop.spills for loop in best.loops)
-        if not has_author and (effort.further_recipes or is_open):
-            unfit = () if _COEXEC_FEATURES & self.room.target.features else ("coexec",)
+        if not has_author and (effort.further_candidates or is_open):
+            unfit = () if _COEXEC_FEATURES & self.residency.target.features else ("coexec",)
             for strategy in (each for each in _LLVM_STRATEGIES if each not in (own, *unfit)):
                 yield attrs.evolve(self.untouched, attributes=((STRATEGY, strategy),))
 
     def _schedules(self, count: int) -> Iterator[Candidate]:
         for _ in range(count):
-            if any(plans := [site.planner.next_plan() if site.planner else None for site in self.sites]):
-                yield Candidate.of(plans, self.room)
+            if any(plans := [site.search.next_plan() if site.search else None for site in self.sites]):
+                yield Candidate.of(plans, self.residency)
 
     def _learn_from(self, candidate: Candidate) -> bool:
         """Tell the planners how their plans came out. Returns whether all did about as well as they hoped."""
         build, hopes = self.builds[candidate], []
         for index, (site, plan) in enumerate(zip(self.sites, candidate.plans, strict=True)):
-            if site.planner and plan and build and self.stock:
+            if site.search and plan and build and self.stock:
                 is_crowded = build.spills_more_than(self.stock) or build.waves < plan.waves
                 if is_crowded:
-                    site.planner.leave_room(plan, max(0, build.scratch_bytes - self.stock.scratch_bytes) // 4)
+                    site.search.leave_room(plan, max(0, build.scratch_bytes - self.stock.scratch_bytes) // 4)
                 loop = build.loops[index]
                 is_as_planned = loop.cycles <= plan.cycles * _AS_PLANNED
                 hopes.append(
@@ -104,7 +110,7 @@ class Trials:
             self._faults[candidate] = faults
             # One loop's loss does not cost the others their gain.
             plans = [None if index in faults else plan for index, plan in enumerate(candidate.plans)]
-            if any(plans) and (rest := Candidate.of(plans, self.room)) not in self.builds:
+            if any(plans) and (rest := Candidate.of(plans, self.residency)) not in self.builds:
                 self._try(rest)
         elif self._is_best(build):
             self.best = candidate
@@ -119,22 +125,22 @@ class Trials:
             return "other-rounding"
         if build.is_slower_than(self.stock, index):
             return "small-gain"
-        if plan and self._is_best(build) and (fault := self.workshop.fault(index, plan)):
+        if plan and self._is_best(build) and (fault := self.emitter.fault(index, plan)):
             self.log("rejected", line=self.sites[index].loop.header.line, reason="check-failed", detail=fault)
             return "check-failed"
         return None
 
-    def _is_best(self, build: Build) -> bool:
+    def _is_best(self, build: TrialBuild) -> bool:
         best = self.builds[self.best]
         assert best is not None
         return build.merit < best.merit * (_WORTHWHILE if self.best is self.untouched else 1)
 
-    def _measure(self, candidate: Candidate) -> Build | None:
-        assembly = self._build(self.workshop.text(candidate))
+    def _measure(self, candidate: Candidate) -> TrialBuild | None:
+        assembly = self._build(self.emitter.text(candidate))
         self.has_built |= assembly is not None
         self.builds[candidate] = build = self._reader.read(assembly) if assembly else None
         if self.log:
-            plans = [plan and attrs.asdict(plan.recipe) for plan in candidate.plans]
+            plans = [plan and record_of(plan.settings) for plan in candidate.plans]
             fields = attrs.asdict(build) if build else {"reason": "build-failed"}
-            self.log("trial", line=self.workshop.function.line, plans=plans, **dict(candidate.attributes), **fields)
+            self.log("trial", line=self.emitter.function.line, plans=plans, **dict(candidate.attributes), **fields)
         return build

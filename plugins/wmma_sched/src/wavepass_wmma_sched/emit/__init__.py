@@ -1,1 +1,1 @@
-"""From a schedule back to code, which a checker must pass."""
+"""Writing a schedule back into the function."""

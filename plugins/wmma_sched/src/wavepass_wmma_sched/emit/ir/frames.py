@@ -11,9 +11,9 @@ import attrs
 
 from wavepass import llvm
 from wavepass.llvm import Block, Instruction, Operand
-from wavepass_wmma_sched.dag.ir.graph import IrGraph
-from wavepass_wmma_sched.dag.ir.order import may_fuse
-from wavepass_wmma_sched.dag.ir.wiring import WORD
+from wavepass_wmma_sched.ir.graph import IrGraph
+from wavepass_wmma_sched.ir.order import may_fuse
+from wavepass_wmma_sched.ir.wiring import WORD
 
 _FENCE = "@llvm.arithmetic.fence"
 _FLOATS = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}

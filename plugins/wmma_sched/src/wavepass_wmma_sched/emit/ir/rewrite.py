@@ -15,10 +15,10 @@ from itertools import count, pairwise
 from wavepass import llvm
 from wavepass.llvm import Block, Instruction
 from wavepass.targets import Counter, Unit
-from wavepass_wmma_sched.dag.ir.accesses import WAIT, awaits_lds
-from wavepass_wmma_sched.emit.checking import ADDED
+from wavepass_wmma_sched.checking import ADDED
 from wavepass_wmma_sched.emit.ir.frames import Frame, Shared
-from wavepass_wmma_sched.strategies.plans import Plan
+from wavepass_wmma_sched.ir.accesses import WAIT, awaits_lds
+from wavepass_wmma_sched.search.plans import Plan
 
 _PIN = "@llvm.amdgcn.sched.barrier"
 _REUSE_BITS = re.compile(r"i1 (?:true|false|[01]), i1 (?:true|false|[01])(?=(?:, i1 \w+)?\)[^()]*$)")

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from wavepass.mir import Instruction
-from wavepass_wmma_sched.dag.mir.graph import MirGraph
-from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.mir.graph import MirGraph
+from wavepass_wmma_sched.schedule.result import Schedule
 
 _Time = tuple[int, int, int]
 """A trip, a position in the schedule, and a position within the node."""

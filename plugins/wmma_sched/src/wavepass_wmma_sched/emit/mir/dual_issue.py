@@ -2,8 +2,8 @@
 
 import re
 
-from wavepass_wmma_sched.dag.mir.graph import MirGraph
-from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.mir.graph import MirGraph
+from wavepass_wmma_sched.schedule.result import Schedule
 
 _HAS_DUAL_FORM = re.compile(
     r"V_(?:(?:ADD|SUB|SUBREV|MUL|MIN|MAX|FMA|FMAC)_F32|(?:ADD|SUB)_U32|(?:MOV|AND|LSHLREV|LSHRREV|CNDMASK)_B32"

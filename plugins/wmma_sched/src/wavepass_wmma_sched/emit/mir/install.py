@@ -3,11 +3,11 @@
 from itertools import count, pairwise
 
 from wavepass.mir import Block, Function, Liveness, Registers, split_webs
-from wavepass_wmma_sched.dag.mir.graph import MirGraph
-from wavepass_wmma_sched.emit.mir.checker import Version, check_rewrite
 from wavepass_wmma_sched.emit.mir.reuse_bits import clear_broken_promises
 from wavepass_wmma_sched.emit.mir.rewrite import Rewriter
-from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.mir.checker import Version, check_rewrite
+from wavepass_wmma_sched.mir.graph import MirGraph
+from wavepass_wmma_sched.schedule.result import Schedule
 
 
 class Installer:

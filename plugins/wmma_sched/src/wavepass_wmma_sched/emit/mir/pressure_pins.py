@@ -10,9 +10,9 @@ from collections.abc import Collection
 from itertools import accumulate, chain
 
 from wavepass import Channel
-from wavepass.machine import words_of
-from wavepass.mir import Block, Function, Instruction, Lanes, Liveness, Registers, build
-from wavepass_wmma_sched.dag.mir.values import is_vgpr
+from wavepass.machine import Lanes, words_of
+from wavepass.mir import Block, Function, Instruction, Liveness, Registers, build
+from wavepass_wmma_sched.mir.values import is_vgpr
 
 _LATENCY_DRIVEN = ("coexec", "max-ilp", "iterative-ilp")
 

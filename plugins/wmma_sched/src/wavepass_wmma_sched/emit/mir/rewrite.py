@@ -14,12 +14,12 @@ import attrs
 
 from wavepass.mir import Block, Instruction
 from wavepass.targets import Unit
-from wavepass_wmma_sched.dag.mir.graph import MirGraph
-from wavepass_wmma_sched.dag.mir.regions import Gate
-from wavepass_wmma_sched.dag.mir.values import is_vgpr
 from wavepass_wmma_sched.emit.mir.debug_values import DebugValues
 from wavepass_wmma_sched.emit.mir.dual_issue import may_pair
-from wavepass_wmma_sched.strategies.schedule import Schedule
+from wavepass_wmma_sched.mir.graph import MirGraph
+from wavepass_wmma_sched.mir.regions import Gate
+from wavepass_wmma_sched.mir.values import is_vgpr
+from wavepass_wmma_sched.schedule.result import Schedule
 
 _INSTRUCTION_NUMBER = re.compile(r" debug-instr-number \d+,|,? debug-instr-number \d+")
 

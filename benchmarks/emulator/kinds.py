@@ -1,0 +1,42 @@
+"""Kernels in C, Triton and Gluon of the kinds that the corpora lack, against NumPy: `emulator_kinds.py [PATTERN]`."""
+
+import itertools
+import re
+import sys
+from functools import partial
+
+import emulator_c
+import emulator_triton
+
+import wavepass
+
+
+def check_operations(name, shape, chip):
+    assert not (lines := emulator_c.mismatches(name, shape, chip)), lines[0]
+
+
+def checks():
+    for case in itertools.product([*emulator_c.INTEGERS, *emulator_c.FLOATS], emulator_c.SHAPES, emulator_c.CHIPS):
+        # clang 22 crashes on that one.
+        if case[:2] != ("bfloat16", "pairs"):
+            yield "-".join(("c", *case)), partial(check_operations, *case)
+    for case in itertools.product(emulator_c.CHIPS, ("-O0", "-O2")):
+        yield f"c-calls-{''.join(case)}", partial(emulator_c.check_calls, *case)
+    yield from ((f"triton-{name}", check) for name, check in emulator_triton.CHECKS.items())
+
+
+def main():
+    chosen = {name: check for name, check in checks() if re.search("".join(sys.argv[1:2]), name)}
+    failures = 0
+    for name, check in chosen.items():
+        try:
+            check()
+        except (wavepass.WavepassError, AssertionError) as error:
+            failures += 1
+            print(f"{name}: {' '.join(str(error).split())[:300]}", flush=True)
+    print(f"{len(chosen) - failures} of {len(chosen)} kernels match NumPy")
+    return failures > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Starting waves as hardware does, and running them in turns."""

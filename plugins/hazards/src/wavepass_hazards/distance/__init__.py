@@ -1,0 +1,1 @@
+"""How far apart two instructions are, in wait states and in cycles."""

@@ -1,0 +1,1 @@
+"""Following a function's paths, and reporting what is found on them."""

@@ -1,0 +1,1 @@
+"""The code generators, `llc` and Triton's own, behind one interface, with repairs for what they get wrong."""

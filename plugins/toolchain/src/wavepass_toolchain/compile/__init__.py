@@ -1,0 +1,1 @@
+"""`wavepass compile`, and the trial builds of `wavepass opt`."""

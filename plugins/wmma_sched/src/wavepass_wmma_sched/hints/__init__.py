@@ -1,1 +1,0 @@
-"""Choosing VGPRs for an order, and the hazards that follow from the choice."""

@@ -1,0 +1,72 @@
+"""Which loops are scheduled, and why the others are not."""
+
+import re
+from collections.abc import Iterable
+
+from wavepass import llvm
+from wavepass.ir import Loop
+from wavepass.llvm import Block, Instruction, Symbols
+
+MATRIX = re.compile(r"@llvm\.amdgcn\.(?:mfma|smfmac|wmma|swmmac)\.")
+_AUTHOR_SCHEDULE = re.compile(r"@llvm\.amdgcn\.(?:sched\.|iglp\.|s\.setprio)")
+_UNDERSTOOD = re.compile(
+    r"@llvm\.(?:assume|amdgcn\.(?:(?:wait\.)?asyncmark|s\.(?:wait|(?:cluster\.)?barrier)|wave\.barrier"
+    r"|(?:raw|struct|global|ds|tensor|cluster|load)\.))"
+)
+_AGPR_CONSTRAINT = re.compile(r'[",][=&~^*]*(?:\{a|[a-z]*a[a-z]*[",]|VA)[^"]*"?$')
+_BEYOND_REGISTERS = re.compile(
+    r'(?:^|"|\\0[A9]|\s)(?:s|ds|global|buffer|flat|scratch|tensor)_|exec|cmpx|~\{memory|[",]=?\*?m[",]'
+)
+
+
+def matrix_instructions(blocks: Iterable[Block]) -> int:
+    calls = (each for block in blocks for each in block.instructions if each.opcode == "call")
+    return sum(MATRIX.search(each.text) is not None for each in calls)
+
+
+def matrix_loops(loops: Iterable[Loop[Block]]) -> list[Loop[Block]]:
+    """The innermost of those with matrix instructions."""
+    return [loop for loop in loops if loop.is_innermost_with(lambda block: matrix_instructions([block]))]
+
+
+def may_need_agprs(blocks: Iterable[Block]) -> bool:
+    """Whether inline assembly has an AGPR among its constraints, or a function is called."""
+    callees = (each.callee for block in blocks for each in block.instructions if each.opcode == "call")
+    return any(
+        _AGPR_CONSTRAINT.search(callee) if callee.startswith("asm") else not callee.startswith("@llvm.")
+        for callee in callees
+    )
+
+
+def has_author_schedule(loop: Loop[Block]) -> bool:
+    """Pins, priorities and requests to LLVM's scheduler. Ping-pong loops are made of these."""
+    return any(_AUTHOR_SCHEDULE.search(each.text) for block in loop.blocks for each in block.instructions)
+
+
+def why_not_loop(loop: Loop[Block], symbols: Symbols) -> str | None:
+    if has_author_schedule(loop):
+        return "author-schedule"
+    if symbols.has_block_addresses:
+        return "block-address"
+    if any(each.name in symbols.layout.types for each in loop.header.instructions):
+        return "name-is-also-a-type"
+    branch = loop.header.terminator
+    if len(loop.blocks) > 1 or branch.opcode != "br" or len(set(branch.targets)) != 2:
+        return "conditional-work"
+    if len(loop.entering) != 1 or loop.entering[0].terminator.opcode != "br":
+        return "several-entries"
+    return next(filter(None, (_wall(each, symbols) for each in loop.header.instructions)), None)
+
+
+def _wall(instruction: Instruction, symbols: Symbols) -> str | None:
+    if not instruction.is_understood or instruction.opcode == "alloca":
+        return "unknown-opcode"
+    if instruction.opcode != "call" or instruction.is_debug:
+        return None
+    effects, callee = llvm.effects_of(instruction, symbols), instruction.callee
+    if callee.startswith("asm"):
+        return "inline-asm" if effects.is_ordered or _BEYOND_REGISTERS.search(callee) else None
+    if "convergencectrl" in instruction.text or not callee.startswith("@llvm.") or not effects.can_duplicate:
+        return "side-effects"
+    is_pure = effects.will_return and not (effects.reads or effects.writes)
+    return None if is_pure or _UNDERSTOOD.match(callee) else "side-effects"

@@ -1,0 +1,1 @@
+"""A region of MIR as a graph, and the checker that judges its rewritten form."""

@@ -1,0 +1,1 @@
+"""From a graph and settings to one schedule, with its registers and its modelled cycles."""

@@ -1,1 +1,0 @@
-"""Which schedules to try, within what register budget, and which to keep."""
