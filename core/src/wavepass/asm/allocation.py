@@ -27,6 +27,14 @@ def _registers(
     function: Function, code: Sequence[Instruction], target: Target, *, is_exact: bool
 ) -> Iterator[Diagnostic]:
     named = {name for each in code for operand in each.operands for name in operand.registers if name[1:].isdigit()}
+    split = function.kernel.descriptor.get(".amdhsa_accum_offset") or 0
+    if shared := sorted(
+        int(name[1:]) for name in named if split and name[0] == "a" and f"v{int(name[1:]) + split}" in named
+    ):
+        vgpr = f"v{shared[0] + split}"
+        first = next(each for each in code if any(vgpr in operand.registers for operand in each.operands))
+        message = f"{vgpr} and a{shared[0]} are one register, since the descriptor's accum_offset is {split}"
+        yield Diagnostic(message, first.line, code="aliased-agprs", severity="warning", notes=first.notes)
     for file, (declared, allocated) in _register_limits(function, target).items():
         highest = max((int(name[1:]) for name in named if name[0] == file), default=-1)
         if highest >= (declared if is_exact else allocated):
@@ -56,7 +64,8 @@ def _register_limits(function: Function, target: Target) -> dict[str, tuple[int,
     total = target.allocated_vgprs(vgprs)
     if split is None:
         return limits | {"v": (vgprs, total)}
-    return limits | {"v": (min(vgprs, split), min(total, split)), "a": (max(vgprs - split, 0), max(total - split, 0))}
+    # The two files are one block, so a VGPR beyond the split is an AGPR by another name. AMD's own kernels use that.
+    return limits | {"v": (vgprs, total), "a": (max(vgprs - split, 0), max(total - split, 0))}
 
 
 def _lds(function: Function, code: Sequence[Instruction], target: Target, launched: int | None) -> Iterator[Diagnostic]:

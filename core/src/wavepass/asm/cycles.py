@@ -24,7 +24,7 @@ class Estimate:
 
 @attrs.frozen(eq=False)
 class Trip:
-    """The way round a loop that has the most matrix instructions, and of those the longest."""
+    """The way round a loop that has the most matrix instructions, and of those the longest or the shortest."""
 
     loop: Loop[Block]
     timing: Timing
@@ -35,8 +35,8 @@ class Trip:
     """Some waves pass an extra barrier before the loop."""
 
     @classmethod
-    def of(cls, loop: Loop[Block], timing: Timing) -> "Trip":
-        blocks = _heaviest_path(loop)
+    def of(cls, loop: Loop[Block], timing: Timing, *, is_shortest: bool = False) -> "Trip":
+        blocks = _heaviest_path(loop, -1 if is_shortest else 1)
         code = [instruction for block in blocks for instruction in block.instructions]
         return cls(loop, timing, code, lower_path(blocks, timing), _is_ping_pong(loop))
 
@@ -89,14 +89,14 @@ def matrix_instructions(block: Block) -> int:
     return sum(instruction.unit is Unit.MATRIX for instruction in block.instructions)
 
 
-def _heaviest_path(loop: Loop[Block]) -> list[Block]:
+def _heaviest_path(loop: Loop[Block], weight: int) -> list[Block]:
     # The blocks are in reverse postorder, so this sees a block after all that follow it. An inner loop runs once.
     best: dict[Block, tuple[int, int, Block | None]] = {}
     for block in reversed(loop.blocks):
         onward = [(*best[other][:2], other) for other in loop.flow.successors[block] if other in best]
         if onward or block in loop.latches:
             matrix, length, following = max(onward, key=lambda way: way[:2], default=(0, 0, None))
-            best[block] = matrix + matrix_instructions(block), length + len(block.instructions), following
+            best[block] = matrix + matrix_instructions(block), length + weight * len(block.instructions), following
     path = [loop.header]
     while following := best[path[-1]][2]:
         path.append(following)

@@ -55,6 +55,7 @@ class Operation:
     reads_scales: bool = False
     """A matrix instruction that first takes a turn of the VALU, unless it has to wait for its pipe anyway."""
     holds_scalar: bool = False
+    writes_sgpr: bool = False
     bank_cycles: int = 0
     priority: int | None = None
     """What it sets its wave's priority to."""
@@ -67,6 +68,7 @@ _SPENT_ON = (
     (r"s_barrier(_wait)?$", Cause.BARRIER),
     (r"s_wait(?!_alu)|s_delay_alu|s_set_vgpr_msb", Cause.BOOKKEEPING),
 )
+_WRITES_SGPR = r"^v_(cmp|read\w*lane|\w+_co_|mad_[iu]64|div_scale)"
 _ISSUING = {Unit.MATRIX: Cause.MATRIX, Unit.SALU: Cause.SCALAR, Unit.LDS: Cause.LDS_ISSUE}
 
 
@@ -91,7 +93,9 @@ def _operation(opcode: Opcode, timing: Timing, is_narrow: bool) -> Operation:
         if timing.transcendental_holds_valu:
             operation.issue_cycles = operation.valu_cycles = operation.busy
     elif unit is Unit.VALU:
-        operation.valu_cycles *= 1 + matches(timing.double_issue)
+        operation.valu_cycles *= 1 + (matches(timing.double_issue) or matches(timing.slow_issue))
+        operation.issue_cycles *= 1 + matches(timing.slow_issue)
+        operation.writes_sgpr = matches(_WRITES_SGPR)
         operation.excludes_matrix = matches(timing.excludes_matrix)
     elif unit.is_memory:
         operation.size = opcode.bytes_a_lane * timing.lanes

@@ -14,6 +14,7 @@ from wavepass.targets import Counter, Timing, Unit
 _WAITING_FOR = {Counter.VA_VDST: Cause.DEPENDENCE, Counter.DS: Cause.LDS_WAIT, Counter.LGKM: Cause.LDS_WAIT}
 # Looking a member up on its enum takes longer than most of what is done with it here.
 _MATRIX, _TRANSCENDENTAL, _SALU, _LDS = Unit.MATRIX, Unit.TRANSCENDENTAL, Unit.SALU, Unit.LDS
+_SCALAR_MEMORY = Unit.SCALAR_MEMORY
 _HELD_BY_VALU = (Cause.SCALAR, Cause.NOPS)
 
 
@@ -32,7 +33,7 @@ class Wave:
         self._queues = self.pipes.queues_for_wave()
         self._counted = {unit: self.retirements[counter] for unit in Unit if (counter := timing.counters.of(unit))}
         self._written_by: dict[Hashable, Unit] = {}
-        self._scalar_free = 0
+        self._scalar_free = self._may_compute = self._may_access = 0
 
     @property
     def finished(self) -> int:
@@ -58,9 +59,13 @@ class Wave:
         if unit is _SALU:
             if self._scalar_free > cycle and operation.spent_on in _HELD_BY_VALU:
                 cycle, self.cause = self._scalar_free, Cause.DEPENDENCE
+            if self._may_compute > cycle and operation.spent_on is Cause.SCALAR:
+                cycle, self.cause = self._may_compute, Cause.DEPENDENCE
             return cycle
-        if operation.excludes_matrix and pipes.shadow_end > cycle:
-            cycle, self.cause = pipes.shadow_end, Cause.VALU
+        if self._may_access > cycle and unit.is_memory and unit is not _SCALAR_MEMORY:
+            cycle, self.cause = self._may_access, Cause.LDS_ISSUE if unit is _LDS else Cause.MEMORY_ISSUE
+        if operation.excludes_matrix and pipes.shadow_end and pipes.shadow_end + self.timing.excluded_tail > cycle:
+            cycle, self.cause = pipes.shadow_end + self.timing.excluded_tail, Cause.VALU
         if operation.reads_scales and self.now >= pipes.matrix_free:
             cycle, self.cause = max(cycle, pipes.valu_slot(self.now) + 1), Cause.VALU
         if (slot := self.slot(unit, cycle)) > cycle:
@@ -97,7 +102,12 @@ class Wave:
         self.now = cycle + operation.issue_cycles
 
     def _occupy_alu(self, operation: Operation, cycle: int) -> None:
-        pipes = self.pipes
+        pipes, timing = self.pipes, self.timing
+        late = timing.access_after_matrix if operation.unit is _MATRIX else timing.access_after_valu
+        if late and operation.issue_cycles:
+            self._may_access = max(self._may_access, cycle + operation.issue_cycles + late)
+        if operation.writes_sgpr:
+            self._may_compute = cycle + timing.salu_after_sgpr_write
         if operation.unit is _MATRIX:
             pipes.shadow = operation.shadow or closed_cycles(self.timing, "", operation.latency)
             pipes.shadow_start, pipes.shadow_end = cycle, cycle + len(pipes.shadow)

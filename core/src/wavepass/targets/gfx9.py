@@ -40,6 +40,11 @@ _MI300 = Timing(
     transcendental_holds_valu=True,
     double_issue="",
     excludes_matrix=r"v_pk_\w+_f32|v_dot",
+    # These four, and `access_after_matrix` on gfx950, were counted in thread traces.
+    excluded_tail=12,
+    access_after_valu=8,
+    salu_after_sgpr_write=20,
+    slow_issue=r"v_permlane\d+_swap",
     scalar_source_stall=False,
     register_banks=(),
     matrix=16,
@@ -65,6 +70,7 @@ _MI300 = Timing(
 _MI350 = attrs.evolve(
     _MI300,
     transcendental_rate=8,
+    access_after_matrix=4,
     matrix_exceptions=((r"f64_16x16", 64), (r"f64_4x4", 32), *_MI300.matrix_exceptions[2:]),
     valu_blocked=8,
     bandwidth=attrs.evolve(_BANDWIDTH, lds=64),

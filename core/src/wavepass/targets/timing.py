@@ -37,8 +37,17 @@ class Timing:
     """It keeps the VALU, and its wave, for all of those cycles."""
     double_issue: str = r"v_(add_nc|sub_nc|lshl_add|lshlrev|lshrrev|ashrrev)_[uib]64"
     """VALU instructions that take two turns."""
+    slow_issue: str = ""
+    """Those that keep their wave for two turns as well."""
     excludes_matrix: str = double_issue
     """VALU instructions that never run beside a matrix instruction."""
+    excluded_tail: int = 0
+    """For how many cycles after the matrix instruction's end those still wait."""
+    access_after_valu: int = 0
+    """How much later than usual a wave issues an LDS or memory instruction after VALU work."""
+    access_after_matrix: int = 0
+    salu_after_sgpr_write: int = 0
+    """From a VALU instruction that writes an SGPR to the wave's next scalar arithmetic."""
     scalar_source_stall: bool = True
     """A VALU instruction that reads an SGPR holds up scalar instructions until its result is ready."""
     register_banks: tuple[tuple[str, int], ...] = (("v", 8), ("s", 4))

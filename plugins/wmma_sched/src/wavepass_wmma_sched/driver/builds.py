@@ -31,6 +31,10 @@ class LoopFigures:
     """Scratch accesses in a trip."""
     fused: int
     """Multiplications in a trip whose product is not rounded."""
+    packed: int
+    """Instructions in a trip that wait for the matrix pipe, and that LLVM could take apart."""
+    shortest_cycles: float
+    """When its branches skip all that they can."""
 
     @property
     def merit(self) -> float:
@@ -69,7 +73,8 @@ class TrialBuild:
         """How waves overlap is the least certain part of the model, so giving one up has to pay clearly."""
         ours, theirs = self.loops[loop], other.loops[loop]
         allowed = _PRICE_OF_A_WAVE if self.waves < other.waves else _NOISE
-        return ours.cycles > theirs.cycles * allowed or ours.merit > theirs.merit * _NOISE
+        is_slower = ours.cycles > theirs.cycles * allowed or ours.shortest_cycles > theirs.shortest_cycles * _NOISE
+        return is_slower or ours.merit > theirs.merit * _NOISE
 
     def spills_more_than(self, other: "TrialBuild") -> bool:
         """Spills count by where they run: more outside the loops is a fair price for fewer inside."""
@@ -111,4 +116,11 @@ def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> Loop
     lone = trip.run(trips=_LONE_TRIPS) if occupancy.waves > 1 else run
     spills = profile.spills_in(trip)[asm.Spill.MEMORY]
     fused = sum(1 + bool(packed) for each in trip.instructions for packed in _FUSED.findall(each.text))
-    return LoopFigures(run.cycles, lone.cycles, run.bound, run.floor, trip.matrix_instructions, spills, fused)
+    packed = sum(
+        op.excludes_matrix and "_pk_" in each.opcode
+        for each, op in zip(trip.instructions, trip.operations, strict=True)
+    )
+    short = asm.Trip.of(trip.loop, trip.timing, is_shortest=True) if len(trip.loop.blocks) > 1 else trip
+    shortest = run if len(short.instructions) == len(trip.instructions) else short.run(occupancy, trips=_TRIPS)
+    counts = trip.matrix_instructions, spills, fused, packed
+    return LoopFigures(run.cycles, lone.cycles, run.bound, run.floor, *counts, shortest.cycles)

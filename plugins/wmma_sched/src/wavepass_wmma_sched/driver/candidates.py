@@ -16,6 +16,7 @@ from wavepass_wmma_sched.search.limits import OccupancyLimits
 from wavepass_wmma_sched.search.plans import Plan
 
 STRATEGY = "amdgpu-sched-strategy"
+WAVES, FEATURES = "amdgpu-waves-per-eu", "target-features"
 _KEEPS_PINS = "max-ilp"
 """The default strategy moves cheap instructions down to their users, across pins, to save registers."""
 
@@ -35,11 +36,13 @@ class Candidate:
     plans: tuple[Plan | None, ...]
     """One for each site."""
     attributes: tuple[tuple[str, str], ...] = ()
+    is_stock: bool = False
+    """The function as it came, before its loops were prepared."""
 
     @classmethod
     def unlimited(cls, plans: Sequence[Plan | None]) -> "Candidate":
         """With no limit on registers, since only a build shows whether one suits the rest of the function."""
-        return cls(tuple(plans), ((STRATEGY, _KEEPS_PINS),) if all(plans) else ())
+        return cls(tuple(plans), ((STRATEGY, _KEEPS_PINS),) if all(plans) else (), is_stock=not any(plans))
 
     @classmethod
     def of(cls, plans: Sequence[Plan | None], residency: OccupancyLimits) -> "Candidate":
@@ -50,15 +53,23 @@ class Candidate:
         if limit < residency.ceiling:
             waves = str(target.vgprs_per_simd // limit)
             is_capped = residency.most_waves < target.max_waves_per_simd
-            attributes["amdgpu-waves-per-eu"] = f"{waves},{residency.most_waves}" if is_capped else waves
+            attributes[WAVES] = f"{waves},{residency.most_waves}" if is_capped else waves
         is_vgprs_only = limit <= target.addressable_vgprs and not residency.needs_agprs
         if target.addressable_agprs and (is_vgprs_only or limit == target.vgprs_per_simd):
             attributes["amdgpu-agpr-alloc"] = str(max(0, limit - target.addressable_vgprs))
         return cls(tuple(plans), tuple(attributes.items()))
 
+    def over(self, attributes: Mapping[str, str]) -> "Candidate":
+        """With these attributes too, unless it has its own."""
+        return Candidate(self.plans, tuple({**attributes, **dict(self.attributes)}.items()))
+
     def name(self, site: int) -> str:
         """What a loop gets from it."""
-        return "schedule" if self.plans[site] else dict(self.attributes).get(STRATEGY, "stock")
+        attributes = dict(self.attributes)
+        if self.plans[site] or self.is_stock or (any(self.plans) and STRATEGY not in attributes):
+            return "schedule" if self.plans[site] else "stock"
+        other = "unpacked" if FEATURES in attributes else "waves-per-eu" if WAVES in attributes else "prepared"
+        return attributes.get(STRATEGY, other)
 
 
 class CandidateEmitter:

@@ -18,6 +18,6 @@ class Effort:
 
 EFFORTS = {
     "quick": Effort(candidates=2, schedules=1, builds=1),
-    "normal": Effort(candidates=8, schedules=2, builds=3),
-    "thorough": Effort(candidates=8, schedules=2, builds=14, further_candidates=100, further_schedules=6),
+    "normal": Effort(candidates=8, schedules=2, builds=5),
+    "thorough": Effort(candidates=8, schedules=2, builds=16, further_candidates=100, further_schedules=6),
 }

@@ -8,11 +8,19 @@ from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.driver.builds import BuildReader, TrialBuild
 from wavepass_wmma_sched.driver.candidates import Candidate, CandidateEmitter, LoopState
 from wavepass_wmma_sched.driver.effort import EFFORTS
+from wavepass_wmma_sched.driver.preparation import prepare_loops
 from wavepass_wmma_sched.driver.timeline import log_timelines
 from wavepass_wmma_sched.driver.timing import timing_for
 from wavepass_wmma_sched.driver.trials import Trials
 from wavepass_wmma_sched.ir.graph import IrGraph
-from wavepass_wmma_sched.ir.selection import matrix_instructions, matrix_loops, may_need_agprs, why_not_loop
+from wavepass_wmma_sched.ir.selection import (
+    has_author_schedule,
+    matrix_instructions,
+    matrix_loops,
+    may_need_agprs,
+    ping_pong_pins,
+    why_not_loop,
+)
 from wavepass_wmma_sched.schedule.result import Schedule
 from wavepass_wmma_sched.search.ir import IrSearch
 from wavepass_wmma_sched.search.limits import OccupancyLimits
@@ -29,61 +37,81 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
         log("skipped", line=function.line, reason=reason, target=target and target.name)
         return
     editor = llvm.Editor(function)
-    structure = editor.structure()
-    loops = matrix_loops(structure.loops)
+    loops = matrix_loops(editor.structure().loops)
     if not loops:
         log("skipped", line=function.line, reason="no-loop", target=target.name)
         return
-    sites = [LoopState(loop, None, why_not_loop(loop, function.symbols) or "") for loop in loops]
     residency = OccupancyLimits.of(function.attributes, target, context.facts.get("lds_bytes", 0), options.vgpr_budget)
     residency = attrs.evolve(residency, needs_agprs=may_need_agprs(function.blocks))
-    emitter, trials = CandidateEmitter(editor, context, sites), None
-    if context.trial_build and not all(site.reason == "author-schedule" for site in sites):
-        reader = BuildReader(
-            function.name, target, residency.lds_bytes, [matrix_instructions(loop.blocks) for loop in loops]
-        )
-        trials = Trials(emitter, context.trial_build, reader, residency, log)
-        # Under `opt`, the installed back ends may be unable to read the file at all.
-        trials = trials if trials.has_built else None
-    stock, effort = trials.stock if trials else None, EFFORTS[options.effort]
-    for index, site in enumerate(sites):
-        if trials and not stock:
+    is_open = any(not has_author_schedule(loop) or ping_pong_pins(loop) for loop in loops)
+    # Under `opt`, the installed back ends may be unable to read the file at all.
+    assembly = context.trial_build(context.module.render()) if context.trial_build and is_open else None
+    if assembly is None:
+        emitter = _emitter(editor, context)
+        _plan_loops(emitter, residency, None, options)
+        emitter.adopt(chosen := _by_model(emitter, log))
+        for index, site in enumerate(emitter.sites):
+            _log_verdict(log, site, chosen, index, None, None)
+    else:
+        _schedule_by_trials(editor, context, residency, assembly, options)
+
+
+def _emitter(editor: llvm.Editor, context: Context) -> CandidateEmitter:
+    loops = matrix_loops(editor.structure().loops)
+    sites = [LoopState(loop, None, why_not_loop(loop, editor.symbols) or "") for loop in loops]
+    return CandidateEmitter(editor, context, sites)
+
+
+def _schedule_by_trials(
+    editor: llvm.Editor, context: Context, residency: OccupancyLimits, assembly: str, options: WmmaSched
+) -> None:
+    log, effort = context.channel(CHANNEL), EFFORTS[options.effort]
+    restore, emitter = prepare_loops(editor, residency.target, log), _emitter(editor, context)
+    counts = [matrix_instructions(site.loop.blocks) for site in emitter.sites]
+    reader = BuildReader(editor.function.name, residency.target, residency.lds_bytes, counts)
+    trials = Trials(emitter, stock := reader.read(assembly), reader, residency)
+    if stock is None:
+        for site in emitter.sites:
             site.reason = site.reason or "build-failed"
-        elif not (stock.can_launch if stock else residency.occupancy(0).workgroups):
+    elif not any(site.reason == "author-schedule" for site in emitter.sites):
+        trials.allow_other_waves()
+    _plan_loops(emitter, trials.residency, stock, options)
+    if stock and stock.can_launch:
+        trials.run(effort, is_prepared=restore is not None)
+        for index, site in enumerate(emitter.sites):
+            site.reason = trials.why_not(index) if site.reason == "nothing-to-gain" else site.reason
+    if trials.best.is_stock and restore:
+        restore()
+    emitter.adopt(trials.best)
+    for index, site in enumerate(emitter.sites):
+        _log_verdict(log, site, trials.best, index, trials.builds[trials.best], stock)
+
+
+def _plan_loops(
+    emitter: CandidateEmitter, residency: OccupancyLimits, stock: TrialBuild | None, options: WmmaSched
+) -> None:
+    for index, site in enumerate(emitter.sites):
+        if not (stock.can_launch if stock else residency.occupancy(0).workgroups):
             site.reason = "cannot-launch"
         elif stock and stock.is_finished(index) and site.reason != "author-schedule":
             site.reason = "at-floor"
-    open_sites = [site for site in sites if not site.reason]
-    for site in open_sites:
-        timed = attrs.evolve(target, timing=timing_for(function.attributes, target, options))
-        graph = IrGraph(site.loop, editor, structure, timed)
-        _plan(
-            site,
-            IrSearch(graph, residency, log, pipelining=options.pipelining),
-            stock,
-            effort.candidates // len(open_sites),
-        )
-    if trials and stock and stock.can_launch:
-        trials.run(effort)
-        for index, site in enumerate(sites):
-            if site.reason == "nothing-to-gain":
-                site.reason = trials.why_not(index)
-    chosen = trials.best if trials else _by_model(emitter, log)
-    emitter.adopt(chosen)
-    for index, site in enumerate(sites):
-        _log_verdict(log, site, chosen, index, trials.builds[chosen] if trials else None, stock)
+    editor, sites = emitter.editor, [site for site in emitter.sites if not site.reason]
+    timing = timing_for(editor.function.attributes, residency.target, options)
+    structure = editor.structure()
+    loops = {loop.header: loop for loop in structure.loops}
+    is_full = stock is not None and all(loop.is_full for loop in stock.loops)
+    for site in sites:
+        graph = IrGraph(loops[site.loop.header], editor, structure, attrs.evolve(residency.target, timing=timing))
+        site.search = IrSearch(graph, residency, emitter.context.channel(CHANNEL), pipelining=options.pipelining)
+        effort = max(EFFORTS[options.effort].candidates // len(sites), 2)
+        site.search.search(stock.vgprs if stock else None, effort, keeps_waves=is_full)
+        site.reason = "nothing-to-gain" if site.search.ranked() else "over-budget"
 
 
 def _why_not_function(function: llvm.Function, target: Target | None) -> str | None:
     if not matrix_instructions(function.blocks):
         return "no-wmma"
     return "no-target" if target is None else "unsupported-target" if target.timing is None else None
-
-
-def _plan(site: LoopState, search: IrSearch, stock: TrialBuild | None, candidates: int) -> None:
-    is_full = stock is not None and all(loop.is_full for loop in stock.loops)
-    search.search(stock.vgprs if stock else None, max(candidates, 2), keeps_waves=is_full)
-    site.search, site.reason = search, "nothing-to-gain" if search.ranked() else "over-budget"
 
 
 def _by_model(emitter: CandidateEmitter, log: Channel) -> Candidate:
@@ -112,6 +140,7 @@ def _log_verdict(
         loop = build.loops[index]
         figures |= {"cycles": loop.cycles, "stock_cycles": stock.loops[index].cycles, "lone_cycles": loop.lone_cycles}
         figures |= {"bound": loop.bound, "floor": loop.floor, "waves": build.waves, "vgprs": build.vgprs}
+        figures |= {"stock_waves": stock.waves}
     elif site.search and log:
         written = site.search.as_written()
         ours = plan or written

@@ -1,47 +1,57 @@
 """Choosing by trial builds. Each takes about as long as compiling the kernel, so the model says which are made."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 
 import attrs
 
-from wavepass import Channel
+from wavepass_wmma_sched import CHANNEL
 from wavepass_wmma_sched.driver.builds import BuildReader, TrialBuild
-from wavepass_wmma_sched.driver.candidates import STRATEGY, Candidate, CandidateEmitter
+from wavepass_wmma_sched.driver.candidates import FEATURES, STRATEGY, WAVES, Candidate, CandidateEmitter
 from wavepass_wmma_sched.driver.effort import Effort
 from wavepass_wmma_sched.search.limits import OccupancyLimits
-from wavepass_wmma_sched.search.plans import record_of
+from wavepass_wmma_sched.search.plans import Plan, record_of
 
 _LLVM_STRATEGIES = ("coexec", "max-occupancy", "max-ilp", "iterative-ilp", "max-memory-clause")
 _COEXEC_FEATURES = {"gfx950-insts", "gfx1250-insts"}
 """Without one of these, LLVM warns that it does not support coexec."""
 _WORTHWHILE = 0.99  # stock's code is kept unless a build gains 1%
+_OTHER_WAVES = 0.9  # the author's `waves_per_eu` may have been measured, so another must gain 10%
+_BEYOND_STRATEGIES = 0.9  # LLVM's strategies rarely gain 10% over each other, unless one spills
 _AS_PLANNED = 1.06  # a build within 6% of its plan leaves little for the next plan to gain
 
 
 class Trials:
     def __init__(
-        self,
-        emitter: CandidateEmitter,
-        build: Callable[[str], str | None],
-        reader: BuildReader,
-        residency: OccupancyLimits,
-        log: Channel,
+        self, emitter: CandidateEmitter, stock: TrialBuild | None, reader: BuildReader, residency: OccupancyLimits
     ) -> None:
-        self.emitter, self.sites, self.residency, self.log = emitter, emitter.sites, residency, log
-        self._build, self._reader = build, reader
-        self.best = self.untouched = Candidate((None,) * len(self.sites))
-        self.builds: dict[Candidate, TrialBuild | None] = {}
-        self.has_built = False
+        self.emitter, self.sites, self.residency, self.stock = emitter, emitter.sites, residency, stock
+        self.log, self._reader = emitter.context.channel(CHANNEL), reader
+        self.best = self.untouched = Candidate((None,) * len(self.sites), is_stock=True)
+        self.builds = {self.untouched: stock}
+        self._other_waves: dict[str, str] = {}
+        """An attribute that replaces the author's `waves_per_eu`, if another is worth trying."""
         self._faults: dict[Candidate, dict[int, str]] = {}
         """Why each candidate was refused, by the loops that were to blame."""
-        self.stock = self._measure(self.untouched)
+        self._log_trial(self.untouched)
 
-    def run(self, effort: Effort) -> None:
-        for candidate in self._candidates(effort):
-            if candidate not in self.builds:
-                self._try(candidate)
+    def allow_other_waves(self) -> None:
+        """`waves_per_eu` was tuned for stock's schedule. Lift it if it is what caps the waves, or if loops spill."""
+        stock, residency, own = self.stock, self.residency, self.emitter.function.attributes
+        if stock is None or WAVES not in own:
+            return
+        others = {key: value for key, value in own.items() if key != WAVES}
+        free = OccupancyLimits.of(others, residency.target, residency.lds_bytes, residency.requested)
+        is_cap = residency.occupancy(0).waves == stock.waves < free.occupancy(0).waves
+        if is_cap or any(loop.spills for loop in stock.loops):
+            self.residency = attrs.evolve(free, needs_agprs=residency.needs_agprs)
+            self._other_waves = {WAVES: str(max(1, stock.waves + (1 if is_cap else -1)))}
+
+    def run(self, effort: Effort, *, is_prepared: bool) -> None:
+        for candidate in self._candidates(effort, is_prepared=is_prepared):
             if len(self.builds) > effort.builds:
                 return
+            if candidate not in self.builds:
+                self._try(candidate)
 
     def why_not(self, index: int) -> str:
         """Why a loop that was planned keeps stock's code: what was wrong with its fastest build, if any was faster."""
@@ -57,7 +67,7 @@ class Trials:
             return faults[index]
         return "other-loop" if faults or self.best is not self.untouched else "small-gain"
 
-    def _candidates(self, effort: Effort) -> Iterator[Candidate]:
+    def _candidates(self, effort: Effort, *, is_prepared: bool) -> Iterator[Candidate]:
         """Each is worked out once the one before has been built."""
         for candidate in self._schedules(effort.schedules):
             yield candidate
@@ -69,21 +79,36 @@ class Trials:
         for candidate in self._schedules(effort.further_schedules):
             yield candidate
             self._learn_from(candidate)
-        own = self.emitter.function.attributes.get(STRATEGY, "max-occupancy")
-        has_author = any(site.reason == "author-schedule" for site in self.sites)
-        best = self.builds[self.best]
-        assert best is not None
-        is_open = self.best is self.untouched and not all(loop.is_full for loop in best.loops)
-        is_open |= any(loop.spills for loop in best.loops)
-        if not has_author and (effort.further_candidates or is_open):
+        if any(site.reason == "author-schedule" for site in self.sites):
+            return
+        plain = self.untouched.over({})
+        if not any(self.best.plans):
+            yield from [plain] * is_prepared + [plain.over(self._other_waves)] * bool(self._other_waves)
+        own = self.emitter.function.attributes
+        if any(loop.packed and not loop.is_full for loop in self._best_build.loops):
+            # A packed f32 instruction never runs beside an MFMA, and two single ones do.
+            yield self.best.over({FEATURES: ",".join(filter(None, (own.get(FEATURES), "-packed-fp32-ops")))})
+        best = self._best_build
+        assert self.stock is not None
+        is_open = best.merit > self.stock.merit * _BEYOND_STRATEGIES and not all(loop.is_full for loop in best.loops)
+        if effort.further_candidates or is_open or any(loop.spills for loop in best.loops):
             unfit = () if _COEXEC_FEATURES & self.residency.target.features else ("coexec",)
-            for strategy in (each for each in _LLVM_STRATEGIES if each not in (own, *unfit)):
-                yield attrs.evolve(self.untouched, attributes=((STRATEGY, strategy),))
+            others = (each for each in _LLVM_STRATEGIES if each not in (own.get(STRATEGY, "max-occupancy"), *unfit))
+            yield from (plain.over({STRATEGY: strategy}) for strategy in others)
+
+    @property
+    def _best_build(self) -> TrialBuild:
+        build = self.builds[self.best]
+        assert build is not None
+        return build
 
     def _schedules(self, count: int) -> Iterator[Candidate]:
         for _ in range(count):
             if any(plans := [site.search.next_plan() if site.search else None for site in self.sites]):
-                yield Candidate.of(plans, self.residency)
+                yield self._scheduled(plans)
+
+    def _scheduled(self, plans: Sequence[Plan | None]) -> Candidate:
+        return Candidate.of(plans, self.residency).over({WAVES: "1"} if self._other_waves else {})
 
     def _learn_from(self, candidate: Candidate) -> bool:
         """Tell the planners how their plans came out. Returns whether all did about as well as they hoped."""
@@ -110,7 +135,7 @@ class Trials:
             self._faults[candidate] = faults
             # One loop's loss does not cost the others their gain.
             plans = [None if index in faults else plan for index, plan in enumerate(candidate.plans)]
-            if any(plans) and (rest := Candidate.of(plans, self.residency)) not in self.builds:
+            if any(plans) and (rest := self._scheduled(plans)) not in self.builds:
                 self._try(rest)
         elif self._is_best(build):
             self.best = candidate
@@ -125,22 +150,25 @@ class Trials:
             return "other-rounding"
         if build.is_slower_than(self.stock, index):
             return "small-gain"
+        if self._other_waves and build.waves != self.stock.waves and ours.cycles > stock.cycles * _OTHER_WAVES:
+            return "small-gain"
         if plan and self._is_best(build) and (fault := self.emitter.fault(index, plan)):
             self.log("rejected", line=self.sites[index].loop.header.line, reason="check-failed", detail=fault)
             return "check-failed"
         return None
 
     def _is_best(self, build: TrialBuild) -> bool:
-        best = self.builds[self.best]
-        assert best is not None
-        return build.merit < best.merit * (_WORTHWHILE if self.best is self.untouched else 1)
+        return build.merit < self._best_build.merit * (_WORTHWHILE if self.best is self.untouched else 1)
 
     def _measure(self, candidate: Candidate) -> TrialBuild | None:
-        assembly = self._build(self.emitter.text(candidate))
-        self.has_built |= assembly is not None
-        self.builds[candidate] = build = self._reader.read(assembly) if assembly else None
+        compile_ir = self.emitter.context.trial_build
+        assembly = compile_ir(self.emitter.text(candidate)) if compile_ir else None
+        self.builds[candidate] = self._reader.read(assembly) if assembly else None
+        self._log_trial(candidate)
+        return self.builds[candidate]
+
+    def _log_trial(self, candidate: Candidate) -> None:
         if self.log:
-            plans = [plan and record_of(plan.settings) for plan in candidate.plans]
+            plans, build = [plan and record_of(plan.settings) for plan in candidate.plans], self.builds[candidate]
             fields = attrs.asdict(build) if build else {"reason": "build-failed"}
             self.log("trial", line=self.emitter.function.line, plans=plans, **dict(candidate.attributes), **fields)
-        return build

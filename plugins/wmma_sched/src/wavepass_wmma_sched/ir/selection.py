@@ -9,6 +9,7 @@ from wavepass.llvm import Block, Instruction, Symbols
 
 MATRIX = re.compile(r"@llvm\.amdgcn\.(?:mfma|smfmac|wmma|swmmac)\.")
 _AUTHOR_SCHEDULE = re.compile(r"@llvm\.amdgcn\.(?:sched\.|iglp\.|s\.setprio)")
+_PIN, _BARRIER = "@llvm.amdgcn.sched.barrier", "@llvm.amdgcn.s.barrier"
 _UNDERSTOOD = re.compile(
     r"@llvm\.(?:assume|amdgcn\.(?:(?:wait\.)?asyncmark|s\.(?:wait|(?:cluster\.)?barrier)|wave\.barrier"
     r"|(?:raw|struct|global|ds|tensor|cluster|load)\.))"
@@ -41,6 +42,18 @@ def may_need_agprs(blocks: Iterable[Block]) -> bool:
 def has_author_schedule(loop: Loop[Block]) -> bool:
     """Pins, priorities and requests to LLVM's scheduler. Ping-pong loops are made of these."""
     return any(_AUTHOR_SCHEDULE.search(each.text) for block in loop.blocks for each in block.instructions)
+
+
+def ping_pong_pins(loop: Loop[Block]) -> list[Instruction]:
+    """The pins of Triton's own ping-pong pass, which stand only beside barriers and set no priority. Else none."""
+    code = [each for each in loop.header.instructions if each.opcode != "fence" and not each.is_debug]
+    pins = [each for each in code if _AUTHOR_SCHEDULE.search(each.text)]
+    barriers = [index for index, each in enumerate(code) if each.callee == _BARRIER]
+    beside = {code[at] for index in barriers for at in (index - 1, index + 1) if code[at].callee == _PIN}
+    # Half of the waves pass an extra barrier before the loop.
+    earlier = loop.flow.order[: loop.flow.order.index(loop.header)]
+    is_staggered = any([each.callee for each in block.instructions[:-1]] == [_BARRIER] for block in earlier)
+    return pins if is_staggered and len(loop.blocks) == 1 and beside.issuperset(pins) else []
 
 
 def why_not_loop(loop: Loop[Block], symbols: Symbols) -> str | None:

@@ -17,6 +17,8 @@ class ScheduleSettings:
     """How many of them run in the next trip."""
     cut: int | None = None
     """The first barrier that runs in the next trip, with all that follows it."""
+    exponentials: int = 0
+    """How many eighths of the transcendentals run in the next trip, with all that follows them."""
     feeders: Feeders = "none"
     tied: bool = False
     """With the upstream mutation's edges."""

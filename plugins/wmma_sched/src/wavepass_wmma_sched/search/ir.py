@@ -156,6 +156,10 @@ class IrSearch(Search[IrGraph]):
 
         yield from deepest(bases[0], orders, depths)
         yield from cuts[:1]
+        if self.has_phases and self.deferrable and self.transcendentals:
+            # One tile's softmax can then run beside the next one's first product.
+            for base in (attrs.evolve(bases[0], feeders="loads"), bases[0], *cuts[:1]):
+                yield attrs.evolve(base, order=orders[0], exponentials=7)
         for base in bases[1:2]:
             yield from deepest(base, orders, depths)
         yield from deepest(bases[0], orders, depths[1:])
@@ -179,6 +183,7 @@ class IrSearch(Search[IrGraph]):
         most, eighth = self.deferrable, max(1, self.deferrable // 8)
         nearby = (self.best_settings().deferred + step * eighth for step in (2, -1, 1))
         yield vary("deferred", [depth for depth in nearby if 0 <= depth <= most])
+        yield vary("exponentials", (0, 7) if self.transcendentals and most else ())
         yield vary("matrix_first", (False, True))
         yield vary("feeders", ("none", "alu"))
         yield vary("order", (*range(len(self.orders))[1:3], *self._chain_orders))
@@ -195,5 +200,8 @@ class IrSearch(Search[IrGraph]):
 
 def _is_like(plan: Plan, other: Plan) -> bool:
     """Whether its build would most likely come out the same."""
-    shapes = [(each.settings.order, each.limit, each.settings.deferred, each.settings.cut) for each in (plan, other)]
+    shapes = [
+        (each.settings.order, each.limit, each.settings.deferred, each.settings.cut, each.settings.exponentials)
+        for each in (plan, other)
+    ]
     return shapes[0] == shapes[1] and abs(plan.schedule.vgprs - other.schedule.vgprs) < 2 * _MORE_WASTE

@@ -18,6 +18,7 @@ class OccupancyLimits:
     """LLVM spills rather than take more VGPRs than this."""
     budget: int
     """The most that the user allows."""
+    requested: int | None = None
     needs_agprs: bool = False
     """Whether inline assembly or a callee may ask for AGPRs, anywhere in the function."""
 
@@ -28,7 +29,7 @@ class OccupancyLimits:
         threads = max(_numbers(attributes, "amdgpu-flat-work-group-size"), default=target.max_threads)
         fewest, most = _waves_per_simd(attributes, target, threads)
         ceiling = min([target.vgprs_for(fewest), *_numbers(attributes, "amdgpu-num-vgpr")])
-        return cls(target, threads, lds_bytes, most, ceiling, min(budget or ceiling, ceiling))
+        return cls(target, threads, lds_bytes, most, ceiling, min(budget or ceiling, ceiling), budget)
 
     def occupancy(self, vgprs: int) -> Occupancy:
         # LLVM pads a kernel's VGPRs until no more than `most_waves` fit, so using fewer wins nothing.

@@ -15,7 +15,7 @@ _LONE_WEIGHT = 0.25
 """A SIMD's throughput counts most, but a small launch leaves a wave alone."""
 _VGPR_PRICE = 0.0001
 """Only enough to break ties."""
-_LOGGED = "limit order deferred cut feeders slack prefetch load_lead matrix_first kinds_apart"
+_LOGGED = "limit order deferred cut exponentials feeders slack prefetch load_lead matrix_first kinds_apart"
 
 
 def merit(cycles: float, lone_cycles: float) -> float:

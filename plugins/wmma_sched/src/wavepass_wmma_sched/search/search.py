@@ -46,6 +46,7 @@ class Search(ABC, Generic[GraphT]):
         self.deferrable = len(graph.wmmas) if pipelining and graph.is_loop else 0
         self.has_global_loads = any(operation.unit is Unit.LOAD for operation in graph.operations)
         self.bound = sum(graph.operations[node].latency for node in graph.wmmas)
+        self.transcendentals = [node for node, each in enumerate(graph.operations) if each.unit is Unit.TRANSCENDENTAL]
         self.barriers: list[int] = []
         """Those at which the loop may be cut."""
         self.starts: dict[object, Start[GraphT] | None] = {}
@@ -77,9 +78,11 @@ class Search(ABC, Generic[GraphT]):
     def start(self, settings: ScheduleSettings) -> Start[GraphT] | None:
         """None if the work to defer cannot move."""
         cut = [] if settings.cut is None else [self.barriers[settings.cut]]
+        count = len(self.transcendentals) * settings.exponentials // 8
+        cut += self.transcendentals[len(self.transcendentals) - count :]
         feeders = settings.feeders if settings.deferred or cut else None
         prefetch = settings.prefetch and self.has_global_loads
-        key = (settings.order, settings.tied, settings.deferred, settings.cut, feeders, prefetch)
+        key = (settings.order, settings.tied, settings.deferred, settings.cut, count, feeders, prefetch)
         if key not in self.starts:
             wmmas, self.starts[key] = self.orders[settings.order], None
             deferred = deferral(self.graph, [*wmmas[len(wmmas) - settings.deferred :], *cut], settings.feeders)
