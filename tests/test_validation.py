@@ -220,7 +220,7 @@ def test_serving_kernels_keep_their_bits(name, tmp_path):
     kernel = serving.Kernel(name)
     assembly, verdict = scheduled(kernel, tmp_path, "asm")
     assert verdict["reason"] in ("faster", "untouched")
-    if name.startswith(("runtime_scale", "nibble_expert", "all_gradients")):
+    if not name.startswith("flat_persistent"):
         assert verdict["applied"] == ["wmma-sched"]
     if verdict["applied"]:
         expected = kernel.results(kernel.stock)

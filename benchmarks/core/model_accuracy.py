@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import amd_sim
+import attrs
 
 import wavepass
 from wavepass import asm
@@ -22,15 +23,19 @@ def estimate(text):
 
 
 def against_hardware():
-    print("| Loop on MI355X | Published cycles | Modelled | Error |\n|---|---|---|---|")
+    print("| Loop | Published cycles | Modelled | Error |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(
             [sys.executable, CORPUS / "measured/check.py", "--write", folder], check=True, capture_output=True
         )
         for row in csv.DictReader((CORPUS / "measured/index.tsv").read_text().splitlines(), delimiter="\t"):
-            if row["kind"] == "loop":
-                ours = estimate(Path(folder, f"{row['name']}.s").read_text())
-                theirs = 100 * ours.matrix_cycles / float(row["mfma_efficiency"])
+            if row["kind"] in ("loop", "attention"):
+                module = wavepass.load(Path(folder, f"{row['name']}.s"), registry=REGISTRY)
+                profile = asm.profile_of(next(module.functions), REGISTRY.target(module.cpu))
+                waves = int(row["waves"])
+                resident = attrs.evolve(profile.occupancy, waves=waves, waves_of_workgroup=waves // int(row["groups"]))
+                ours = profile.matrix_trips[0].run(resident)
+                theirs = 100 * ours.bound / float(row["mfma_efficiency"])
                 print(f"| {row['name']} | {theirs:.0f} | {ours.cycles:.0f} | {ours.cycles / theirs - 1:+.1%} |")
 
 

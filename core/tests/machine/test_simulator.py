@@ -38,7 +38,7 @@ def test_it_is_near_the_published_traces(tmp_path):
     assert len(loops) == 8
     for row in loops:
         result = hot_trip(wavepass.load(tmp_path / f"{row['name']}.s"))[2].run()
-        assert result.cycles == pytest.approx(100 * result.bound / float(row["mfma_efficiency"]), rel=0.08), row
+        assert result.cycles == pytest.approx(100 * result.bound / float(row["mfma_efficiency"]), rel=0.045), row
 
 
 @pytest.mark.parametrize("strategy", ["coexec", "max-ilp"])

@@ -11,7 +11,7 @@ import wavepass_wmma_sched
 from wavepass import UsageError
 from wavepass.testing import run_pass
 
-GFX942, GFX950, GFX1250 = 6, 7, 5
+GFX942, GFX950, GFX1250 = 9, 10, 5
 BARRIER = "  call void @llvm.amdgcn.s.barrier()\n"
 
 
@@ -131,7 +131,7 @@ def test_what_is_only_for_mir_refuses_ir(options):
 
 def test_every_reason_is_explained():
     reasons = wavepass_wmma_sched.WmmaSched.reason_codes
-    source = "".join(path.read_text() for path in Path(wavepass_wmma_sched.__file__).parent.glob("d*/**/*.py"))
+    source = "".join(path.read_text() for path in Path(wavepass_wmma_sched.__file__).parent.glob("[dim]*/**/*.py"))
     lines = [line for line in source.splitlines() if re.search(r"reason|_refuse|return \"", line)]
     codes = {code for line in lines for code in re.findall(r'"([a-z]+(?:-[a-z]+)+)"', line)}
     assert len(codes) > 15

@@ -13,6 +13,8 @@ from wavepass_emulator.execution.program import Program
 from wavepass_emulator.execution.startup import Startup
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.launching import shape_of
+from wavepass_emulator.machine.numbers import Array
+from wavepass_emulator.machine.races import Races
 from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.validation.inputs import Inputs
 from wavepass_emulator.validation.loops import loops_of
@@ -33,6 +35,14 @@ class Run:
     """The first use of poison and the first race. Made-up arguments can cause either in a sound kernel."""
 
 
+class _UnwatchedRaces(Races):
+    def read(self, wave: Wave, addresses: Array, size: int) -> None:
+        return None
+
+    def write(self, wave: Wave, addresses: Array, changes: Array) -> None:
+        return None
+
+
 class Runnable:
     def __init__(self, kernel: Kernel, facts: Mapping[str, Any]) -> None:
         """Without the fact `lds_bytes`, the workgroup gets all that the processor has."""
@@ -45,16 +55,21 @@ class Runnable:
         lds_bytes = facts.get("lds_bytes") or kernel.target.lds_bytes
         self._shape = shape_of(kernel, self._cluster, threads, self._cluster, lds_bytes)
 
-    def start(self, inputs: Inputs, memory: BoundlessMemory) -> list[Wave]:
+    def start(self, inputs: Inputs, memory: BoundlessMemory, *, is_watched: bool) -> list[Wave]:
+        """Unless it `is_watched`, no time is spent on undefined registers and on races through global memory."""
+        memory.races = Races() if is_watched else _UnwatchedRaces()
         x, y, z = (max(_SMALLEST_GRID, at + 1) * size for at, size in zip(inputs.workgroup, self._cluster, strict=True))
         shape: Shape = attrs.evolve(self._shape, grid=(x, y, z))
         segment = argument_segment(self.kernel, shape, inputs.arguments(), self.slots)
-        return Startup(self.kernel, shape, memory, segment).cluster(inputs.workgroup)
+        waves = Startup(self.kernel, shape, memory, segment).cluster(inputs.workgroup)
+        for wave in () if is_watched else waves:
+            wave.poison.clear(wave.poison.registers)
+        return waves
 
-    def run(self, inputs: Inputs, max_steps: int = MAX_STEPS) -> Run:
+    def run(self, inputs: Inputs, max_steps: int = MAX_STEPS, *, is_watched: bool = False) -> Run:
         """Raises `ExecutionError`."""
         memory, program = BoundlessMemory(cache(inputs.pattern)), self.program
         program.forget_reached()
-        waves = self.start(inputs, memory)
+        waves = self.start(inputs, memory, is_watched=is_watched)
         Dispatcher(program, random.Random(0), max_steps, Progress("", 1, None)).run_to_the_end(waves)
         return Run(memory.stores, program.reached, waves[0].group.cluster.undefined)

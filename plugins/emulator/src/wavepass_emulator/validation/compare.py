@@ -54,17 +54,18 @@ class _Trial:
         runs, stored_bytes, doubt = 0, 0, "the runs store nothing but zeros and NaNs"
         for inputs in self._inputs():
             try:
-                inputs, expected, undefined = self._run_reference(inputs)
+                inputs, expected = self._run_reference(inputs)
             except ExecutionError as error:
                 doubt = f"the build without the change fails too, at line {error.line}: {error.message}"
                 continue
             try:
-                run = self._changed.run(inputs, 2 * MAX_STEPS)
+                run = self._changed.run(inputs, 2 * MAX_STEPS, is_watched=True)
             except ExecutionError as error:
                 detail = f"line {error.line} of the assembly: {error.message}"
                 return Validation("unvalidated" if isinstance(error, UnsupportedError) else "differs", detail)
             if difference := expected.difference(Stored(run.stores), inputs):
                 return Validation("differs", difference)
+            undefined = self._reference.run(inputs, is_watched=True).undefined if run.undefined else {}
             if new := [fault for kind, fault in run.undefined.items() if kind not in undefined]:
                 return Validation("differs", "line {} of the assembly: {}".format(*new[0]))
             # A loop that multiplies nothing may be there to store zeros.
@@ -107,16 +108,14 @@ class _Trial:
             return by_metadata(slots)
         return by_ir(self._ir, slots, self._comparison.facts.get("signature", ()))
 
-    def _run_reference(self, inputs: Inputs) -> tuple[Inputs, Stored, set[str]]:
+    def _run_reference(self, inputs: Inputs) -> tuple[Inputs, Stored]:
         """With the first kind of data that does not turn into NaNs, which would hide a difference."""
         tried: dict[Fill, Stored] = {}
-        undefined: set[str] = set()
         for fill in self._fills:
             run = self._reference.run(attrs.evolve(inputs, fill=fill))
             stored = tried[fill] = Stored(run.stores)
-            undefined.update(run.undefined)
             if not len(stored.addresses) or (stored.is_informative and stored.not_finite <= _TOLERATED_NANS):
                 break
         fill = min(tried, key=lambda each: (not tried[each].is_informative, tried[each].not_finite))
         self._fills = [fill] if tried[fill].is_informative else self._fills
-        return attrs.evolve(inputs, fill=fill), tried[fill], undefined
+        return attrs.evolve(inputs, fill=fill), tried[fill]

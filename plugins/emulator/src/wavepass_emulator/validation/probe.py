@@ -11,7 +11,6 @@ from wavepass.ir import ControlFlow
 from wavepass.targets import Flow
 from wavepass_emulator.errors import Fault
 from wavepass_emulator.machine.numbers import Array
-from wavepass_emulator.machine.races import Races
 from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.validation.builds import MAX_STEPS, Runnable
 from wavepass_emulator.validation.inputs import Inputs
@@ -40,20 +39,10 @@ class Way:
     """A hash of those that were read and written."""
 
 
-class _NoRaces(Races):
-    """One wave has none, and looking for them takes time."""
-
-    def read(self, wave: Wave, addresses: Array, size: int) -> None:
-        return None
-
-    def write(self, wave: Wave, addresses: Array, changes: Array) -> None:
-        return None
-
-
 class _Tally(BoundlessMemory):
     def __init__(self, inputs: Inputs, way: Way) -> None:
         super().__init__(cache(inputs.pattern))
-        self._way, self.races = way, _NoRaces()
+        self._way = way
 
     def read(self, wave: Wave, addresses: Array, size: int) -> Array:
         self._way.addresses = hash((self._way.addresses, addresses.tobytes()))
@@ -80,8 +69,7 @@ class Probe:
     def follow(self, inputs: Inputs, most_trips: int) -> Way:
         """It gives up when a loop passes `most_trips`, or at anything that the emulator refuses."""
         way, program = Way(), self._build.program
-        wave = self._build.start(inputs, _Tally(inputs, way))[0]
-        wave.poison.clear(wave.poison.registers)
+        wave = self._build.start(inputs, _Tally(inputs, way), is_watched=False)[0]
         wave.pc, previous, trips = program.entry, -1, Counter[Loop]()
         while not wave.has_ended and way.steps < MAX_STEPS:
             pc = wave.pc

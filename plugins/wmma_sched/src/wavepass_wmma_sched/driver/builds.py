@@ -12,6 +12,7 @@ from wavepass.targets import Occupancy, Target
 from wavepass_wmma_sched.search.plans import merit
 
 _TRIPS, _LONE_TRIPS = (3, 6), (2, 4)  # to warm up and to measure; a lone wave settles sooner
+_LONG_TRIP = 400  # instructions; queues drain within so long a trip, so it settles sooner
 _FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
 _AT_FLOOR = 1.03  # a gain of under 3% is not worth a build
 _FEW_WAVES = 4  # tiles that leave room for more waves are small, so a launch has many of them
@@ -112,8 +113,9 @@ class BuildReader:
 
 
 def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> LoopFigures:
-    run = trip.run(occupancy, trips=_TRIPS)
-    lone = trip.run(trips=_LONE_TRIPS) if occupancy.waves > 1 else run
+    trips, lone_trips = (_TRIPS, _LONE_TRIPS) if len(trip.instructions) < _LONG_TRIP else (_LONE_TRIPS, (1, 2))
+    run = trip.run(occupancy, trips=trips)
+    lone = trip.run(trips=lone_trips) if occupancy.waves > 1 else run
     spills = profile.spills_in(trip)[asm.Spill.MEMORY]
     fused = sum(1 + bool(packed) for each in trip.instructions for packed in _FUSED.findall(each.text))
     packed = sum(
@@ -121,6 +123,6 @@ def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> Loop
         for each, op in zip(trip.instructions, trip.operations, strict=True)
     )
     short = asm.Trip.of(trip.loop, trip.timing, is_shortest=True) if len(trip.loop.blocks) > 1 else trip
-    shortest = run if len(short.instructions) == len(trip.instructions) else short.run(occupancy, trips=_TRIPS)
+    shortest = run if len(short.instructions) == len(trip.instructions) else short.run(occupancy, trips=trips)
     counts = trip.matrix_instructions, spills, fused, packed
     return LoopFigures(run.cycles, lone.cycles, run.bound, run.floor, *counts, shortest.cycles)

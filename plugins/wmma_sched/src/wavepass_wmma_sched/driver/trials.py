@@ -16,7 +16,7 @@ _COEXEC_FEATURES = {"gfx950-insts", "gfx1250-insts"}
 """Without one of these, LLVM warns that it does not support coexec."""
 _WORTHWHILE = 0.99  # stock's code is kept unless a build gains 1%
 _OTHER_WAVES = 0.9  # the author's `waves_per_eu` may have been measured, so another must gain 10%
-_BEYOND_STRATEGIES = 0.9  # LLVM's strategies rarely gain 10% over each other, unless one spills
+_BEYOND_STRATEGIES = 0.92  # LLVM's settings rarely gain 8% over each other, unless one spills
 _AS_PLANNED = 1.06  # a build within 6% of its plan leaves little for the next plan to gain
 
 
@@ -85,16 +85,24 @@ class Trials:
         if not any(self.best.plans):
             yield from [plain] * is_prepared + [plain.over(self._other_waves)] * bool(self._other_waves)
         own = self.emitter.function.attributes
-        if any(loop.packed and not loop.is_full for loop in self._best_build.loops):
+        if not (effort.further_candidates or self._may_be_behind):
+            return
+        if any(loop.packed for loop in self._best_build.loops):
             # A packed f32 instruction never runs beside an MFMA, and two single ones do.
             yield self.best.over({FEATURES: ",".join(filter(None, (own.get(FEATURES), "-packed-fp32-ops")))})
+        unfit = () if _COEXEC_FEATURES & self.residency.target.features else ("coexec",)
+        others = (each for each in _LLVM_STRATEGIES if each not in (own.get(STRATEGY, "max-occupancy"), *unfit))
+        yield from (plain.over({STRATEGY: strategy}) for strategy in others)
+
+    @property
+    def _may_be_behind(self) -> bool:
+        """Whether LLVM, with other settings, could well beat the best build so far."""
         best = self._best_build
         assert self.stock is not None
-        is_open = best.merit > self.stock.merit * _BEYOND_STRATEGIES and not all(loop.is_full for loop in best.loops)
-        if effort.further_candidates or is_open or any(loop.spills for loop in best.loops):
-            unfit = () if _COEXEC_FEATURES & self.residency.target.features else ("coexec",)
-            others = (each for each in _LLVM_STRATEGIES if each not in (own.get(STRATEGY, "max-occupancy"), *unfit))
-            yield from (plain.over({STRATEGY: strategy}) for strategy in others)
+        is_near_stock = best.merit > self.stock.merit * _BEYOND_STRATEGIES
+        return (is_near_stock and not all(loop.is_full for loop in best.loops)) or any(
+            loop.spills for loop in best.loops
+        )
 
     @property
     def _best_build(self) -> TrialBuild:
