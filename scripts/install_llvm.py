@@ -7,10 +7,17 @@ import sys
 import rattler
 
 PACKAGES = ["llvm-tools 22.*", "lld 22.*", "clang-22 22.*", "geckodriver"]
+# clang needs its clang-offload-bundler to build for several processors. Its other programs are not used, so it comes
+# without its dependencies, which would bring a second LLVM and hold the first to an older release.
+BUNDLER = "clang-tools"
 
 
 async def install(prefix: str) -> None:
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+    machine = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=machine)
+    clang = next(record for record in records if record.name.normalized == "clang-22")
+    tools = await rattler.solve(["conda-forge"], [f"{BUNDLER} =={clang.version}"], virtual_packages=machine)
+    records += [record for record in tools if record.name.normalized == BUNDLER]
     await rattler.install(records, prefix, show_progress=False)
 
 

@@ -7,14 +7,26 @@ print(module)
 
 from wavepass.errors import Diagnostic, InputError, PluginError, UsageError, VerificationError, WavepassError
 from wavepass.events import Channel, Event, Reason, logger_into
-from wavepass.extensions import BinaryFormat, Command, Constraint, Context, Format, Pass, deferred, option
+from wavepass.extensions import (
+    BinaryFormat,
+    Command,
+    Constraint,
+    ContainerFormat,
+    Context,
+    Format,
+    Member,
+    Pass,
+    deferred,
+    option,
+)
 from wavepass.faults import new_faults
-from wavepass.files import encode, load, parse, write
+from wavepass.files import encode, parse, write
 from wavepass.hookspecs import hookimpl
 from wavepass.ir.nodes import ReadOptions
-from wavepass.jobs import Result, Settings, run_file, run_files
+from wavepass.jobs import Result, Settings, lowered, run_file, run_files
 from wavepass.pipeline import describe, parse_pipeline, passes_of
 from wavepass.plugins import Registry
+from wavepass.reading import Source, load, sources
 from wavepass.runner import Runner, Stage, check, run
 from wavepass.validation import CodeGenerator, Comparison, Validation
 
@@ -25,11 +37,13 @@ __all__ = [
     "Command",
     "Comparison",
     "Constraint",
+    "ContainerFormat",
     "Context",
     "Diagnostic",
     "Event",
     "Format",
     "InputError",
+    "Member",
     "Pass",
     "PluginError",
     "ReadOptions",
@@ -38,6 +52,7 @@ __all__ = [
     "Result",
     "Runner",
     "Settings",
+    "Source",
     "Stage",
     "UsageError",
     "Validation",
@@ -50,6 +65,7 @@ __all__ = [
     "hookimpl",
     "load",
     "logger_into",
+    "lowered",
     "new_faults",
     "option",
     "parse",
@@ -58,5 +74,6 @@ __all__ = [
     "run",
     "run_file",
     "run_files",
+    "sources",
     "write",
 ]

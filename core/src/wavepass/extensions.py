@@ -124,6 +124,29 @@ class BinaryFormat(Format):
     verify: Any = attrs.field(default=None, init=False)
 
 
+@attrs.frozen
+class Member:
+    """A binary file inside a container."""
+
+    name: str
+    """No other member of the container has it."""
+    cpu: str
+    data: bytes = attrs.field(repr=False)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class ContainerFormat(Format):
+    """A kind of file that holds binary files for several processors. Each is read as a module of its own."""
+
+    recognises: Callable[[bytes], bool]
+    """It is asked before any `BinaryFormat`, whose magic it may share."""
+    members: Callable[[bytes], Sequence[Member]]
+    replace: Callable[[bytes, Mapping[str, bytes]], bytes]
+    """Gets the file, and the new data of some members by name. Both functions raise `InputError`."""
+    read: Any = attrs.field(default=None, init=False)
+    verify: Any = attrs.field(default=None, init=False)
+
+
 @attrs.frozen(eq=False)
 class Command:
     """A subcommand of `wavepass`. `main` gets the arguments after its name and returns the exit status."""

@@ -13,7 +13,7 @@ from typing import Any
 import attrs
 
 from wavepass.errors import InputError, UsageError, WavepassError
-from wavepass.extensions import BinaryFormat, Format
+from wavepass.extensions import BinaryFormat, ContainerFormat, Format
 from wavepass.ir.nodes import Module, ReadOptions, normalise
 from wavepass.plugins import Registry, listing
 
@@ -23,21 +23,13 @@ MAX_BYTES = 256 * 2**20
 _CODEC = ("utf-8", "surrogateescape")
 _INVISIBLE = r"[\x1b\xa0\u2000-\u200d\u202f\u3000\ufeff]"
 _BINARY_FILES = {
-    (b"BC\xc0\xde", b"\xde\xc0\x17\x0b"): "this is LLVM bitcode; turn it into text with llvm-dis",
+    (
+        b"BC\xc0\xde",
+        b"\xde\xc0\x17\x0b",
+    ): "this is LLVM bitcode; install the plugin wavepass-toolchain to read it",
     (b"\x7fELF",): "this is an ELF code object; install the plugin wavepass-toolchain to read it",
     (b"\xff\xfe", b"\xfe\xff"): "this file is UTF-16; save it as UTF-8",
 }
-
-
-def load(
-    path: str | os.PathLike[str],
-    format: str | None = None,
-    *,
-    registry: Registry | None = None,
-    options: ReadOptions | None = None,
-) -> Module[Any]:
-    """Read a file, or standard input for `-`. The format comes from `format`, else from the suffix."""
-    return decode(read_bytes(path), os.fspath(path), format, registry or Registry.discover(), options)
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
@@ -63,7 +55,9 @@ def shown_name(path: str | os.PathLike[str]) -> str:
 def decode(data: bytes, path: str, format: str | None, registry: Registry, options: ReadOptions | None) -> Module[Any]:
     """The module in `data`, which was read from `path`."""
     file = shown_name(path)
-    if binary := _binary_format(data, format or format_of(path, registry), registry):
+    if binary := binary_format(data, format or format_of(path, registry), registry):
+        if isinstance(binary, ContainerFormat):
+            raise InputError("a container inside another is not read", file=file)
         with registry.blame("formats", binary.name, file):
             text = binary.unpack(data)
         module = parse(text, binary.holds, file=file, registry=registry, options=options)
@@ -98,11 +92,19 @@ def encode(module: Module[Any], *, registry: Registry | None = None, strip_debug
         return data if text == module.source else binary.pack(text, data)
 
 
-def _binary_format(data: bytes, named: str | None, registry: Registry) -> BinaryFormat | None:
+def binary_format(data: bytes, named: str | None, registry: Registry) -> BinaryFormat | ContainerFormat | None:
     """The content comes before the name: a binary file is never text, whatever it is called."""
-    known = [each for each in registry.formats.values() if isinstance(each, BinaryFormat)]
-    matches = [each for each in known if data.startswith(each.magic)] or [each for each in known if each.name == named]
+    containers = [each for each in registry.formats.values() if isinstance(each, ContainerFormat)]
+    binaries = [each for each in registry.formats.values() if isinstance(each, BinaryFormat)]
+    matches: list[BinaryFormat | ContainerFormat] = [each for each in containers if each.recognises(data)]
+    matches += (each for each in binaries if data.startswith(each.magic))
+    matches += (each for each in containers if each.name == named)
+    matches += (each for each in binaries if each.name == named)
     return matches[0] if matches else None
+
+
+def is_binary(format: str | None, registry: Registry) -> bool:
+    return isinstance(registry.formats.get(format or ""), BinaryFormat | ContainerFormat)
 
 
 def parse(
@@ -209,7 +211,7 @@ def _choose_format(text: str, name: str | None, registry: Registry, file: str) -
 
     if name is not None and name not in registry.formats:
         raise UsageError(f"unknown format '{name}'; known: {listing(registry.formats)}")
-    if isinstance(registry.formats.get(name or ""), BinaryFormat):
+    if is_binary(name, registry):
         raise UsageError(f"the format '{name}' is binary; read it with wavepass.load", file=file)
     if name is not None and is_shown(registry.formats[name]):
         return registry.formats[name]

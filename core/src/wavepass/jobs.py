@@ -12,11 +12,12 @@ import attrs
 
 from wavepass.errors import InputError, PluginError, WavepassError
 from wavepass.events import Event, logger_into, plain
-from wavepass.extensions import Pass
-from wavepass.files import decode, encode, read_bytes
+from wavepass.extensions import ContainerFormat, Member, Pass
+from wavepass.files import encode, parse, read_bytes
 from wavepass.ir.nodes import Module, ReadOptions
 from wavepass.pipeline import parse_pipeline
 from wavepass.plugins import Registry
+from wavepass.reading import Source, container_of, split
 from wavepass.runner import Runner, Stage
 from wavepass.validation import CodeGenerator
 
@@ -66,6 +67,15 @@ class Result:
     binary: bytes | None = None
     """The output of a binary file, in that file's format."""
     warnings: list[str] = attrs.Factory(list)
+    format: str = ""
+    """That of `text`; empty for a container."""
+    members: dict[Member, "Result"] = attrs.Factory(dict)
+    """What became of each chosen member of a container. Its own text, events and stages are theirs in turn."""
+
+    @property
+    def parts(self) -> list["Result"]:
+        """One result for each module."""
+        return list(self.members.values()) or [self]
 
     def fail(self, error: WavepassError) -> Self:
         self.text, self.error, self.exit_status = None, explain(error), error.exit_status
@@ -139,42 +149,91 @@ def _collect(file: str, job: Future[Result]) -> Result:
         return Result(file).fail(WavepassError(f"its worker failed: {error!r}", file=file))
 
 
+def lowered(module: Module[Any], registry: Registry) -> Module[Any]:
+    """The assembly of bitcode, from whichever plugin has a code generator. Any other module is given back as it is."""
+    if not (module.binary and module.format == "ll"):
+        return module
+    runner = Runner(registry=registry, mcpu=module.options.cpu)
+    generator = registry.ask("wavepass_code_generator", module=module, runner=runner, warn=lambda message: None)
+    if not (text := generator and generator.trial_build and generator.trial_build(module.render())):
+        raise InputError("the bitcode cannot be compiled; `wavepass compile` says why", file=module.file)
+    return parse(text, "asm", file=module.file, registry=registry, options=module.options)
+
+
 def _run(file: str, data: bytes, settings: Settings, registry: Registry | None) -> Result:
     result = Result(file)
-
-    def record_stage(stage: Stage) -> None:
-        result.stages.append(stage if settings.keep_stages else attrs.evolve(stage, before="", after=""))
-
     try:
         registry = registry or Registry.discover(settings.plugin_files, settings.disabled_plugins)
         passes = parse_pipeline(settings.pipeline, registry, settings.flags)
         options = attrs.evolve(settings.read_options, cpu=settings.read_options.cpu or settings.mcpu)
-        module = decode(data, file, settings.format, registry, options)
-        result.included = module.included
-        if settings.verify and (faults := module.unresolved()):
-            raise InputError(faults[0].message, faults[0].line, module.file)
-        is_logging = settings.channels is None or settings.channels
-        runner = Runner(
-            registry=registry,
-            mcpu=settings.mcpu,
-            logger=logger_into(lambda event: result.events.append(plain(event))) if is_logging else None,
-            channels=settings.channels,
-            only_functions=settings.only_functions,
-            verify=settings.verify,
-            on_stage=record_stage,
-            facts={each.name: {"lds_bytes": settings.lds_bytes} for each in module.functions if settings.lds_bytes},
-        )
-        _run_pipeline(module, passes, runner, result, is_mixed=settings.mixed)
-        if settings.drop_comments:
-            module.drop_comments()
-        if settings.pack and module.binary:
-            result.binary = encode(module, registry=registry, strip_debug=settings.strip_debug)
-        result.text = str(module)
+        whole = Source(file, data, settings.format, registry, options)
+        found = split(whole, () if settings.mixed else settings.only_functions)
+        if container := container_of(whole):
+            _run_members(found, passes, settings, result)
+            if settings.pack and result.text is not None:
+                result.binary = _repacked(whole, container, result.members)
+        else:
+            _run_source(whole, passes, settings, result)
     except WavepassError as error:
         result.fail(error)
     except KeyboardInterrupt:
-        raise Interrupted(result.events) from None
+        raise Interrupted([event for each in result.parts for event in each.events]) from None
     return result
+
+
+def _run_members(found: Sequence[Source], passes: Sequence[Pass], settings: Settings, result: Result) -> None:
+    """Every member gets its turn, and the file fails if one of them does."""
+    for source in found:
+        assert source.member
+        result.members[source.member] = own = Result(source.name)
+        try:
+            functions = settings.only_functions
+            if functions and not settings.mixed:
+                functions = tuple(name for name in functions if name in source.function_names)
+            _run_source(source, passes, attrs.evolve(settings, only_functions=functions), own)
+        except WavepassError as error:
+            own.fail(error)
+        result.events += own.events
+        result.stages += own.stages
+        result.warnings += own.warnings
+    members = result.members.values()
+    result.included = ()
+    result.error = "\n".join(each.error for each in members if each.error)
+    result.exit_status = max(each.exit_status for each in members)
+    result.text = None if result.error else "".join(each.text or "" for each in members)
+
+
+def _repacked(whole: Source, container: ContainerFormat, results: Mapping[Member, Result]) -> bytes:
+    changed = {member.name: new for member, own in results.items() if (new := own.binary) and new != member.data}
+    with whole.registry.blame("formats", container.name, whole.name):
+        return container.replace(whole.data, changed) if changed else whole.data
+
+
+def _run_source(source: Source, passes: Sequence[Pass], settings: Settings, result: Result) -> None:
+    def record_stage(stage: Stage) -> None:
+        result.stages.append(stage if settings.keep_stages else attrs.evolve(stage, before="", after=""))
+
+    module, registry = source.load(), source.registry
+    result.included, result.format = module.included, module.format
+    if settings.verify and (faults := module.unresolved()):
+        raise InputError(faults[0].message, faults[0].line, module.file)
+    is_logging = settings.channels is None or settings.channels
+    runner = Runner(
+        registry=registry,
+        mcpu=settings.mcpu,
+        logger=logger_into(lambda event: result.events.append(plain(event))) if is_logging else None,
+        channels=settings.channels,
+        only_functions=settings.only_functions,
+        verify=settings.verify,
+        on_stage=record_stage,
+        facts={each.name: {"lds_bytes": settings.lds_bytes} for each in module.functions if settings.lds_bytes},
+    )
+    _run_pipeline(module, passes, runner, result, is_mixed=settings.mixed)
+    if settings.drop_comments:
+        module.drop_comments()
+    if settings.pack and module.binary:
+        result.binary = encode(module, registry=registry, strip_debug=settings.strip_debug)
+    result.text = str(module)
 
 
 def _run_pipeline(

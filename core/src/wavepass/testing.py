@@ -13,9 +13,10 @@ import attrs
 
 from wavepass.events import Event, logger_into
 from wavepass.extensions import Pass
-from wavepass.files import load, parse, write
+from wavepass.files import parse, write
 from wavepass.ir import Module
 from wavepass.plugins import Registry
+from wavepass.reading import load
 from wavepass.runner import run
 
 __all__ = ["Outcome", "filecheck", "require_tool", "run_pass", "unavailable"]

@@ -28,15 +28,16 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--lds-bytes", type=_size, metavar="N", help="the LDS of a launch, which Triton's files omit")
 
     def add_read_options(self) -> None:
-        """Take `--defsym` and `-I` as the assembler does. `read_options` gives their values."""
+        """Take `--defsym` and `-I` as the assembler does, and `--member`. `read_options` gives their values."""
         add = self.add_argument
         add("--defsym", "-defsym", action="append", default=[], type=_symbol, metavar="NAME=N", help="set a symbol")
         add("-I", action="append", default=[], type=Path, metavar="DIR", help="look there for included files")
+        add("--member", metavar="NAME", help="read only this member of a bundle or library, such as 'gfx942#2'")
 
     @staticmethod
     def read_options(args: argparse.Namespace) -> ReadOptions:
         cpu = getattr(args, "mcpu", None) or cpu_of_triple(getattr(args, "mtriple", ""))
-        return ReadOptions(dict(args.defsym), tuple(args.I), cpu=cpu)
+        return ReadOptions(dict(args.defsym), tuple(args.I), cpu=cpu, member=args.member)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; {' '.join(self.format_usage().split())}")

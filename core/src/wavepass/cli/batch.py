@@ -75,10 +75,11 @@ class Batch:
         return status
 
     def _finish(self, result: Result, deliver: Callable[[Result], object]) -> None:
-        print_events(self.args, result.events)
-        show_stages(self.args, shown_name(result.file), result.stages)
-        for warning in result.warnings:
-            print(f"{shown_name(result.file)}: warning: {warning}", file=sys.stderr)
+        for each in result.parts:
+            print_events(self.args, each.events)
+            show_stages(self.args, shown_name(each.file), each.stages)
+            for warning in each.warnings:
+                print(f"{shown_name(each.file)}: warning: {warning}", file=sys.stderr)
         try:
             deliver(result)
         except WavepassError as error:

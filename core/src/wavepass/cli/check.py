@@ -3,16 +3,16 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import attrs
 
 from wavepass.cli.arguments import Parser
 from wavepass.cli.inputs import find_inputs, names_many, passed_over
 from wavepass.errors import WavepassError
-from wavepass.files import load
-from wavepass.ir.nodes import ReadOptions
 from wavepass.jobs import explain
 from wavepass.plugins import Registry
+from wavepass.reading import Source, sources
 from wavepass.runner import Runner
 
 
@@ -30,7 +30,8 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     runner = Runner(registry=registry, mcpu=args.mcpu, only_functions=args.only_function)
     many, options = names_many(args.files), parser.read_options(args)
     inputs = find_inputs(args.files, args.format, registry)
-    statuses = [_check(file, args, options, runner, many) for file in inputs]
+    read = partial(sources, registry=registry, options=options, functions=() if many else args.only_function)
+    statuses = [_check(source, args, runner, many) for file in inputs for source in read(file, args.format)]
     if count := passed_over(args.files, inputs):
         others = f"{count} other{'s' * (count > 1)}"
         print(
@@ -42,10 +43,10 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     return max([*statuses, int(bool(registry.problems))])
 
 
-def _check(file: str, args: argparse.Namespace, options: ReadOptions, runner: Runner, many: bool) -> int:
+def _check(source: Source, args: argparse.Namespace, runner: Runner, many: bool) -> int:
     try:
-        module = load(file, args.format, registry=runner.registry, options=options)
-        if not many:
+        module = source.load()
+        if not (many or source.member):
             runner.require_functions(module)
         facts = {each.name: {"lds_bytes": args.lds_bytes} for each in module.functions if args.lds_bytes is not None}
         findings = attrs.evolve(runner, facts=facts).check(module)

@@ -8,8 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wavepass.errors import InputError, UsageError
-from wavepass.extensions import BinaryFormat
-from wavepass.files import format_of, is_stream, read_bytes
+from wavepass.files import format_of, is_binary, is_stream, read_bytes
 from wavepass.plugins import Registry
 
 _INCLUDE = rb'(?im)(?:^|\r)[^;#/\r\n]*?\.inc(?:lude|bin)[ \t]*"([^"\n\0]+)"'
@@ -65,8 +64,7 @@ def refuse_kernel(flag: str, path: str, registry: Registry) -> None:
 
 def refuse_text_as_binary(path: str, registry: Registry) -> None:
     """Text under a name such as `k.co` would only fail when it is loaded."""
-    format = registry.formats.get(format_of(path, registry) or "")
-    if isinstance(format, BinaryFormat) or path.lower().endswith(_CODE_OBJECT_SUFFIXES):
+    if is_binary(format_of(path, registry), registry) or path.lower().endswith(_CODE_OBJECT_SUFFIXES):
         advice = "give it the suffix of its text, or let `wavepass compile` make a code object"
         raise UsageError(f"the result is text, and '{path}' is the name of a binary file; {advice}")
 

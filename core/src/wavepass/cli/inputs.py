@@ -4,8 +4,10 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 
 from wavepass.errors import InputError, UsageError
+from wavepass.extensions import ContainerFormat
 from wavepass.files import format_of, is_stream
 from wavepass.plugins import Registry, listing
+from wavepass.reading import lacks_gpu_code
 
 
 def find_inputs(paths: Sequence[str], format: str | None, registry: Registry, output: str = "-") -> dict[str, str]:
@@ -17,6 +19,7 @@ def find_inputs(paths: Sequence[str], format: str | None, registry: Registry, ou
             inputs[path] = os.path.basename(path)
             continue
         files = [file for file in _walk(path, os.path.realpath(output)) if format_of(file, registry) in formats]
+        files = [file for file in files if not _is_host_only(file, registry)]
         if not files:
             suffixes = listing(suffix for name in formats for suffix in registry.formats[name].suffixes)
             raise InputError(f"the directory has no file that ends in {suffixes}", file=path)
@@ -43,6 +46,11 @@ def passed_over(paths: Sequence[str], inputs: Collection[str]) -> int:
     """How many files in the directories among `paths` are no inputs."""
     folders = (path for path in paths if path != "-" and os.path.isdir(path))
     return sum(file not in inputs for folder in folders for file in _walk(folder, "", with_hidden=True))
+
+
+def _is_host_only(file: str, registry: Registry) -> bool:
+    is_container = isinstance(registry.formats[format_of(file, registry) or ""], ContainerFormat)
+    return is_container and lacks_gpu_code(file, registry)
 
 
 def _walk(top: str, output: str, *, with_hidden: bool = False) -> Iterator[str]:

@@ -10,10 +10,12 @@ from wavepass.cli.arguments import PipelineParser
 from wavepass.cli.batch import Batch
 from wavepass.cli.clashes import refuse_text_as_binary
 from wavepass.cli.inputs import place_outputs
+from wavepass.errors import UsageError
 from wavepass.extensions import BinaryFormat
-from wavepass.files import format_of, is_stream, write, writing
+from wavepass.files import binary_format, format_of, is_binary, is_stream, shown_name, write, writing
 from wavepass.jobs import Result
 from wavepass.plugins import Registry
+from wavepass.reading import must_choose
 
 
 def main(argv: Sequence[str], registry: Registry) -> int:
@@ -32,8 +34,10 @@ def main(argv: Sequence[str], registry: Registry) -> int:
 
     def deliver(result: Result) -> None:
         if result.text is not None:
-            if result.binary is None:
-                refuse_text_as_binary(destinations[result.file], registry)
+            if result.binary is not None:
+                _refuse_other_kind(result.file, result.binary, destinations[result.file], registry)
+            elif not batch.args.disable_output:
+                _refuse_text(result, destinations[result.file], registry)
             write(result.binary or result.text, destinations[result.file])
 
     return batch.run(deliver)
@@ -44,4 +48,20 @@ def _wants_text(output: str, is_asked: bool, registry: Registry) -> bool:
     if is_stream(output):
         return is_asked or (output == "-" and sys.stdout.isatty())
     format = None if os.path.isdir(output) else format_of(output, registry)
-    return format is not None and not isinstance(registry.formats[format], BinaryFormat)
+    return format is not None and not is_binary(format, registry)
+
+
+def _refuse_text(result: Result, output: str, registry: Registry) -> None:
+    refuse_text_as_binary(output, registry)
+    if len(result.members) > 1:
+        raise must_choose(list(result.members), shown_name(result.file))
+    if result.members and all(map(os.path.isfile, (result.file, output))) and os.path.samefile(result.file, output):
+        raise UsageError("the text of one member would replace the whole file; give -o another name", file=output)
+
+
+def _refuse_other_kind(file: str, data: bytes, output: str, registry: Registry) -> None:
+    """The result is the kind of file that the input is, so a library must not get a name such as `k.co`."""
+    named, actual = registry.formats.get(format_of(output, registry) or ""), binary_format(data, None, registry)
+    if actual and isinstance(named, BinaryFormat) and named.name not in (actual.name, format_of(file, registry)):
+        cause = f"the result is {actual.title}, and '{output}' is a name for {named.title}"
+        raise UsageError(f"{cause}; keep the suffix, or use `wavepass compile`", file=shown_name(file))

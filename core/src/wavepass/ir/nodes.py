@@ -87,7 +87,9 @@ class ReadOptions:
     file: Path | None = None
     """Where the text came from; None for a string or standard input."""
     cpu: str | None = None
-    """The processor that the user names, which overrides the file's."""
+    """The processor that the user names, which overrides the file's. In a container it chooses the members."""
+    member: str | None = None
+    """The one member of a container to read."""
 
 
 @attrs.define(eq=False, repr=False)

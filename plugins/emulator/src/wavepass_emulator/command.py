@@ -31,7 +31,9 @@ def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
     refuse_clashes(args, registry, inputs, outputs.values())
     if any(os.path.exists(path) and not path.is_dir() for path in (args.output, *args.output.parents)):
         raise UsageError(f"-o needs a directory, not '{args.output}'")
-    module = wavepass.load(args.file, args.format, registry=registry, options=parser.read_options(args))
+    options = parser.read_options(args)
+    module = wavepass.load(args.file, args.format, registry=registry, options=options, function=args.kernel)
+    module = wavepass.lowered(module, registry)
     refuse_clashes(args, registry, module.included, outputs.values())
     arrays = {path: _read_array(text) for path, text in files.items()}
     launch(

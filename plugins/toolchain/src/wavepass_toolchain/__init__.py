@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import wavepass
 from wavepass.ir import Module
-from wavepass_toolchain import code_objects
+from wavepass_toolchain import code_objects, containers
 
 if TYPE_CHECKING:
     from wavepass_toolchain.compile.for_opt import OptBuilds
@@ -29,6 +29,8 @@ def __getattr__(name: str) -> Any:
 @wavepass.hookimpl
 def wavepass_formats() -> Iterable[wavepass.Format]:
     yield code_objects.FORMAT
+    yield containers.BITCODE
+    yield containers.OFFLOAD
 
 
 @wavepass.hookimpl

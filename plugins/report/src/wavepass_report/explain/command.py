@@ -5,10 +5,11 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import attrs
 
-from wavepass import InputError, Registry, UsageError, WavepassError, asm, load, write
+from wavepass import InputError, Registry, Source, UsageError, WavepassError, asm, lowered, sources, write
 from wavepass.cli import Parser, find_inputs, names_many
 from wavepass_report.explain import screen
 from wavepass_report.explain.profiles import KernelProfile, counterparts, paired_loops, profile_module
@@ -35,8 +36,8 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     if many and args.against and not os.path.isdir(args.against):
         raise UsageError("with several inputs --against takes a directory of files with the same names")
 
-    def profile(file: str) -> tuple[str, list[KernelProfile]]:
-        module = load(file, args.format, registry=registry, options=parser.read_options(args))
+    def profile(source: Source) -> tuple[str, list[KernelProfile]]:
+        module = lowered(source.load(), registry)
         if not isinstance(module, asm.Module):
             cause = "explain reads assembly; make it with `wavepass compile FILE -o kernel.s`"
             raise InputError(cause, file=module.file)
@@ -47,11 +48,12 @@ def main(argv: Sequence[str], registry: Registry) -> int:
         return module.file, kernels
 
     kernels: list[_Kernel] = []
-    for file, name in _inputs(args, registry).items():
+    read = partial(sources, format=args.format, registry=registry, options=parser.read_options(args))
+    for source, name in ((each, name) for file, name in _inputs(args, registry).items() for each in read(file)):
         try:
-            shown, ours = profile(file)
+            shown, ours = profile(source)
             against = os.path.join(args.against, name) if os.path.isdir(args.against) else args.against
-            other_file, theirs = profile(against) if against else ("", [])
+            other_file, theirs = profile(source.counterpart(against)) if against else ("", [])
         except WavepassError as error:
             print(error, file=sys.stderr)
             status = max(status, error.exit_status)
@@ -88,7 +90,7 @@ def _number(least: int, most: int) -> Callable[[str], int]:
 
 def _inputs(args: argparse.Namespace, registry: Registry) -> dict[str, str]:
     """A directory often holds the IR beside the assembly."""
-    suffixes = tuple(suffix for name in _UNCOMPILED for suffix in registry.formats[name].suffixes)
+    suffixes = (".bc", *(suffix for name in _UNCOMPILED for suffix in registry.formats[name].suffixes))
     found = find_inputs(args.files, args.format, registry)
     inputs = {file: name for file, name in found.items() if file in args.files or not file.lower().endswith(suffixes)}
     if not inputs:

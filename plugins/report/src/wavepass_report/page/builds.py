@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attrs
 
-from wavepass import BinaryFormat, Registry, Result, Settings, WavepassError, asm, parse, write
+from wavepass import Registry, Result, Settings, WavepassError, asm, parse, write
 from wavepass_report.explain.profiles import KernelProfile, profile_module
 
 _COMPILED = ("ll", "mir")
@@ -41,7 +41,7 @@ class Builder:
         changed = [stage for stage in result.stages if stage.changed]
         texts = [changed[0].before, changed[-1].after] if changed else [result.text]
         try:
-            format = self._format(result.file, texts[0])
+            format = result.format
             if format in _COMPILED:
                 texts = [self._compile(text, format) for text in texts]
             elif format != "asm":
@@ -50,13 +50,6 @@ class Builder:
         except WavepassError as error:
             return Builds(why_not=error.message)
         return Builds(format in _COMPILED, before, after[0] if after else None)
-
-    def _format(self, file: str, text: str) -> str:
-        suffix = Path(file).suffix.lower()
-        named = (name for name, known in self.registry.formats.items() if suffix in known.suffixes)
-        name = self.settings.format or next(named, "") or parse(text, registry=self.registry).format
-        format = self.registry.formats[name]
-        return format.holds if isinstance(format, BinaryFormat) else format.name
 
     def _compile(self, text: str, format: str) -> str:
         if not self.compiles:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from wavepass import Registry, write
+from wavepass import Registry, Result, write
 from wavepass.cli import Batch, PipelineParser
 from wavepass_report.page.builds import Builder
 from wavepass_report.page.views import FileView, render, view_of
@@ -21,7 +21,12 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     batch.settings = attrs.evolve(batch.settings, channels=None, keep_stages=True)
     builder = Builder(registry, batch.settings, args.lds_bytes, args.backend, compiles=not args.no_compile)
     files: list[FileView] = []
-    status = batch.run(lambda result: files.append(view_of(result, f"f{len(files)}", builder.builds(result), registry)))
+
+    def deliver(result: Result) -> None:
+        for each in result.parts:
+            files.append(view_of(each, f"f{len(files)}", builder.builds(each), registry))
+
+    status = batch.run(deliver)
     # A pass that failed is worth a page. Input that nothing saw is not, and must not replace an earlier page.
     if any(file.passes or file.unfinished or not file.error for file in files):
         write(render(batch.settings.pipeline.strip(), files).encode("utf-8", "replace"), args.output)

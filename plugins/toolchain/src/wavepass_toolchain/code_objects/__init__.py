@@ -10,8 +10,9 @@ import wavepass
 
 def _unpack(data: bytes) -> str:
     from wavepass_toolchain.code_objects.printer import assembly_of
+    from wavepass_toolchain.code_objects.unlinked import linked
 
-    return assembly_of(data).text
+    return assembly_of(linked(data)).text
 
 
 def _pack(text: str, original: bytes) -> bytes:
@@ -26,13 +27,12 @@ def _strip_debug(data: bytes) -> bytes:
     return stripped(data)
 
 
-BUNDLES = (b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
 FORMAT = wavepass.BinaryFormat(
     name="hsaco",
     title="an AMDGPU code object",
     suffixes=(".hsaco", ".co"),
     holds="asm",
-    magic=(b"\x7fELF", *BUNDLES),
+    magic=(b"\x7fELF",),
     unpack=_unpack,
     pack=_pack,
     strip_debug=_strip_debug,

@@ -11,14 +11,12 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from wavepass import InputError
-from wavepass_toolchain.code_objects import BUNDLES
 
 DESCRIPTOR_BYTES = 64
 ABSOLUTE_64, RELATIVE_64 = 3, 13
 """The kinds of relocation that hold a whole address."""
 
 _OTHER_FILES = {
-    BUNDLES: "this is an offload bundle; take the code object out with clang-offload-bundler --unbundle",
     (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04"): "this file is compressed; unpack it first",
     (b"version https://git-lfs",): "this is a Git LFS pointer; fetch the file with git lfs pull",
 }
@@ -137,10 +135,9 @@ def damaged(cause: str) -> InputError:
 
 def _refuse_foreign(elf: Any, data: bytes) -> None:
     if elf["e_machine"] != "EM_AMDGPU":
-        cause = f"this ELF file is for {elf.get_machine_arch()}, not for an AMD GPU"
-        raise InputError(f"{cause}; if it embeds code objects, take them out with llvm-objdump --offloading")
+        raise InputError(f"this ELF file is for {elf.get_machine_arch()}, not for an AMD GPU")
     if elf["e_type"] != "ET_DYN":
-        raise InputError("this is an ELF code object that is not linked yet; link it with ld.lld -shared")
+        raise InputError(f"this ELF file is of the type {elf['e_type']}, and a code object is a shared object")
     if data[7] != _AMDHSA or data[8] == 0 or elf.elfclass != 64:
         raise InputError("only code objects for amdhsa, of version 3 or later, are read; give its assembly")
     if not elf["e_shnum"]:

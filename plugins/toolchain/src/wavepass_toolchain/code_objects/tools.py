@@ -49,7 +49,7 @@ class Header:
 def header_of(code: CodeObject) -> Header:
     said = _ask("llvm-readelf", code.data, "--file-header", "--notes")
     if not (flags := _FLAGS.search(said)):
-        raise InputError(f"{_find('llvm-readelf')} does not know its processor; put a newer LLVM on PATH")
+        raise InputError(f"{find('llvm-readelf')} does not know its processor; put a newer LLVM on PATH")
     metadata = _METADATA.findall(said)
     if len(metadata) < said.count("NT_AMDGPU_METADATA"):
         raise damaged("its metadata cannot be decoded")
@@ -70,28 +70,37 @@ def descriptors_of(code: CodeObject) -> dict[str, str]:
 
 
 def assemble_and_link(text: str, flags: list[str]) -> bytes:
-    content: str | bytes = text
-    steps = {"llvm-mc": ["--triple=amdgcn-amd-amdhsa", "--filetype=obj", *flags], "ld.lld": ["-shared"]}
-    for name, arguments in steps.items():
-        path = _find(name)
-        tool = Tool.of_command(path, [path, *arguments, "input", "-o", "output"], "-o FILE.s gives the assembly")
-        content = linked = tool.run(content, lambda warning: None)
-    return linked
+    advice, files = "-o FILE.s gives the assembly", ("input", "-o", "output")
+    unlinked = convert("llvm-mc", text, advice, "--triple=amdgcn-amd-amdhsa", "--filetype=obj", *flags, *files)
+    return convert("ld.lld", unlinked, advice, "-shared", *files)
 
 
 def with_sections(data: bytes, added: Mapping[str, bytes], without: Sequence[str]) -> bytes:
-    path = _find("llvm-objcopy")
+    removals = [f"--remove-section={name}" for name in without]
+    return _objcopy(data, "--add-section", added, "--strip-debug drops the debug sections", *removals)
+
+
+def with_updated_sections(data: bytes, sections: Mapping[str, bytes]) -> bytes:
+    return _objcopy(data, "--update-section", sections, "the change is not written")
+
+
+def convert(name: str, content: str | bytes, advice: str, *arguments: str) -> bytes:
+    """Run a tool whose `arguments` make it read the file `input` and write the file `output`."""
+    path = find(name)
+    return Tool.of_command(path, [path, *arguments], advice).run(content, lambda warning: None)
+
+
+def _objcopy(data: bytes, option: str, sections: Mapping[str, bytes], advice: str, *others: str) -> bytes:
     with tempfile.TemporaryDirectory(prefix="wavepass-") as folder:
-        for name, content in added.items():
-            Path(folder, name).write_bytes(content)
-        options = [f"--add-section={name}={Path(folder, name)}" for name in added]
-        options += [f"--remove-section={name}" for name in without]
-        tool = Tool.of_command(path, [path, *options, "input", "output"], "--strip-debug drops the debug sections")
-        return tool.run(data, lambda warning: None)
+        options = []
+        for index, (name, content) in enumerate(sections.items()):
+            Path(folder, str(index)).write_bytes(content)
+            options.append(f"{option}={name}={Path(folder, str(index))}")
+        return convert("llvm-objcopy", data, advice, *options, *others, "input", "output")
 
 
 def _ask(name: str, data: bytes, *arguments: str) -> str:
-    path = _find(name)
+    path = find(name)
     try:
         done = subprocess.run([path, *arguments, "-"], input=data, capture_output=True, check=False)
     except OSError as error:
@@ -103,7 +112,7 @@ def _ask(name: str, data: bytes, *arguments: str) -> str:
     return as_text(done.stdout)
 
 
-def _find(name: str) -> str:
+def find(name: str) -> str:
     return _find_once(name, os.environ.get("PATH"), os.environ.get("ROCM_PATH"))
 
 
@@ -114,4 +123,4 @@ def _find_once(name: str, *environment: str | None) -> str:
         return find_tool(name)
     except ToolError:
         remedy = "install LLVM and LLD 22 or ROCm, and put their folder on PATH or set ROCM_PATH"
-        raise ToolError(f"code objects need {name}, and there is none; {remedy}") from None
+        raise ToolError(f"this kind of file needs {name}, and there is none; {remedy}") from None

@@ -14,12 +14,14 @@ from wavepass_toolchain.code_objects.names import AFTER_ADD_PC
 from wavepass_toolchain.code_objects.printer import Assembly, assembly_of
 from wavepass_toolchain.code_objects.references import References
 from wavepass_toolchain.code_objects.tools import assemble_and_link, with_sections
+from wavepass_toolchain.code_objects.unlinked import refuse_unlinked
 
 # The system, the version and the processor in the ELF header, which the assembler may spell otherwise.
 _IDENTITY = (slice(7, 9), slice(48, 52))
 
 
 def rebuild(text: str, original: bytes) -> bytes:
+    refuse_unlinked(original)
     before = assembly_of(original)
     disassembly = before.disassembly
     if obstacle := next(iter(disassembly.obstacles), None) or _broken_sequence(text, before.references):
@@ -40,6 +42,7 @@ def rebuild(text: str, original: bytes) -> bytes:
 
 
 def stripped(data: bytes) -> bytes:
+    refuse_unlinked(data)
     names = [section.name for section in debug_sections(read_elf(data))]
     return with_sections(data, {}, without=[*names, ".eh_frame_hdr"]) if names else data
 

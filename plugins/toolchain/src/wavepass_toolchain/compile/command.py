@@ -4,13 +4,14 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import attrs
 
 import wavepass
-from wavepass import Event, Registry, Runner, Stage, UsageError
+from wavepass import Event, Registry, Runner, Settings, Stage, UsageError
 from wavepass.cli import PipelineParser, refuse_clashes, refuse_text_as_binary, show_events, show_stages
+from wavepass.ir import Module
 from wavepass_toolchain.backends.compiler import Compiler
 from wavepass_toolchain.backends.llc_compiler import LlcCompiler
 from wavepass_toolchain.backends.machines import machine_of
@@ -19,6 +20,7 @@ from wavepass_toolchain.building.build import LEVELS, Build, kept_files, levels_
 from wavepass_toolchain.building.facts import facts_of
 from wavepass_toolchain.choice.selection import Choice, Fallback, Selection
 from wavepass_toolchain.choice.verdict import Refusals, Verdict
+from wavepass_toolchain.containers import BITCODE, OFFLOAD
 
 _STAGES = (*LEVELS, "hsaco")
 
@@ -30,12 +32,13 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     last = args.stop_after or _stage_of(args.output, registry)
     if last == "hsaco" and args.output == "-" and sys.stdout.isatty():
         raise UsageError("a code object is binary; give -o FILE.hsaco, or --stop-after asm")
-    if last != "hsaco":
+    to_bitcode = last == "ll" and Path(args.output).suffix.lower() in BITCODE.suffixes
+    if last != "hsaco" and not to_bitcode:
         refuse_text_as_binary(args.output, registry)
     stem = "stdin" if args.file == "-" else Path(args.file).stem
     outputs = [args.output, *kept_files(args.keep, stem)]
     refuse_clashes(args, registry, [args.file], outputs)
-    module = wavepass.load(args.file, settings.format, registry=registry, options=settings.read_options)
+    module = _load(args, settings, registry)
     refuse_clashes(args, registry, module.included, outputs)
     if module.format not in _STAGES[: _STAGES.index(last) + 1]:
         raise UsageError(f"compilation cannot get from {module.format} to {last}", file=module.file)
@@ -74,8 +77,17 @@ def main(argv: Sequence[str], registry: Registry) -> int:
         final = wavepass.parse(result, last, registry=registry, options=module.options)
         final.drop_comments()
         result = str(final)
-    wavepass.write(result, args.output)
+    wavepass.write(BITCODE.pack(result, b"") if to_bitcode and isinstance(result, str) else result, args.output)
     return 0
+
+
+def _load(args: argparse.Namespace, settings: Settings, registry: Registry) -> Module[Any]:
+    options, functions = settings.read_options, settings.only_functions
+    found = wavepass.sources(args.file, settings.format, registry=registry, options=options, functions=functions)
+    if found[0].member and Path(args.output).suffix.lower() in OFFLOAD.suffixes:
+        cause = f"compile makes one code object, and '{args.output}' is a name for a whole library or bundle"
+        raise UsageError(f"{cause}; give -o FILE.co, or let `wavepass opt` write the change back", file=args.file)
+    return wavepass.Source.only(found).load()
 
 
 @attrs.frozen
@@ -120,7 +132,7 @@ class _Job:
 def _parser(registry: Registry) -> PipelineParser:
     parser = PipelineParser("compile", "Compile to a code object, running each pass at its own level.", registry)
     add = parser.add_argument
-    add("file", metavar="FILE", help="LLVM IR, MIR or assembly; - is standard input")
+    add("file", metavar="FILE", help="LLVM IR, MIR, assembly or a binary file of them; - is standard input")
     add("-o", "--output", default="-", metavar="OUT", help="default: standard output")
     add("--stop-after", choices=_STAGES, help="the stage to write; default: by the suffix of OUT, else hsaco")
     add("--keep", type=Path, metavar="DIR", help="save each level there, before and after its passes")
@@ -134,6 +146,8 @@ def _parser(registry: Registry) -> PipelineParser:
 
 def _stage_of(output: str, registry: Registry) -> str:
     suffix = Path(output).suffix.lower()
+    if suffix in BITCODE.suffixes:
+        return "ll"
     return next((level for level in LEVELS if suffix in registry.formats[level].suffixes), "hsaco")
 
 
