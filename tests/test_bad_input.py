@@ -103,10 +103,10 @@ def test_the_cause_is_one_line_and_the_output_survives(tmp_path, capsys, name, t
 @pytest.mark.parametrize(
     ("tool", "cause"), [(["opt"], "this is LLVM bitcode"), (["llc", "-filetype=obj"], "this is an ELF code object")]
 )
-def test_real_binaries(tmp_path, tool, cause):
+def test_real_binaries_need_the_toolchain_plugin(tmp_path, tool, cause):
     judges.llvm(*tool, "-o", tmp_path / "k.ll", stdin=SMALL[".ll"].replace("65536", "64"))
     with pytest.raises(wavepass.InputError, match=cause):
-        wavepass.load(tmp_path / "k.ll", registry=REGISTRY)
+        wavepass.load(tmp_path / "k.ll", registry=wavepass.Registry())
 
 
 def nest(suffix, depth):

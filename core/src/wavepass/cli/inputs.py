@@ -19,10 +19,11 @@ def find_inputs(paths: Sequence[str], format: str | None, registry: Registry, ou
             inputs[path] = os.path.basename(path)
             continue
         files = [file for file in _walk(path, os.path.realpath(output)) if format_of(file, registry) in formats]
-        files = [file for file in files if not _is_host_only(file, registry)]
         if not files:
             suffixes = listing(suffix for name in formats for suffix in registry.formats[name].suffixes)
             raise InputError(f"the directory has no file that ends in {suffixes}", file=path)
+        if not (files := [file for file in files if not _is_host_only(file, registry)]):
+            raise InputError("the directory's objects and libraries hold no code for an AMD GPU", file=path)
         inputs |= {file: os.path.relpath(file, path) for file in files}
     return inputs
 
