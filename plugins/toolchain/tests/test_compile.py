@@ -248,7 +248,7 @@ def test_start_up_does_not_import_triton():
     probe = "import sys, wavepass; assert 'compile' in wavepass.Registry.discover().commands; print(*sys.modules)"
     loaded = judges.succeed(sys.executable, "-c", probe).split()
     ours = {name for name in loaded if name.startswith(("triton", "wavepass_toolchain."))}
-    assert ours <= {"wavepass_toolchain.code_objects"}  # it declares a format
+    assert ours <= {"wavepass_toolchain.code_objects", "wavepass_toolchain.containers"}  # they declare formats
 
 
 QUICK = ("layernorm_gfx1250", "gemm_f16_64_gfx1250", "tdm_cluster2_nosync_gfx1250", "gemm_fp8_128_gfx950")
