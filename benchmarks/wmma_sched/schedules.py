@@ -22,11 +22,11 @@ from wavepass.ir import ControlFlow, Loops
 BENCHMARKS = Path(__file__).parents[1]
 CORPUS = BENCHMARKS.parent / "tests" / "reference" / "corpus"
 WAVEPASS = shlex.join([sys.executable, "-m", "wavepass"])
-YARDSTICK_RACES = {"cdna": "gfx9", "library": "", "triton": "gfx1250", "rdna": "gfx1201"}
+YARDSTICK_RACES = {"serving": "", "cdna": "gfx9", "library": "", "triton": "gfx1250", "rdna": "gfx1201"}
 DEFAULT_RACES = [*YARDSTICK_RACES, "others", "unseen", "mir-corpus", "mir-holdout"]
 FAR_FROM_FLOOR, AT_FLOOR = 1.2, 1.03
 ROW = re.compile(
-    r"(?P<name>\S+) +ratio (?P<ratio>\S+) stock (?P<stock>\S+) lone (?P<lone>\S+) busy \S+ time (?P<time>\S+).*"
+    r"(?P<name>\S+) +ratio (?P<ratio>\S+) stock (?P<stock>\S+) lone (?P<lone>\S+) busy \S+ over \S+ time (?P<time>\S+).*"
     r"\| (?P<cycles>\d+) vs (?P<best>\d+) \((?P<peer>\S+)\).* waves (?P<waves>\d+ vs \d+);(?P<notes>.*)"
 )
 
