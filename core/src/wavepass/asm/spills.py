@@ -2,6 +2,7 @@
 
 import enum
 import re
+from functools import cached_property
 
 from wavepass.asm.nodes import Function, Instruction
 
@@ -23,6 +24,7 @@ class Spills:
         self._saved = {each: _slots(each) for each in code if each.opcode.startswith(("scratch_store", "v_writelane"))}
         self._slots = {slot for slots in self._saved.values() for slot in slots}
         self._holders = {name for each in self._saved if each.opcode == "v_writelane_b32" for name in each.writes}
+        self._function = function
 
     def kind(self, instruction: Instruction) -> Spill | None:
         """Before gfx940 only LLVM's comment tells a spill from any other buffer access."""
@@ -32,6 +34,20 @@ class Spills:
         if opcode.startswith("scratch_") or _COMMENT.search(instruction.text):
             return Spill.MEMORY if instruction.unit.is_memory else Spill.AGPR
         return None
+
+    def is_private_array(self, instruction: Instruction) -> bool:
+        """Whether a scratch access is to one of the program's own variables. `kind` counts those as spills."""
+        if not instruction.opcode.startswith("scratch_") or _COMMENT.search(instruction.text):
+            return False
+        data = instruction.operands[int("store" in instruction.opcode) :][:1]
+        addresses = [name for each in instruction.operands if each not in data for name in each.registers]
+        return self._has_no_unmarked_spills or any(name[0] == "v" for name in addresses)
+
+    @cached_property
+    def _has_no_unmarked_spills(self) -> bool:
+        if self._function.kernel.metadata.get(".vgpr_spill_count") == "0":
+            return True
+        return any(each.unit.is_memory and _COMMENT.search(each.text) for each in self._function.instructions)
 
     def saved(self, instruction: Instruction) -> list[str]:
         """The slots that it writes, from the registers of its second operand."""

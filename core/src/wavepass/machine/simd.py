@@ -67,7 +67,7 @@ def _floor(code: Sequence[Operation], timing: Timing) -> int:
             lds += operation.busy
         elif operation.unit is not Unit.SCALAR_MEMORY:
             requests, size = requests + operation.busy, size + operation.size
-    transfers = (lds, requests, size * timing.bandwidth.cycles_per_kib // 1024) if timing.bandwidth else ()
+    transfers = (lds, requests, size * timing.bandwidth.cycles_per_kib // 1024) if timing.bandwidth else (lds,)
     return max(matrix, valu, *transfers)
 
 

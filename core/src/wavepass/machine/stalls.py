@@ -17,6 +17,7 @@ from wavepass.targets import Unit
 
 Issue = tuple[int, int, Cause]
 """When a wave came to an operation, when it issued it, and what it waited for if those differ."""
+_QUEUES = {Unit.LDS: Cause.LDS_QUEUE, Unit.LOAD: Cause.MEMORY_QUEUE, Unit.STORE: Cause.MEMORY_QUEUE}
 
 
 @attrs.frozen
@@ -92,6 +93,12 @@ class Run:
             if reached >= end:
                 return
             left = issues[position + 1][0] if position + 1 < len(issues) else end
+            following = (index + 1) % len(self.code)
+            if position + 1 == len(issues) and (queue := _QUEUES.get(self.code[following].unit)):
+                # The wave is still waiting its turn at the next operation, which has no entry yet.
+                left = end if self.code[index].spent_on is Cause.BARRIER else issued + self.code[index].issue_cycles
+                if end > left:
+                    yield following, queue, end - max(left, start)
             for why, since, until in ((cause, reached, issued), (self.code[index].spent_on, issued, left)):
                 if (cycles := min(until, end) - max(since, start)) > 0:
                     yield index, why, cycles

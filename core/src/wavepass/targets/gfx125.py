@@ -3,6 +3,7 @@
 `Timing`'s defaults are gfx1250's, as AMD's static simulator has them. gfx1251's matrix latencies are LLVM's.
 """
 
+from wavepass.targets.lds_banks import GFX125
 from wavepass.targets.target import Family, Target, named
 from wavepass.targets.timing import Timing
 
@@ -31,6 +32,7 @@ _GFX1250 = Target(
     cluster_place=("ttmp6", 0, 4),
     lds_bytes=320 * 1024,
     lds_granule=2048,
+    lds_banks=GFX125,
 )
 _GFX1251 = Timing(
     matrix=16,

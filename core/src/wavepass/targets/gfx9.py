@@ -8,6 +8,7 @@ import attrs
 
 from wavepass.targets.classes import Unit
 from wavepass.targets.counters import Counter, Counters
+from wavepass.targets.lds_banks import CDNA2, CDNA3, CDNA4
 from wavepass.targets.target import Family, Target, named
 from wavepass.targets.timing import Bandwidth, Timing
 
@@ -94,8 +95,8 @@ _CDNA = attrs.evolve(
 # Firmware that preloads arguments skips the kernel's first 256 bytes. MODE has the bits IEEE and DX10_CLAMP.
 _SINCE_CDNA3 = _CDNA.features | {"gfx940-insts", "kernarg-preload-header", "dx10-clamp-and-ieee-mode"}
 # CDNA3's fp8 and bf8 have no negative zero, and a bias greater by one than OCP's.
-_CDNA3 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"fnuz-fp8"}, timing=_MI300)
-_CDNA4 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"gfx950-insts", "bf16-cvt-insts"}, timing=_MI350)
+_CDNA3 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"fnuz-fp8"}, timing=_MI300, lds_banks=CDNA3)
+_CDNA4 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"gfx950-insts", "bf16-cvt-insts"}, timing=_MI350, lds_banks=CDNA4)
 
 TARGETS = (
     *named("gfx600 gfx601 gfx602 tahiti pitcairn verde hainan oland", _GFX7, lds_bytes=32 * 1024, lds_granule=256),
@@ -106,7 +107,7 @@ TARGETS = (
     *named("gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c gfx9-generic", _GFX9),
     # Its AGPRs are a file of their own, so its count of VGPRs is the larger of the two.
     *named("gfx908", _GFX9, features=frozenset({"mai-insts"}), addressable_agprs=256),
-    *named("gfx90a", _CDNA),
+    *named("gfx90a", _CDNA, lds_banks=CDNA2, cache_line=64),
     *named("gfx942 gfx9-4-generic", _CDNA3),
     *named("gfx950", _CDNA4, lds_bytes=160 * 1024, lds_granule=1280),
 )

@@ -7,6 +7,7 @@ import attrs
 
 from wavepass.targets.classes import Unit
 from wavepass.targets.counters import Counter, Counters
+from wavepass.targets.lds_banks import RDNA3, RDNA4
 from wavepass.targets.target import Family, Target, named
 from wavepass.targets.timing import Bandwidth, Timing
 
@@ -58,13 +59,19 @@ _GFX10 = Target(
     barriers=32,
 )
 _GFX11 = attrs.evolve(
-    _GFX10, features=frozenset({"gfx11-insts"}), timing=_RDNA3, counters=_GFX11_COUNTERS, flat_offset_bits=13
+    _GFX10,
+    features=frozenset({"gfx11-insts"}),
+    timing=_RDNA3,
+    counters=_GFX11_COUNTERS,
+    flat_offset_bits=13,
+    lds_banks=RDNA3,
 )
 _LARGE_GFX11 = attrs.evolve(_GFX11, vgprs_per_simd=1536, vgpr_granule=24)
 _GFX12 = attrs.evolve(
     _LARGE_GFX11,
     features=_GFX11.features | {"gfx12-insts"},
     timing=_RDNA4,
+    lds_banks=RDNA4,
     family=_SPLIT_WAITS,
     counters=Counters(),
     flat_offset_bits=24,

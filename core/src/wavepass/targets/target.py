@@ -3,6 +3,7 @@
 import attrs
 
 from wavepass.targets.counters import Counters
+from wavepass.targets.lds_banks import LdsBanks
 from wavepass.targets.timing import Timing
 
 _RESERVED_SGPRS = 6
@@ -71,6 +72,9 @@ class Target:
     """Each resident workgroup of several waves takes one."""
     waves_by_sgprs: tuple[tuple[int, int], ...] = ()
     """Rising SGPR counts, each with the most waves that a SIMD holds from that count on."""
+    lds_banks: LdsBanks = attrs.Factory(LdsBanks)
+    cache_line: int = 128
+    """In bytes: the least that an access to global memory moves."""
 
     def occupancy(self, vgprs: int, threads: int, lds_bytes: int = 0, sgprs: int = 0) -> Occupancy:
         """`vgprs` counts AGPRs too. `threads` and `lds_bytes` are those of one workgroup."""

@@ -153,8 +153,9 @@ def _deed(event: Event) -> str | None:
             return ": ".join(filter(None, [f"scheduled {where}", _against_input(event)])) + over
         case {"step": "explained", "limit": limit, "bound": bound} if is_number(cycles) and is_number(bound):
             busy = f", matrix pipe {bound / cycles:.0%} busy" if bound and cycles else ""
+            taken = f"{count(cycles, 'modelled cycle')} a {'trip' if where else 'wave'}"
             assumed = " ".join(_names(event.get("notes")))
-            return f"{where} takes {count(cycles, 'modelled cycle')} a trip{busy}. {limit} {assumed}".rstrip()
+            return f"{where or 'it'} takes {taken}{busy}. {limit} {assumed}".rstrip()
     return None
 
 

@@ -4,8 +4,20 @@
 """
 
 from wavepass.asm.semantics.instructions import Semantics
-from wavepass.asm.semantics.lanes import lane_addresses
+from wavepass.asm.semantics.lanes import LaneAccess, access_bytes, is_global_access, lane_accesses, lane_addresses
 from wavepass.asm.semantics.launch import Launch
 from wavepass.asm.semantics.lds import AccessKind, LdsAccess, lds_access, lds_access_kind
 
-__all__ = ["AccessKind", "Launch", "LdsAccess", "Semantics", "lane_addresses", "lds_access", "lds_access_kind"]
+__all__ = [
+    "AccessKind",
+    "LaneAccess",
+    "Launch",
+    "LdsAccess",
+    "Semantics",
+    "access_bytes",
+    "is_global_access",
+    "lane_accesses",
+    "lane_addresses",
+    "lds_access",
+    "lds_access_kind",
+]

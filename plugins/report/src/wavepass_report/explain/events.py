@@ -11,7 +11,7 @@ def log_loops(function: asm.Function, context: Context, log: Channel) -> None:
         return
     sources = Sources(context.module.render() if ".loc" in str(function) else "")
     kernel = profile_kernel(function, context.target, sources, context.facts.get("lds_bytes"))
-    if not kernel.loops:
+    if not any(loop.is_loop for loop in kernel.loops):
         log("skipped", line=function.line, reason="no-loop")
     for loop in kernel.loops:
         log("explained", **loop.record())

@@ -8,24 +8,32 @@ from typing import Any
 import attrs
 
 from wavepass import InputError, Registry, UsageError, asm
-from wavepass.machine import Run
-from wavepass.targets import Occupancy, Target
+from wavepass.asm.semantics import lane_accesses
+from wavepass.ir import ControlFlow, Loop
+from wavepass.machine import TRIPS, Run
+from wavepass.targets import Occupancy, Target, Unit
+from wavepass_report.explain.findings import Code, Finding, diagnose, is_waterfall
 from wavepass_report.explain.residency import Residency, residency_of
 from wavepass_report.explain.sources import Sources
 from wavepass_report.explain.waits import Wait, longest_waits
-from wavepass_report.words import phrases_of, speed
+from wavepass_report.words import count, phrases_of, speed
 
 _NEARLY = 0.9
 """A unit that is busy for this share of the time is the limit."""
+_HEADLINE_SHARE = 0.05
+"""A finding that costs less of a trip is not what limits it."""
+_WHOLE_RUNS = (1, 3)
+"""Waves to warm up with, and to measure, in each place of a SIMD, for a kernel with no loop."""
 _MOVE = re.compile(r"v_(dual_)?(mov_b(32|64)|accvgpr_\w+)")
 _VECTOR = re.compile(r"[va](\d+|\[[^\]]*\])")
 
 
 @attrs.frozen(eq=False)
 class Profile:
-    """One loop."""
+    """One loop, or the whole of a kernel that has none."""
 
     trip: asm.Trip
+    is_loop: bool
     residency: Residency
     run: Run
     """With every resident wave."""
@@ -35,10 +43,29 @@ class Profile:
     spills: int
     """Instructions of a trip that spill or reload."""
     copies: int
+    moved: int
+    """The bytes that a trip's instructions ask for."""
+    findings: list[Finding]
+    unchecked: list[str]
 
     @property
-    def name(self) -> str:
-        return self.trip.loop.header.name
+    def name(self) -> str | None:
+        return self.trip.loop.header.name if self.is_loop else None
+
+    @property
+    def costliest(self) -> Finding | None:
+        """The first finding, if it costs enough to be the headline."""
+        return next((each for each in self.findings if each.cycles >= _HEADLINE_SHARE * self.run.cycles), None)
+
+    @property
+    def is_memory_bound(self) -> bool:
+        """The path to memory is nearly always busy, whichever instruction happens to wait for it."""
+        if (bandwidth := self.trip.timing.bandwidth) is None:
+            return False
+        accesses = [each for each in self.trip.operations if each.unit in (Unit.LOAD, Unit.STORE)]
+        answers = sum(each.size for each in accesses) * bandwidth.cycles_per_kib / 1024
+        in_flight = sum(each.size * each.latency for each in accesses) / bandwidth.bytes_in_flight
+        return max(answers, in_flight, sum(each.busy for each in accesses)) >= _NEARLY * self.run.cycles
 
     @property
     def line(self) -> int:
@@ -54,11 +81,20 @@ class Profile:
 
     @property
     def main_cause(self) -> str:
-        return "matrix" if self.busy >= _NEARLY else next(iter(self.idle), "matrix")
+        if self.costliest:
+            return self.costliest.code
+        if self.busy >= _NEARLY:
+            return "matrix"
+        return "memory" if self.is_memory_bound else next(iter(self.idle), "matrix")
 
     @property
     def limit(self) -> str:
-        """What limits it, in one sentence."""
+        """What limits it, in a sentence or two."""
+        if finding := self.costliest:
+            share = finding.cycles / self.run.cycles
+            return f"{finding.message} That costs {count(finding.cycles, 'cycle')}, {share:.0%} of its time."
+        if self.main_cause == "memory":
+            return "Memory bandwidth is the limit: only moving fewer bytes would make it much faster."
         if self.main_cause == "matrix":
             return "The matrix pipe is the limit: only less matrix work would make it much faster."
         phrases, share = phrases_of(self.main_cause), self.idle[self.main_cause] / self.run.cycles
@@ -71,10 +107,11 @@ class Profile:
 
     def gain(self, other: "Profile") -> float | None:
         """How many times faster it does the same work, since unrolling changes what a trip is. None if unknown."""
+        if self.is_loop != other.is_loop:
+            return None
         if self.run.bound and other.run.bound:
             return self.busy / other.busy
-        mine, theirs = (sum(operation.size for operation in each.trip.operations) for each in (self, other))
-        return other.run.cycles / self.run.cycles if mine == theirs else None
+        return other.run.cycles / self.run.cycles if self.moved == other.moved else None
 
     def against(self, other: "Profile", name: str) -> str:
         theirs = f"{name} ({other.run.cycles:.0f})"
@@ -94,6 +131,8 @@ class Profile:
             "floor": self.run.floor,
             "idle": self.idle,
             "limit": self.limit,
+            "findings": [finding.record() for finding in self.findings],
+            "unchecked": self.unchecked,
             "stalls": [attrs.asdict(wait) for wait in self.waits],
             **attrs.asdict(self.residency),
             "spills": self.spills,
@@ -130,24 +169,55 @@ def profile_kernel(
 ) -> KernelProfile:
     build, target = asm.profile_of(function, target), function.kernel.runs_on(target)
     assert target.timing is not None
-    # A spin or a waterfall inside a matrix loop does not hide it.
-    innermost = [loop for loop in build.loops if not loop.children or loop.is_innermost_with(asm.matrix_instructions)]
-    trips = [asm.Trip.of(loop, target.timing) for loop in innermost]
+    waterfalls = [loop for loop in build.loops if is_waterfall(loop)]
+    # A spin inside a matrix loop does not hide it, and a waterfall is part of whatever is around it.
+    innermost = [
+        loop
+        for loop in build.loops
+        if loop not in waterfalls
+        and (all(child in waterfalls for child in loop.children) or loop.is_innermost_with(asm.matrix_instructions))
+    ]
+    trips = [asm.Trip.of(loop, target.timing) for loop in innermost or _whole(function)]
     residency = residency_of(function, trips, target, lds_bytes, waves)
     occupancy = Occupancy(
         waves=residency.waves, waves_of_workgroup=residency.together, workgroups=0, limit="", reported=0
     )
     source_of = partial(sources.at, since=function.line)
+    code = Code(function, target, build.spills, lane_accesses(function, target) if trips else {})
+    length = TRIPS if innermost else _WHOLE_RUNS
 
-    def profile(trip: asm.Trip) -> Profile:
-        lone, code = trip.run(), trip.instructions
-        run = trip.run(occupancy) if residency.waves > 1 else lone
-        source = next(filter(None, (source_of(each.line) for each in reversed(code))), None)
-        spills = build.spills_in(trip).total()
-        return Profile(trip, residency, run, lone, longest_waits(trip, run, source_of), source, spills, _copies(code))
+    def with_sources(finding: Finding) -> Finding:
+        return attrs.evolve(finding, sources=list(dict.fromkeys(filter(None, map(source_of, finding.lines)))))
+
+    def profile(plain: asm.Trip) -> Profile:
+        found = diagnose(code, plain, residency, waterfalls, lambda trip: trip.run(occupancy, trips=length))
+        trip, instructions = found.trip, plain.instructions
+        return Profile(
+            trip=trip,
+            is_loop=bool(innermost),
+            residency=residency,
+            run=found.run,
+            lone=trip.run(trips=length) if residency.waves > 1 else found.run,
+            waits=longest_waits(trip, found.run, source_of),
+            source=next(filter(None, (source_of(each.line) for each in reversed(instructions))), None),
+            spills=build.spills_in(trip).total() - sum(map(build.spills.is_private_array, instructions)),
+            copies=_copies(instructions),
+            moved=sum(operation.size for operation in plain.operations),
+            findings=list(map(with_sources, found.findings)),
+            unchecked=found.unchecked,
+        )
 
     loops = sorted(map(profile, trips), key=lambda loop: (-loop.run.bound, -loop.run.cycles))
     return KernelProfile(function.name, target.name, residency, loops)
+
+
+def _whole(function: asm.Function) -> list[Loop[asm.Block]]:
+    """A kernel with no loop, as a loop: a new wave starts as each one ends. Nothing, if it does no work."""
+    flow = ControlFlow.of(function)
+    if all(each.unit is Unit.SALU for block in flow.order for each in block.instructions):
+        return []
+    ends = [block for block in flow.order if not flow.successors[block]] or flow.order[-1:]
+    return [Loop(flow.order[0], ends, flow, dict.fromkeys(flow.order))]
 
 
 def counterparts(

@@ -1,5 +1,6 @@
 """Profiles as text. The page shows the same sentences and rows."""
 
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 
 from wavepass_report.explain.profiles import KernelProfile, Profile, paired_loops
@@ -10,6 +11,8 @@ from wavepass_report.words import count, phrases_of
 Row = Sequence[str]
 
 _BAR = 24
+_WIDTH = 116
+_MOST_PLACES = 8
 _MOST_CAUSES = 6
 _LONGEST_CODE = 36
 _SMALLEST_SHARE = 0.005
@@ -46,7 +49,7 @@ def comparison_screen(files: tuple[str, str], ours: KernelProfile, theirs: Kerne
         yield from ("", f"{title(loop)}: A is {loop.against(other, 'B')}")
         yield from _table([("", "A", "B"), *figures([loop, other])], "<>>")
         for tag, each in (("A", loop), ("B", other)):
-            yield from ("", f"{tag}: {each.limit}", *_waits(each))
+            yield from ("", f"{tag}: {each.limit}", *_findings(each), *_waits(each))
     for other in theirs.loops:
         if all(other is not paired for _, paired in pairs):
             yield from _loop_screen(other, " (only in B)")
@@ -77,12 +80,13 @@ def overview(loops: Sequence[tuple[str, KernelProfile, Profile, Profile | None]]
 
 
 def title(loop: Profile) -> str:
-    return f"Loop {loop.name}, line {loop.line}{f', {loop.source}' if loop.source else ''}"
+    what = f"Loop {loop.name}" if loop.is_loop else "The whole kernel, which has no loop"
+    return f"{what}, line {loop.line}{f', {loop.source}' if loop.source else ''}"
 
 
 def headline(loop: Profile) -> str:
     busy = f", matrix pipe {loop.busy:.0%} busy ({loop.run.bound} cycles)" if loop.run.bound else ""
-    return f"{count(loop.run.cycles, 'cycle')} a trip{busy}"
+    return f"{count(loop.run.cycles, 'cycle')} a {'trip' if loop.is_loop else 'wave'}{busy}"
 
 
 def residency_lines(residency: Residency) -> list[str]:
@@ -137,6 +141,8 @@ def _is_notable(cycles: float, loop: Profile) -> bool:
 
 def _loop_screen(loop: Profile, remark: str = "") -> Iterator[str]:
     yield from ("", f"{title(loop)}{remark}: {headline(loop)}", loop.limit)
+    if findings := _findings(loop):
+        yield from ("", "Findings, with the cycles that mending each would save", *findings)
     if idle := notable_idle(loop):
         rows = [
             (f"{cycles:.0f}", cause, "█" * max(1, round(_BAR * cycles / loop.run.cycles)), phrases_of(cause).doing)
@@ -149,7 +155,24 @@ def _loop_screen(loop: Profile, remark: str = "") -> Iterator[str]:
         yield from ("", "Longest waits", *waits)
     alone = f" One wave alone takes {count(loop.lone.cycles, 'cycle')}." if loop.residency.waves > 1 else ""
     spills = count(loop.spills, "spill or reload", "spills and reloads")
-    yield from ("", f"A trip has {spills} and {count(loop.copies, 'register copy', 'register copies')}.{alone}")
+    copies = count(loop.copies, "register copy", "register copies")
+    yield from ("", f"{'A trip' if loop.is_loop else 'It'} has {spills} and {copies}.{alone}", *loop.unchecked)
+
+
+def _findings(loop: Profile) -> list[str]:
+    lines = []
+    for finding in loop.findings:
+        sources = f" ({_some(finding.sources)})" if finding.sources else ""
+        place = f"{'lines' if finding.lines[1:] else 'line'} {_some(finding.lines)}{sources}"
+        lines.append(f"  {finding.cycles:4.0f}  {finding.code}, {place}")
+        for text in (finding.message, finding.advice):
+            lines += textwrap.wrap(text, _WIDTH, initial_indent=" " * 8, subsequent_indent=" " * 8)
+    return lines
+
+
+def _some(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _MOST_PLACES} more" if items[_MOST_PLACES:] else ""
+    return ", ".join(map(str, items[:_MOST_PLACES])) + more
 
 
 def _waits(loop: Profile) -> list[str]:
