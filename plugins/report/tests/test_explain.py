@@ -87,8 +87,7 @@ def test_it_is_within_eight_per_cent_of_published_hardware_figures(explain, tmp_
 def test_causes_sum_to_the_idle_time_on_every_corpus_kernel(explain):
     folders = [judges.reference(f"corpus/{name}") for name in ("triton", "cdna", "library", "barrier/insert")]
     loops = explain(*folders, "--json", "--lds-bytes=16384")
-    with_loops = {str(path) for folder in folders for path in folder.glob("*.s") if "softmax" not in path.name}
-    assert {loop["file"] for loop in loops} == with_loops
+    assert {loop["file"] for loop in loops} == {str(path) for folder in folders for path in folder.glob("*.s")}
     assert {1, 2, 4} <= {loop["waves"] for loop in loops}
     for loop in loops:
         assert sum(loop["idle"].values()) == pytest.approx(loop["cycles"] - loop["bound"], abs=1e-6)

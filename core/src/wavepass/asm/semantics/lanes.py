@@ -77,20 +77,19 @@ def lane_accesses(function: Function, target: Target) -> dict[Instruction, LaneA
 
 
 def lane_addresses(function: Function, target: Target) -> dict[Instruction, Lanes]:
-    """For each LDS access that no argument changes, each lane's distance in bytes from the first that is on."""
-    lanes = range(Launch.of(function, target).lanes)
+    """For each LDS access that no argument changes, each lane's distance in bytes from lane 0. Every lane counts as on."""
     return {
-        instruction: tuple(distances.get(lane, 0) for lane in lanes)
-        for instruction, access in lane_accesses(function, target).items()
+        instruction: tuple(distances.values())
+        for instruction, access in _Follower(function, Launch.of(function, target), obeys_exec=False).accesses()
         if instruction.unit is Unit.LDS and (distances := access.distances)
     }
 
 
 class _Follower:
-    def __init__(self, function: Function, launch: Launch) -> None:
+    def __init__(self, function: Function, launch: Launch, *, obeys_exec: bool = True) -> None:
         self.function, self.launch, self.lanes = function, launch, launch.lanes
         self.flow, self.spills = ControlFlow.of(function), Spills(function)
-        self.exec = ("exec_lo", "exec_hi")[: self.lanes // 32]
+        self.exec = ("exec_lo", "exec_hi")[: self.lanes // 32] if obeys_exec else ()
         self.places: dict[Instruction, _Place] = {}
         self.steps: dict[Instruction, dict[str, Expression]] = {}
         """The results that some address needs."""
