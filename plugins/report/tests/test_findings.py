@@ -99,7 +99,8 @@ def test_the_published_lane_groups():
 
 
 def test_the_published_measurements():
-    assert len(rows := rows_of("lds_cases.tsv")) == 35
+    rows = rows_of("lds_cases.tsv")
+    assert len(rows) == 35
     for row in rows:
         addresses = dict(enumerate(map(int, row["byte_address_of_each_lane"].split(","))))
         size = int(row["access"].removeprefix("read_b")) // 8

@@ -112,7 +112,7 @@ def test_a_refusal_with_no_line_has_no_link_and_repeated_events_are_folded(repla
 
 def test_every_end_of_a_carried_handshake_is_marked_as_its_own(replay):
     text = words(replay({"step": "handshake", "signal_line": 4, "wait_line": 3, "entry_lines": [2], "exit_lines": [5]}))
-    ends = re.findall(r"↑ ([a-z ]+) of handshake 1(?:; its \w+ is at line \d)? (\d)", text)
+    ends = re.findall(r"↑ ([a-z ]+) of handshake 1(?:; its \w+ is at line \d of the input)? (\d)", text)
     assert ends == [("first signal", "2"), ("wait", "3"), ("signal", "4"), ("last wait", "5")]
 
 

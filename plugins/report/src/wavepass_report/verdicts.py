@@ -123,7 +123,8 @@ def _against_input(event: Event) -> str:
 
 def _outcomes(events: Sequence[Event], registry: Registry) -> list[str]:
     is_judged = any(event["step"] == "verdict" for event in events)
-    done = [deed for event in events if (deed := _deed(event))]
+    compared = {part(event) for event in events if event["step"] == "verdict" and _against_input(event)}
+    done = [deed for event in events if (deed := _deed(event, is_compared=part(event) in compared))]
     if len(done) > _MOST_SHOWN:
         done[_MOST_SHOWN - 1 :] = [f"and {len(done) - _MOST_SHOWN + 1} more"]
     if handshakes := sum(event["step"] == "handshake" for event in events):
@@ -139,7 +140,8 @@ def _outcomes(events: Sequence[Event], registry: Registry) -> list[str]:
     return [f"logged {', '.join(f'{step} ({number})' for step, number in steps.items())}"]
 
 
-def _deed(event: Event) -> str | None:
+def _deed(event: Event, *, is_compared: bool) -> str | None:
+    """`is_compared`: a verdict has the figure against the input's order, and one baseline gets one figure."""
     where, cycles = part(event), event.get("cycles")
     match event:
         case {"step": "fused"}:
@@ -150,7 +152,7 @@ def _deed(event: Event) -> str | None:
             return f"unrolled {where} by {copies}"
         case {"step": "scheduled"}:
             over = "; over its VGPR budget" * (event.get("fits") is False)
-            return ": ".join(filter(None, [f"scheduled {where}", _against_input(event)])) + over
+            return ": ".join(filter(None, [f"scheduled {where}", "" if is_compared else _against_input(event)])) + over
         case {"step": "explained", "limit": limit, "bound": bound} if is_number(cycles) and is_number(bound):
             busy = f", matrix pipe {bound / cycles:.0%} busy" if bound and cycles else ""
             taken = f"{count(cycles, 'modelled cycle')} a {'trip' if where else 'wave'}"

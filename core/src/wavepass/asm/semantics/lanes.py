@@ -77,7 +77,7 @@ def lane_accesses(function: Function, target: Target) -> dict[Instruction, LaneA
 
 
 def lane_addresses(function: Function, target: Target) -> dict[Instruction, Lanes]:
-    """For each LDS access that no argument changes, each lane's distance in bytes from lane 0. Every lane counts as on."""
+    """In each LDS access that no argument changes, each lane's distance in bytes from lane 0, be it on or off."""
     return {
         instruction: tuple(distances.values())
         for instruction, access in _Follower(function, Launch.of(function, target), obeys_exec=False).accesses()

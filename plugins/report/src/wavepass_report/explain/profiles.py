@@ -111,7 +111,10 @@ class Profile:
             return None
         if self.run.bound and other.run.bound:
             return self.busy / other.busy
-        return other.run.cycles / self.run.cycles if self.moved == other.moved else None
+        # With no bytes to go by, only the same arithmetic shows that it is the same work.
+        mine, theirs = (sum(op.unit.is_vector for op in each.trip.operations) for each in (self, other))
+        is_same = self.moved == other.moved and (self.moved or mine == theirs)
+        return other.run.cycles / self.run.cycles if is_same else None
 
     def against(self, other: "Profile", name: str) -> str:
         theirs = f"{name} ({other.run.cycles:.0f})"

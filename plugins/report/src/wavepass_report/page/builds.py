@@ -5,16 +5,21 @@ what differs is the pipeline's doing.
 """
 
 import io
+import re
 import tempfile
 from contextlib import redirect_stderr
 from pathlib import Path
 
 import attrs
 
-from wavepass import BinaryFormat, Registry, Result, Settings, WavepassError, asm, parse, write
+from wavepass import BinaryFormat, InputError, Registry, Result, Settings, WavepassError, asm, parse, write
 from wavepass_report.explain.profiles import KernelProfile, profile_module
 
 _COMPILED = ("ll", "mir")
+_REJECTED = re.compile(r"(llc\S*|code generator) (failed|crashed)")
+"""A code generator ran on the file and gave up, as opposed to there being none that could take it."""
+_KEEP_ADVICE = re.compile(r"[;,]? (?:and |or )?--keep DIR[^;]*")
+"""`report` has no such option."""
 
 
 @attrs.frozen
@@ -33,13 +38,16 @@ class Builder:
     settings: Settings
     lds_bytes: int | None
     backend: str | None
+    llvm_bin: str | None
     compiles: bool
 
     def builds(self, result: Result) -> Builds:
+        """Fails `result` if a code generator rejects its IR."""
         if result.text is None:
             return Builds()
         changed = [stage for stage in result.stages if stage.changed]
         texts = [changed[0].before, changed[-1].after] if changed else [result.text]
+        format = ""
         try:
             format = self._format(result.file, texts[0])
             if format in _COMPILED:
@@ -48,7 +56,11 @@ class Builder:
                 return Builds()
             before, *after = (self._profile(text, result.file) for text in texts)
         except WavepassError as error:
-            return Builds(why_not=error.message)
+            message = _KEEP_ADVICE.sub("", error.message)
+            if format == "ll" and _REJECTED.search(message):
+                result.fail(InputError(message, file=result.file))
+                return Builds()
+            return Builds(why_not=message)
         return Builds(format in _COMPILED, before, after[0] if after else None)
 
     def _format(self, file: str, text: str) -> str:
@@ -64,6 +76,7 @@ class Builder:
         if "compile" not in self.registry.commands:
             raise WavepassError("no installed plugin has the command `compile`")
         flags = {"--mcpu": self.settings.mcpu, "--backend": self.backend, "--format": format, "--stop-after": "asm"}
+        flags["--llvm-bin"] = self.llvm_bin
         # Its warnings are about running the code, and about files that the user never sees.
         with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
             source, output = Path(folder, f"kernel.{format}"), Path(folder, "kernel.s")

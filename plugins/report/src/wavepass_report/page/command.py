@@ -14,12 +14,15 @@ def main(argv: Sequence[str], registry: Registry) -> int:
     description = "Run a pipeline as opt does, and show on one HTML page what it did and where the cycles go."
     parser = PipelineParser("report", description, registry)
     parser.add_argument("--backend", metavar="NAME", help="the code generator to compare with, as for compile")
+    parser.add_argument("--llvm-bin", metavar="DIR", help="where llc is, as for compile")
     parser.add_argument("--no-compile", action="store_true", help="do not compile IR and MIR to compare with stock")
     batch = Batch(parser, argv, "the page; default: standard output")
     args = batch.args
     batch.will_write(args.output)
     batch.settings = attrs.evolve(batch.settings, channels=None, keep_stages=True)
-    builder = Builder(registry, batch.settings, args.lds_bytes, args.backend, compiles=not args.no_compile)
+    builder = Builder(
+        registry, batch.settings, args.lds_bytes, args.backend, args.llvm_bin, compiles=not args.no_compile
+    )
     files: list[FileView] = []
     status = batch.run(lambda result: files.append(view_of(result, f"f{len(files)}", builder.builds(result), registry)))
     # A pass that failed is worth a page. Input that nothing saw is not, and must not replace an earlier page.

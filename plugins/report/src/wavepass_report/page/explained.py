@@ -1,14 +1,16 @@
 """What `explain` knows of a file's builds, as the page shows it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import attrs
 
 from wavepass_report.explain import screen
-from wavepass_report.explain.profiles import Profile, counterparts, paired_loops
+from wavepass_report.explain.findings import Finding
+from wavepass_report.explain.profiles import Profile, counterparts
 from wavepass_report.explain.waits import Wait
 from wavepass_report.page.builds import Builds
 from wavepass_report.page.charts import Chart, Subject, chart_of
+from wavepass_report.page.origins import with_origins
 from wavepass_report.page.tracks import track_of_loop
 
 
@@ -26,6 +28,8 @@ class LoopView:
     gain: float | None
     """How many times faster than its counterpart it does the same work."""
     limit: str
+    findings: list[Finding]
+    unchecked: list[str]
     figures: list[screen.Row]
     waits: list[Wait]
     chart: Chart
@@ -41,16 +45,20 @@ class KernelView:
     loops: list[LoopView]
 
 
-def kernel_views(builds: Builds, anchor: str) -> Iterator[KernelView]:
+def kernel_views(builds: Builds, anchor: str, fused: Collection[str]) -> Iterator[KernelView]:
+    """A loop of a function in `fused` may do the work of several, and is compared with none."""
     names = ("Stock", "With the pipeline") if builds.is_compiled else ("Input", "Output")
     pairs = counterparts(builds.before, []) if builds.after is None else counterparts(builds.after, builds.before)
     for number, (kernel, other) in enumerate(pairs):
         own = names[builds.after is not None]
         loops = [
             _loop_view({**({names[0]: theirs} if theirs else {}), own: ours}, f"{anchor}k{number}n{rank}")
-            for rank, (ours, theirs) in enumerate(paired_loops(kernel, other))
+            for rank, (ours, theirs) in enumerate(with_origins(kernel, None if kernel.name in fused else other))
         ]
-        yield KernelView(kernel.name, kernel.cpu, screen.residency_lines(kernel.residency), loops)
+        notes = screen.residency_lines(kernel.residency)
+        if kernel.name in fused:
+            notes.append("Its loops were fused, so none is compared with a loop of the input.")
+        yield KernelView(kernel.name, kernel.cpu, notes, loops)
 
 
 def _loop_view(builds: dict[str, Profile], anchor: str) -> LoopView:
@@ -66,8 +74,10 @@ def _loop_view(builds: dict[str, Profile], anchor: str) -> LoopView:
         assemblies.append(assembly := Assembly(name, f"{anchor}b{index}l", _lines(each)))
         subjects.append(Subject(name, track_of_loop(each), assembly.anchor, assembly.lines.get))
     figures = [("", *builds), *screen.figures(list(builds.values()))]
-    waits = screen.notable_waits(loop)
-    return LoopView(screen.title(loop), headline, gain, loop.limit, figures, waits, chart_of(subjects), assemblies)
+    waits, chart = screen.notable_waits(loop), chart_of(subjects)
+    return LoopView(
+        screen.title(loop), headline, gain, loop.limit, loop.findings, loop.unchecked, figures, waits, chart, assemblies
+    )
 
 
 def _lines(loop: Profile) -> dict[int, str]:

@@ -1,11 +1,19 @@
 """A pass's `handshake` events, numbered, each as a span from its signal to its wait."""
 
+import re
 from collections.abc import Sequence
 
 import attrs
 
 from wavepass import Event
+from wavepass_report.page.listing import Row
 from wavepass_report.verdicts import is_number
+
+_REACH = 16
+"""In rows: how far from the line that its event names an end's instruction may stand."""
+
+Place = tuple[str, int | None]
+"""`above` and a line of the input, or `below` and a line of the output."""
 
 
 @attrs.frozen
@@ -26,6 +34,31 @@ class Span:
     @property
     def lines(self) -> list[int]:
         return [self.signal, self.wait, *(line for _, line in self.extras)]
+
+
+@attrs.frozen
+class Label:
+    span: Span
+    role: str
+    """`signal`, `wait`, `first signal` or `last wait`."""
+
+
+def labels(handshakes: Sequence[Span], rows: Sequence[Row]) -> dict[Place, list[Label]]:
+    """Each end is named below the instruction that was added for it, or else above the line that its event names."""
+    row_of = {row.old: at for at, row in enumerate(rows)}
+    found: dict[Place, list[Label]] = {}
+    for span in handshakes:
+        for role, line in (("signal", span.signal), ("wait", span.wait), *span.extras):
+            if (at := row_of.get(line)) is None:
+                continue
+            start = at
+            while start and rows[start - 1].old is None:
+                start -= 1
+            opcode = re.compile(rf"\s*s_barrier_{role.split()[-1]}\s+-3")
+            added = (("below", row.new) for row in rows[start : at + _REACH] if not row.old and opcode.match(row.text))
+            place = next((each for each in added if each not in found), ("above", line))
+            found.setdefault(place, []).append(Label(span, role))
+    return found
 
 
 def spans(events: Sequence[Event], line_count: int) -> list[Span]:

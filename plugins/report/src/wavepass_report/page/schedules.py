@@ -9,6 +9,7 @@ from wavepass import Event
 from wavepass_report.page.charts import Chart, Subject, chart_of
 from wavepass_report.page.tracks import Track, track_of_event
 from wavepass_report.refusals import subject
+from wavepass_report.verdicts import is_number
 from wavepass_report.words import speed
 
 _TITLES = {"before": "Before, in the input's order", "stock": "Stock", "after": "After"}
@@ -45,9 +46,18 @@ def schedules(events: Sequence[Event], lines: Sequence[str], anchor: str) -> lis
         ]
         is_loop = drawn[0][0].get("is_loop")
         ratio = f"{speed(tracks[-1].cycles, tracks[0].cycles)} {_BASELINES.get(names[0], names[0])}"
+        judged = (each for each in events if each["step"] == "verdict" and subject(each) == title)
+        if names[0] == "before" and any(_contradicts(each, ratio) for each in judged):
+            ratio = ""
         extent, warning = _EXTENTS[None if is_loop is None else bool(is_loop)], _warning(tracks[-1], title in unfit)
         found.append(Schedule(title, extent, ratio if len(drawn) > 1 else "", warning, chart_of(subjects)))
     return found
+
+
+def _contradicts(verdict: Event, ratio: str) -> bool:
+    """A verdict may count every resident wave, where a timeline has one alone. Its figure is the one to keep."""
+    cycles, before = verdict.get("cycles"), verdict.get("cycles_before")
+    return is_number(cycles) and is_number(before) and not ratio.startswith(speed(cycles, before))
 
 
 def _warning(track: Track, is_unfit: bool) -> str:

@@ -38,12 +38,8 @@ class PassView:
     """The lines of its input whose rows can be linked to."""
 
     @cached_property
-    def spans_at(self) -> dict[int, list[handshakes.Span]]:
-        found: dict[int, list[handshakes.Span]] = {}
-        for span in self.spans:
-            for line in set(span.lines):
-                found.setdefault(line, []).append(span)
-        return found
+    def labels(self) -> dict[handshakes.Place, list[handshakes.Label]]:
+        return handshakes.labels(self.spans, [row for hunk in self.listing.hunks for row in hunk.rows])
 
 
 @attrs.frozen
@@ -67,6 +63,7 @@ class FileView:
 
 def view_of(result: Result, anchor: str, builds: Builds, registry: Registry) -> FileView:
     finished = {stage.index for stage in result.stages}
+    fused = {str(event.get("function")) for event in result.events if event["step"] == "fused"}
     return FileView(
         anchor=anchor,
         name="<stdin>" if result.file == "-" else result.file,
@@ -74,7 +71,7 @@ def view_of(result: Result, anchor: str, builds: Builds, registry: Registry) -> 
         verdicts={kernel.function: verdicts.verdict(kernel, registry) for kernel in verdicts.kernels(result.events)},
         is_compiled=builds.is_compiled,
         why_no_cycles=builds.why_not,
-        kernels=list(kernel_views(builds, anchor)),
+        kernels=list(kernel_views(builds, anchor, fused)),
         passes=[_pass_view(stage, result.events, f"{anchor}p{stage.index}", registry) for stage in result.stages],
         unfinished=[event for event in result.events if event["pass_index"] not in finished],
     )
@@ -116,7 +113,8 @@ def _pass_view(stage: Stage, all_events: Sequence[Event], anchor: str, registry:
 def _totals(pipeline: str, files: Sequence[FileView]) -> Iterator[str]:
     outcomes = Counter(file.outcome if pipeline or file.error else "read" for file in files)
     yield f"{words.count(len(files), 'file')}: {', '.join(f'{number} {each}' for each, number in outcomes.items())}."
-    if gains := [loop.gain for file in files for kernel in file.kernels for loop in kernel.loops[:1] if loop.gain]:
+    hot = [(file, loop) for file in files for kernel in file.kernels for loop in kernel.loops[:1] if pipeline]
+    if gains := [gain for file, loop in hot if (gain := 1.0 if file.outcome == "unchanged" else loop.gain)]:
         mean = words.speed(1, geometric_mean(gains))
         yield f"By geometric mean over {words.count(len(gains), 'kernel')}, a hot loop is {mean} without the pipeline."
     refused = Counter[str]()
