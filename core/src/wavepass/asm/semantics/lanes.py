@@ -140,7 +140,7 @@ class _Follower:
         if instruction.unit is not Unit.LDS:
             return _global_place(instruction) if is_global_access(instruction) else None
         access = lds_access(semantics, self.launch.target.lds_bytes)
-        return access and _Place(0, access.operands[0], bytes_of(instruction.opcode), access.offsets)
+        return _Place(0, access.operands[0], bytes_of(instruction.opcode), access.offsets) if access else None
 
     def _start(self, inputs: set[str], sample: int) -> Registers:
         registers: Registers = {name: _sample(sample, name, 0) for name in inputs if re.match(r"s\d|m0", name)}

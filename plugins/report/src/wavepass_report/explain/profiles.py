@@ -219,7 +219,7 @@ def _whole(function: asm.Function) -> list[Loop[asm.Block]]:
     flow = ControlFlow.of(function)
     if all(each.unit is Unit.SALU for block in flow.order for each in block.instructions):
         return []
-    ends = [block for block in flow.order if not flow.successors[block]] or flow.order[-1:]
+    ends = [block for block in flow.order if not flow.successors[block]] or [flow.order[-1]]
     return [Loop(flow.order[0], ends, flow, dict.fromkeys(flow.order))]
 
 
