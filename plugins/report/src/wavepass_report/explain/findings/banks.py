@@ -112,7 +112,7 @@ def _advice(mnemonic: str, conflicts: Sequence[Conflict]) -> str:
                 yield f"in rows of {row} bytes, XOR each {unit}-byte column's index with row % {phases}"
                 return
 
-    layouts = "In Gluon, use a PaddedSharedLayout or a SwizzledSharedLayout; in Triton, try another BLOCK_K or kpack."
+    layouts = "In Gluon, use a PaddedSharedLayout or a SwizzledSharedLayout; in Triton, try another block size."
     if found := list(ways_out()):
         return f"For {mnemonic}, {', or, '.join(found)}. {layouts}"
     together = count(len(banking.groups[0]), "lane")

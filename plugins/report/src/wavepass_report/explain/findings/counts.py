@@ -13,7 +13,7 @@ import attrs
 from wavepass import asm
 from wavepass.asm.semantics import lds_access_kind
 from wavepass.ir import Dominators
-from wavepass.machine import Operation
+from wavepass.machine import Operation, Run
 from wavepass.targets import Counter, Flow, Ordering, Unit, opcode_of
 from wavepass_report.explain.findings.code import Finding, Suspect, lines_of, without
 from wavepass_report.words import count
@@ -84,7 +84,7 @@ def without_accesses(trip: asm.Trip, dropped: Collection[int]) -> list[Operation
     return without(attrs.evolve(trip, operations=code), dropped)
 
 
-def strict_waits(trip: asm.Trip) -> Iterator[Suspect]:
+def strict_waits(trip: asm.Trip, run: Run) -> Iterator[Suspect]:
     if not _has_one_path(trip):
         return
     code, found, ordered = list(trip.operations), duties(trip), _ordered_counters(trip)
@@ -109,7 +109,14 @@ def strict_waits(trip: asm.Trip) -> Iterator[Suspect]:
                 code[use] = attrs.evolve(code[use], waits=[*code[use].waits, (counter, min(later, most))])
                 place = f"just before line {trip.instructions[use].line} as {_NAMES[counter]}({min(later, most)})"
                 changes.append((index, f"that of {where} could stand {place}"))
-    if changes:
+    # Waits at which no wave stands for long are not worth another run of the model.
+    stalled = sum(
+        issued - reached
+        for issues in run.issues
+        for index in {index for index, _ in changes}
+        for reached, issued, _ in issues[index :: len(code)][-1:]
+    )
+    if changes and stalled >= _LEAST_SHARE * run.cycles:
         lines = lines_of(trip, [index for index, _ in changes])
         message = f"{count(len(lines), 'wait is', 'waits are')} too strict, or earlier than any use needs."
         advice = (

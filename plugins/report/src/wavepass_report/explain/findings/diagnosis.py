@@ -40,18 +40,18 @@ def diagnose(
     def uncharged(indices: Collection[int]) -> list[Operation]:
         return [plain.operations[index] if index in indices else each for index, each in enumerate(operations)]
 
+    as_it_is, findings = run(trip), []
     suspects = [
         *memory.narrow_accesses(code, trip),
         *registers.waterfalls(trip, waterfalls),
         *registers.spills(code, trip, residency),
         *registers.private_arrays(code, trip),
-        *counts.strict_waits(trip),
+        *counts.strict_waits(trip, as_it_is),
     ]
     if conflicts:
         suspects.append(Suspect(banks.bank_finding(code, trip, conflicts), uncharged(conflicts)))
     if footprints:
         suspects.append(Suspect(memory.coalescing_finding(code, trip, footprints), uncharged(footprints)))
-    as_it_is, findings = run(trip), []
     for suspect in suspects:
         saved = max(0.0, as_it_is.cycles - run(attrs.evolve(trip, operations=suspect.mended)).cycles)
         if saved >= suspect.least_share * as_it_is.cycles:
