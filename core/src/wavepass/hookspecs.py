@@ -1,6 +1,7 @@
 """The hooks. A plugin is a module that implements some of them, each marked with `@wavepass.hookimpl`."""
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -68,3 +69,8 @@ def wavepass_code_generator(
 @hookspec(firstresult=True)
 def wavepass_validate(comparison: Comparison, registry: "Registry") -> Validation | None:
     """Run two builds of a kernel, and compare what they store. The first answer counts."""
+
+
+@hookspec(firstresult=True)
+def wavepass_triton_device(cpu: str, registry: "Registry") -> AbstractContextManager[object] | None:
+    """Offer a context in which Triton has a device of this processor, for `exec --emulate`. The first counts."""

@@ -4,6 +4,7 @@ wavepass_emulator.launch("gemm.s", grid=(1, 1, 1), args=[a, b, c, 128], lds_byte
 """
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,12 @@ import wavepass
 from wavepass_emulator.errors import ExecutionError
 
 if TYPE_CHECKING:
+    from wavepass_emulator.device import triton_device
     from wavepass_emulator.launching import launch
     from wavepass_emulator.testing import assert_same_bits
 
-__all__ = ["ExecutionError", "assert_same_bits", "launch"]
-_HOMES = {"launch": "launching", "assert_same_bits": "testing"}
+__all__ = ["ExecutionError", "assert_same_bits", "launch", "triton_device"]
+_HOMES = {"launch": "launching", "assert_same_bits": "testing", "triton_device": "device"}
 
 
 def __getattr__(name: str) -> Any:
@@ -37,3 +39,10 @@ def wavepass_validate(comparison: wavepass.Comparison, registry: wavepass.Regist
     from wavepass_emulator.validation.compare import validate
 
     return validate(comparison, registry)
+
+
+@wavepass.hookimpl
+def wavepass_triton_device(cpu: str, registry: wavepass.Registry) -> AbstractContextManager[object]:
+    from wavepass_emulator.device import triton_device
+
+    return triton_device(cpu, registry=registry)

@@ -40,6 +40,8 @@ def wavepass_constraints() -> Iterable[wavepass.Constraint]:
 def wavepass_commands() -> Iterable[wavepass.Command]:
     main = wavepass.deferred(f"{__name__}.compile.command:main")
     yield wavepass.Command("compile", "compile a kernel to a code object, running each pass at its level", main)
+    main = wavepass.deferred(f"{__name__}.exec.command:main")
+    yield wavepass.Command("exec", "run a Triton program with a pipeline, or without a GPU", main)
 
 
 @wavepass.hookimpl

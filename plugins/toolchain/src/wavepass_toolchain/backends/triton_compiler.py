@@ -100,6 +100,7 @@ def _program(cpu: str) -> worker.Program:
     """The child must find the Triton that this process would, however it got on the path and whatever it is called."""
     package = getattr(sys.modules.get("triton"), "__name__", "triton")
     environment = {name: value for name, value in os.environ.items() if not _FOR_STOCK_ONLY.fullmatch(name)}
+    environment.pop("WAVEPASS_EXEC", None)  # this is no process of the user's
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     child = Path(__file__).with_name("triton_child.py")
     return worker.Program([sys.executable, "-P", str(child), package, cpu], environment)

@@ -24,7 +24,7 @@ try:
 except ImportError as error:
     raise ImportError(f"Triton is missing or too old ({error}); {INSTALL_TRITON}") from None
 
-from wavepass_toolchain.triton import caches
+from wavepass_toolchain.triton import caches, measuring
 from wavepass_toolchain.triton.stages import Check, Compilation, KernelWarning, Pipeline
 
 __all__ = ["KernelWarning", "enable", "per_kernel"]
@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     log: PathLike | None
     keep: PathLike | None
     check: Check
+    measure: bool
 
 
 def enable(pipeline: str | Sequence[Pass], **options: Unpack[Options]) -> "Enabled":
@@ -46,7 +47,8 @@ def enable(pipeline: str | Sequence[Pass], **options: Unpack[Options]) -> "Enabl
 
     `fallback` says when the stock kernel is kept: "auto", "strict" or "never". `plugins` are one-file plugins. Events
     are appended to the file `log`, and each level's text is saved in the folder `keep`. `check` says which kernels
-    the installed constraints look at: those that the pipeline "worked" on, "all" or "none".
+    the installed constraints look at: those that the pipeline "worked" on, "all" or "none". With `measure`, a changed
+    kernel's first launch runs it beside the stock one, and keeps the faster.
     """
     prepared = _prepare(pipeline, **options)
     hook = _installed()
@@ -122,6 +124,8 @@ class _Hook:
         return result
 
     def _pipeline(self) -> Pipeline | None:
+        if measuring.is_compiling_stock():
+            return None
         if (submitted := _AT_SUBMISSION.get()) is not None:
             return submitted.get(self)
         return self.pipeline_of(_kernel_being_compiled())
@@ -203,6 +207,7 @@ def _prepare(
     log: PathLike | None = None,
     keep: PathLike | None = None,
     check: Check = "worked",
+    measure: bool = False,
 ) -> Pipeline:
     for name, value, choices in (("fallback", fallback, get_args(Fallback)), ("check", check, get_args(Check))):
         if value not in choices:
@@ -216,5 +221,7 @@ def _prepare(
     if log_file:
         log_file.touch()  # a bad path should fail here, not in the middle of a launch
     # A kernel that was cached with no log has no events to give, so having one counts. Its path does not.
-    key = fingerprint(passes, registry, fallback, bool(log), keep, check)
-    return Pipeline(passes, registry, fallback, log_file, folder, key, check)
+    key = fingerprint(passes, registry, fallback, bool(log), keep, check, measure)
+    if measure:
+        measuring.install()
+    return Pipeline(passes, registry, fallback, log_file, folder, key, check, measure)

@@ -42,6 +42,7 @@ class Pipeline:
     keep: Path | None
     key: str
     check: Check = "worked"
+    measure: bool = False
 
     @cached_property
     def text(self) -> str:
@@ -103,6 +104,8 @@ class Compilation:
                 self._verdict = self._decide(self._start(ir, metadata), ir, ir, metadata)
         asm = self._verdict.choice.asm
         metadata["wavepass"] = {"pipeline": self.pipeline.text, **self._verdict.records().get(metadata["name"], {})}
+        if self.pipeline.measure:
+            metadata["wavepass"]["measure"] = "bits" if self._may_be_needed(self._verdict) else "bits-and-time"
         for note in dict.fromkeys(filter(None, self._notes)):
             warnings.warn(f"wavepass: {metadata['name']}: {note}", KernelWarning, stacklevel=1)
         if knobs.amd.dump_amdgcn:  # Triton has printed the stock kernel
@@ -114,6 +117,11 @@ class Compilation:
             note = "another hook replaced the amdgcn stage, so the MIR and assembly passes had no effect"
             warnings.warn(f"wavepass: {metadata.get('name')}: {note}", KernelWarning, stacklevel=1)
         return stock_hsaco(asm, metadata)
+
+    def _may_be_needed(self, verdict: Verdict) -> bool:
+        """Whether the kernel may depend on the passes' work, which then is not dropped merely for being slower."""
+        has_assembly_work = len(verdict.choice.applied) > len(verdict.choice.kept.applied)
+        return self.pipeline.fallback == "never" or (has_assembly_work and self.pipeline.fallback == "auto")
 
     @property
     def _compiler(self) -> TritonCompiler:

@@ -1,0 +1,112 @@
+"""The modelled time of a launch.
+
+A few workgroups are emulated, to learn how often each block runs. The timing simulator gives the pace of each loop, and
+of the code outside loops, with the waves that the grid really puts on a SIMD. The busiest SIMD's work is the time.
+"""
+
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from wavepass import asm
+from wavepass.ir import ControlFlow, Loop, Loops
+from wavepass.machine import Residents, simulate
+from wavepass.targets import Occupancy, Timing
+from wavepass_emulator.device.chips import Chip
+from wavepass_emulator.device.hostcall import Host, HostedProgram
+from wavepass_emulator.errors import ExecutionError, UnsupportedError
+from wavepass_emulator.execution.arguments import Shape
+from wavepass_emulator.execution.dispatcher import Dispatcher, Progress
+from wavepass_emulator.kernel import Kernel
+from wavepass_emulator.launching import MAX_STEPS
+
+_SAMPLES = 3
+_WARM_UP_AND_MEASURED_TRIPS = (2, 4)
+_PATIENCE_SECONDS = 10.0
+
+
+class _CountedSteps(dict[tuple[int, int], Any]):
+    """The dispatcher looks an instruction up each time that a wave runs it."""
+
+    def __init__(self) -> None:
+        self.runs: Counter[int] = Counter()
+
+    def get(self, key: tuple[int, int], default: Any = None, /) -> Any:
+        self.runs[key[0]] += 1
+        return super().get(key, default)
+
+
+class Stopwatch:
+    """For one kernel on one chip."""
+
+    def __init__(self, kernel: Kernel, chip: Chip, max_steps: int | None) -> None:
+        if (timing := kernel.target.timing) is None:
+            raise UnsupportedError(f"{kernel.target.name} has no timing model, so a launch cannot be timed")
+        self._kernel, self._chip, self._max_steps = kernel, chip, max_steps or MAX_STEPS
+        self._timing: Timing = timing
+        self._program = HostedProgram(kernel)
+        self._loops: dict[asm.Block, Loop[asm.Block] | None] = {}
+        for function in kernel.module.functions:
+            loops = Loops(ControlFlow.of(function))
+            self._loops |= {block: loops.innermost(block) for block in function.blocks}
+        self._paces: dict[tuple[tuple[asm.Block, ...], Occupancy], float] = {}
+
+    def milliseconds(self, shape: Shape, args: Sequence[Any]) -> float:
+        """The arrays are left as they were."""
+        clusters = math.prod(shape.grid) // math.prod(shape.cluster)
+        # The middle of each equal part of the grid, which is right on average where work grows along it.
+        sample = sorted({(2 * part + 1) * clusters // (2 * _SAMPLES) for part in range(_SAMPLES)})
+        try:
+            runs = self._runs_of_a_wave(shape, args, sample)
+        except ExecutionError:  # a workgroup may depend on those before it
+            runs = self._runs_of_a_wave(shape, args, range(clusters))
+        target = self._kernel.target
+        waves = math.ceil(math.prod(shape.threads) / self._kernel.lanes)
+        on_a_simd = math.ceil(math.ceil(math.prod(shape.grid) / self._chip.units) * waves / target.simds)
+        fitting = asm.occupancy(self._kernel.function, target, shape.lds_bytes)
+        resident = attrs.evolve(fitting, waves=min(fitting.waves, on_a_simd))
+        return on_a_simd * self._cycles_of_a_wave(runs, resident) / (1000 * self._chip.megahertz)
+
+    def _runs_of_a_wave(self, shape: Shape, args: Sequence[Any], clusters: Sequence[int]) -> dict[int, float]:
+        """How often the average wave runs each instruction, by its line."""
+        self._program.host = Host(self._kernel, shape, args)
+        program, startup = self._program, self._program.host.startup
+        program.steps = counted = _CountedSteps()
+        dispatcher = Dispatcher(program, random.Random(0), self._max_steps, Progress("", 0, None), _PATIENCE_SECONDS)
+        width, height, _ = (groups // size for groups, size in zip(shape.grid, shape.cluster, strict=True))
+        started = 0
+        try:
+            with np.errstate(all="ignore"):
+                for index in clusters:
+                    waves = startup.cluster((index % width, index // width % height, index // (width * height)))
+                    started += len(waves)
+                    dispatcher.run_to_the_end(waves)
+        finally:
+            startup.memory.rewind()
+        code = program.layout.code
+        return {each.line: count / started for pc, count in counted.runs.items() if (each := code[pc])}
+
+    def _cycles_of_a_wave(self, runs: dict[int, float], resident: Occupancy) -> float:
+        """A SIMD's time for each wave that passes through it."""
+        reached: dict[Loop[asm.Block] | None, list[asm.Block]] = defaultdict(list)
+        for block, loop in self._loops.items():
+            if any(each.line in runs for each in block.instructions):
+                reached[loop].append(block)
+        cycles = 0.0
+        for loop, blocks in reached.items():
+            if (key := (tuple(blocks), resident)) not in self._paces:
+                self._paces[key] = self._pace(loop, blocks, resident)
+            cycles += self._paces[key] * sum(runs.get(each.line, 0) for block in blocks for each in block.instructions)
+        return cycles
+
+    def _pace(self, loop: Loop[asm.Block] | None, blocks: Sequence[asm.Block], resident: Occupancy) -> float:
+        """Cycles for each instruction."""
+        together = min(resident.waves_of_workgroup, resident.waves)
+        is_ping_pong = loop is not None and together > 1 and asm.Trip.of(loop, self._timing).is_ping_pong
+        code, residents = asm.lower_path(blocks, self._timing), Residents(resident.waves, together, is_ping_pong)
+        return simulate(code, self._timing, residents, trips=_WARM_UP_AND_MEASURED_TRIPS).cycles / len(code)
