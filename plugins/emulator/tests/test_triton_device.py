@@ -115,6 +115,23 @@ def test_descriptors_tuples_and_gluon():
 
 
 @triton.jit
+def increments(table, same):
+    pointer = tl.load(table).to(tl.pointer_type(tl.int32))
+    tl.store(same, tl.load(same) + 1)
+    tl.store(pointer, tl.load(pointer) + 1)
+
+
+def test_an_address_in_a_table_reaches_an_argument_and_nothing_else():
+    values = np.zeros(4, np.int32)
+    with triton_device("gfx942"):
+        triton.testing.do_bench(lambda: increments[(1,)](np.array([values.ctypes.data + 4]), values, num_warps=1))
+        increments[(1,)](np.array([values.ctypes.data + 4]), values, num_warps=1)
+        assert values.tolist() == [1, 1, 0, 0]
+        with pytest.raises(ExecutionError, match="outside every array"):
+            increments[(1,)](np.array([values.ctypes.data + 12]), values[:2], num_warps=1)
+
+
+@triton.jit
 def spins(out, trips, TIMES: tl.constexpr):
     at = tl.program_id(0) * 64 + tl.arange(0, 64)
     value = tl.load(out + at)

@@ -70,10 +70,14 @@ def memory_of(name: str, pointer: Any) -> Array | None:
         if storage.device.type != "cpu":
             raise UsageError(f"the tensor '{name}' is on {storage.device}, which the emulator cannot reach")
         size = storage.data_ptr() + storage.nbytes() - start
-        return np.frombuffer(memoryview((ctypes.c_char * size).from_address(start)), np.uint8) if start else None
+        return bytes_at(start, size) if start else None
     if hasattr(pointer, "base"):  # from `triton.reinterpret`
         return memory_of(name, pointer.base)
     raise UsageError(f"'{name}' must be a NumPy array or a tensor, not {type(pointer).__name__}")
+
+
+def bytes_at(address: int, size: int) -> Array:
+    return np.frombuffer(memoryview((ctypes.c_char * size).from_address(address)), np.uint8)
 
 
 def _scalar(kind: str, value: Any) -> bytes:

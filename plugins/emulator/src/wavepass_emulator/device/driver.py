@@ -13,9 +13,11 @@ from triton.backends.driver import DriverBase
 
 import wavepass
 from wavepass import UsageError
+from wavepass_emulator.device.arguments import bytes_at
 from wavepass_emulator.device.chips import Chip
 from wavepass_emulator.device.clock import Clock, Event
 from wavepass_emulator.device.launcher import Launcher
+from wavepass_emulator.machine.numbers import Array
 
 _MEMORY_BUS_BITS = 8192
 
@@ -38,6 +40,8 @@ class EmulatedDriver(DriverBase):  # type: ignore[misc]
         """Those that are loaded."""
         self.cleanups: list[Callable[[], object]] = []
         """To be called when the device goes."""
+        self.addressed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        """The storage of each tensor whose address the program has asked for."""
         self._ordinal = _Ordinal()
         self._loading: Any = None
 
@@ -115,6 +119,10 @@ class EmulatedDriver(DriverBase):  # type: ignore[misc]
             "max_threads_per_sm": chip.threads_per_unit,
             "cooperativeLaunch": 0,  # workgroups run one after another
         }
+
+    def addressed_memory(self) -> list[Array]:
+        storages = list(self.addressed.values())
+        return [bytes_at(each.data_ptr(), each.nbytes()) for each in storages if each.data_ptr()]
 
     def will_load(self, compiled: Any) -> None:
         """Triton gives a driver only the code object, and the emulator runs the assembly."""

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from wavepass_emulator.device.host_memory import HostMemory
 from wavepass_emulator.device.printf import formatted
 from wavepass_emulator.errors import ExecutionError, Unsupported
 from wavepass_emulator.execution.arguments import Shape, declared_slots, lay_out
@@ -22,6 +23,8 @@ from wavepass_emulator.execution.program import Effect, Program, Step
 from wavepass_emulator.execution.startup import Startup
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.launching import MAX_STEPS
+from wavepass_emulator.machine.memory import arrays_among
+from wavepass_emulator.machine.numbers import Array
 from wavepass_emulator.machine.wave import Wave
 
 _BUFFER = struct.Struct("<6Q")
@@ -46,8 +49,11 @@ def buffer_offset(kernel: Kernel) -> int | None:
 class Host:
     """For one launch."""
 
-    def __init__(self, kernel: Kernel, shape: Shape, args: Sequence[Any]) -> None:
+    def __init__(self, kernel: Kernel, shape: Shape, args: Sequence[Any], others: Sequence[Array] | None) -> None:
+        """`others` is what a kernel that makes pointers from data may reach, besides its arguments."""
         self.memory, segment = lay_out(kernel, shape, args)
+        if others is not None:
+            self.memory = HostMemory(arrays_among(args), others)
         self.printed: list[tuple[bool, str]] = []
         """Each message, and whether it is for standard error."""
         self._messages: dict[int, bytes] = {}
@@ -121,10 +127,10 @@ class HostedProgram(Program):
         return super()._decode(pc, mode)
 
 
-def launch_with_host(kernel: Kernel, shape: Shape, args: Sequence[Any], seed: int, max_steps: int | None) -> None:
-    """`launch`, for a kernel that calls the host. What it has printed appears when it ends."""
-    program = HostedProgram(kernel)
-    host = program.host = Host(kernel, shape, args)
+def launch_with_host(host: Host, seed: int, max_steps: int | None) -> None:
+    """`launch`, for a kernel that calls the host or uses its addresses. What it prints appears when it ends."""
+    program = HostedProgram(host.startup.kernel)
+    program.host = host
 
     def run_grid() -> None:
         host.printed.clear()

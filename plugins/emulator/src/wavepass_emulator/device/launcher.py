@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from triton.runtime import _allocation
 import wavepass
 from wavepass import UsageError
 from wavepass_emulator.device.arguments import flattened, memory_of
-from wavepass_emulator.device.hostcall import buffer_offset, launch_with_host
+from wavepass_emulator.device.hostcall import Host, buffer_offset, launch_with_host
 from wavepass_emulator.device.locations import Locations
 from wavepass_emulator.device.timing import Stopwatch
 from wavepass_emulator.errors import ExecutionError, UnsupportedError
@@ -37,6 +37,7 @@ class Launcher:
                 f"{name}: TDM descriptors made on the host are not emulated; make them in the kernel"
             )
         self._assembly: str = compiled.asm["amdgcn"]
+        self._makes_pointers = bool(re.search(r"tt\.int_to_ptr|!tt\.ptr<!tt\.ptr", compiled.asm.get("ttgir", "")))
         module = wavepass.parse(self._assembly, "asm", file=f"<{name}>", registry=driver.registry)
         self.kernel = Kernel.of(module, name, driver.registry)
 
@@ -74,12 +75,13 @@ class Launcher:
         driver, clock = self._driver, self._driver.clock
         lds_bytes, cluster = self._metadata.shared, self._metadata.num_ctas
         shape = shape_of(self.kernel, grid, None, cluster, lds_bytes)
+        new_host = partial(Host, self.kernel, shape, args, driver.addressed_memory() if self._makes_pointers else None)
         if clock.is_running:
-            clock.now += self._stopwatch.milliseconds(shape, args)
+            clock.now += self._stopwatch.milliseconds(shape, new_host)
         if clock.only_times:
             return
-        if buffer_offset(self.kernel) is not None:
-            launch_with_host(self.kernel, shape, args, driver.seed, driver.max_steps)
+        if self._makes_pointers or buffer_offset(self.kernel) is not None:
+            launch_with_host(new_host(), driver.seed, driver.max_steps)
             return
         options: dict[str, Any] = {"seed": driver.seed, "max_steps": driver.max_steps, "registry": driver.registry}
         launch(self.kernel.module, grid, args, lds_bytes, cluster=cluster, kernel=self._metadata.name, **options)

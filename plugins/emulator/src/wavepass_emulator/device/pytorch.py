@@ -46,13 +46,13 @@ class _GeneratorType(type(torch.Generator)):  # type: ignore[misc]
 @contextmanager
 def redirected(driver: EmulatedDriver) -> Iterator[None]:
     run_backward, set_default_device = torch.autograd._engine_run_backward, torch.set_default_device
-    redirection = Redirection()
+    redirection = Redirection(driver.addressed)
 
     def run_backward_redirected(outputs: Any, *arguments: Any, **keywords: Any) -> Any:
         # A mode is off inside the call that it handles, such as `backward`.
-        with Redirection():
+        with Redirection(driver.addressed):
             is_on_device = any(getattr(output, "is_cuda", False) for output in outputs)
-        with Redirection(in_backward=is_on_device):
+        with Redirection(driver.addressed, in_backward=is_on_device):
             return run_backward(outputs, *arguments, **keywords)
 
     def set_default_device_redirected(device: Any) -> None:

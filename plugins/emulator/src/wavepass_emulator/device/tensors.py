@@ -4,7 +4,7 @@ Every tensor is really on the CPU. A mark on its storage says that the program t
 reports `cuda:0`, and so that moving it either way copies it, as on a GPU.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from typing import Any
 
 import torch
@@ -23,10 +23,10 @@ _QUERIES = {
 
 
 class Redirection(TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, *, in_backward: bool = False) -> None:
+    def __init__(self, addressed: MutableMapping[int, Any], *, in_backward: bool = False) -> None:
         """Autograd makes gradients without asking a mode, so `in_backward` takes every tensor to be on the device."""
         super().__init__()
-        self._in_backward = in_backward
+        self._addressed, self._in_backward = addressed, in_backward
         self.is_default = False
         """Whether the device is where a new tensor goes if nothing says otherwise."""
 
@@ -36,6 +36,10 @@ class Redirection(TorchFunctionMode):  # type: ignore[misc]
             return _QUERIES[function] if self._is_on_device(args[0]) else function(*args)
         if function in (torch.Tensor.to, torch.Tensor.cuda, torch.Tensor.cpu):
             return self._move(function, args[0], list(args[1:]), kwargs)
+        if function is torch.Tensor.data_ptr:
+            if (storage := _storage(args[0])) is not None and storage.device == _HOST:
+                self._addressed[id(storage)] = storage  # a kernel may be given the address as data
+            return function(*args)
         if function is torch.Tensor.pin_memory:
             return args[0].clone()
         if function in (torch.device, torch._C._nn._parse_to):

@@ -7,7 +7,7 @@ of the code outside loops, with the waves that the grid really puts on a SIMD. T
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -56,15 +56,15 @@ class Stopwatch:
             self._loops |= {block: loops.innermost(block) for block in function.blocks}
         self._paces: dict[tuple[tuple[asm.Block, ...], Occupancy], float] = {}
 
-    def milliseconds(self, shape: Shape, args: Sequence[Any]) -> float:
+    def milliseconds(self, shape: Shape, new_host: Callable[[], Host]) -> float:
         """The arrays are left as they were."""
         clusters = math.prod(shape.grid) // math.prod(shape.cluster)
         # The middle of each equal part of the grid, which is right on average where work grows along it.
         sample = sorted({(2 * part + 1) * clusters // (2 * _SAMPLES) for part in range(_SAMPLES)})
         try:
-            runs = self._runs_of_a_wave(shape, args, sample)
+            runs = self._runs_of_a_wave(shape, new_host(), sample)
         except ExecutionError:  # a workgroup may depend on those before it
-            runs = self._runs_of_a_wave(shape, args, range(clusters))
+            runs = self._runs_of_a_wave(shape, new_host(), range(clusters))
         target = self._kernel.target
         waves = math.ceil(math.prod(shape.threads) / self._kernel.lanes)
         on_a_simd = math.ceil(math.ceil(math.prod(shape.grid) / self._chip.units) * waves / target.simds)
@@ -72,10 +72,10 @@ class Stopwatch:
         resident = attrs.evolve(fitting, waves=min(fitting.waves, on_a_simd))
         return on_a_simd * self._cycles_of_a_wave(runs, resident) / (1000 * self._chip.megahertz)
 
-    def _runs_of_a_wave(self, shape: Shape, args: Sequence[Any], clusters: Sequence[int]) -> dict[int, float]:
+    def _runs_of_a_wave(self, shape: Shape, host: Host, clusters: Sequence[int]) -> dict[int, float]:
         """How often the average wave runs each instruction, by its line."""
-        self._program.host = Host(self._kernel, shape, args)
-        program, startup = self._program, self._program.host.startup
+        self._program.host = host
+        program, startup = self._program, host.startup
         program.steps = counted = _CountedSteps()
         dispatcher = Dispatcher(program, random.Random(0), self._max_steps, Progress("", 0, None), _PATIENCE_SECONDS)
         width, height, _ = (groups // size for groups, size in zip(shape.grid, shape.cluster, strict=True))
