@@ -25,7 +25,7 @@ def matmul(a, b, c, N, K, TILE: tl.constexpr, STEP: tl.constexpr):
 def main():
     a, b = np.random.default_rng(0).integers(-4, 4, (2, 256, 256)).astype(np.float16)
     c = np.empty((256, 256), np.float32)
-    matmul[(1, 1)](a, b, c, 256, 256, TILE=256, STEP=64, num_warps=8, enable_fp_fusion=True)
+    matmul[(1, 1)](a, b, c, 256, 256, TILE=256, STEP=64, num_warps=8)
     assert np.array_equal(c, a.astype(np.float32) @ b.astype(np.float32).T)
     print("the product is right")
 

@@ -4,7 +4,9 @@ import pytest
 import triton
 import triton.language as tl
 
+import wavepass
 from wavepass_emulator import triton_device
+from wavepass_toolchain import enable
 
 torch = pytest.importorskip("torch")
 
@@ -46,7 +48,7 @@ def test_a_tensor_is_copied_exactly_when_it_moves():
         host = torch.ones(64)
         device = host.cuda()
         back = device.cpu()
-        double[(1,)](device, device.to("cuda"))
+        double[(1,)](device, device.to("cuda"), num_warps=1)
         assert [each.sum().item() for each in (host, device, back)] == [64, 128, 64]
         assert [each.device.type for each in (host, device[1:], back, back.copy_(device))] == [
             "cpu",
@@ -70,3 +72,21 @@ def test_a_table_of_addresses():
         tensors = [torch.tensor([value, 0.0], device="cuda") for value in (1, 3)]
         double_each[(1,)](torch.tensor([each.data_ptr() for each in tensors], device="cuda"), num_warps=1)
         assert torch.cat(tensors).tolist() == [2, 0, 6, 0]
+
+
+class Triple(wavepass.Pass):
+    name, format = "triple", "ll"
+
+    def run(self, function, context):
+        for instruction in (each for block in function.blocks for each in block.instructions):
+            if instruction.opcode == "fmul":
+                instruction.text = instruction.text.replace("2.0", "3.0")
+
+
+@pytest.mark.filterwarnings("ignore:wavepass")
+def test_measuring_copies_tensors():
+    with triton_device("gfx942"), enable([Triple()], measure=True, fallback="never"):
+        values = torch.ones(68, device="cuda")
+        kernel = double[(1,)](values[4:], values[4:], num_warps=1)
+    assert kernel.metadata.wavepass["measured"]["reason"] == "differs"
+    assert values.tolist() == [1] * 4 + [2] * 64

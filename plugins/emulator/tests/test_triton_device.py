@@ -1,5 +1,6 @@
 """Triton's launches on the emulated device, judged by NumPy."""
 
+import contextvars
 import inspect
 import json
 
@@ -59,6 +60,26 @@ def test_a_bad_access_names_the_python_line_and_the_parameter():
     with triton_device("gfx942"), pytest.raises(ExecutionError, match="outside the 400 of 'x'") as caught:
         axpy[(1,)](np.ones(100, np.float32), np.ones(128, np.float32), 1.0, 127, BLOCK=128)
     assert (caught.value.file, caught.value.line) == (__file__, line_of(axpy, "tl.store"))
+
+
+def test_heuristics_and_the_scratch_allocator():
+    x, y, requests = np.ones(128, np.float32), np.zeros(128, np.float32), []
+
+    def allocate(size, alignment, stream):
+        requests.append(size)
+        return np.empty(size, np.uint8)
+
+    def run():
+        compiled = triton.heuristics({"BLOCK": lambda named: len(named["x"])})(axpy)[(1,)](x, y, 1.0, 127)
+        # Only instrumented kernels ask for scratch on these chips.
+        compiled = triton.compile(compiled.src)
+        compiled.metadata = compiled.metadata._replace(global_scratch_size=24)
+        triton.set_allocator(allocate)
+        compiled[2, 1, 1](x, y, 1.0, 127, 128)
+
+    with triton_device("gfx942"):
+        contextvars.copy_context().run(run)
+    assert (requests, y.tolist()) == ([48], [2] * 127 + [0])
 
 
 @triton.jit
