@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from wavepass.cli import main
+
 EXEC = [sys.executable, "-m", "wavepass", "exec"]
 
 # It is wrong on purpose, and promises nothing, so only a measurement can find it out.
@@ -116,8 +118,9 @@ def test_a_signal_reaches_the_command(number, trap, status):
         ("-p wmma-sched -- ./absent", 127, "cannot run './absent'"),
     ],
 )
-def test_a_mistake_runs_nothing(tmp_path, words, status, cause):
+def test_a_mistake_runs_nothing(tmp_path, monkeypatch, capsys, words, status, cause):
     (tmp_path / "mine.py").write_text("pass\n")
-    done = run(tmp_path, *words.split())
-    assert (done.returncode, cause in done.stderr) == (status, True), done.stderr
+    monkeypatch.chdir(tmp_path)
+    assert main(["exec", *words.split()]) == status
+    assert cause in capsys.readouterr().err
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"mine.py": "pass\n"}
