@@ -114,7 +114,19 @@ v8f = wmma.f32.16x16x4.f32(i1 false, <2 x float> $v2f, i1 false, <2 x float> $v2
 v8f = wmma.f32.16x16x32.bf16(i1 false, <16 x bfloat> $v8f, i1 false, <16 x bfloat> $v8f, {_WMMA_END})
 v8f = swmmac.f32.16x16x64.f16(i1 false, <16 x half> $v8f, i1 false, <32 x half> $v16f, {_SWMMAC_END})
 """
+_GFX11 = """
+v8f = wmma.f32.16x16x16.f16(<16 x half> $v8f, <16 x half> $v8f, <8 x float> $v8f)
+v4f = shufflevector <8 x float> $v8f, <8 x float> poison, <4 x i32> <i32 4, i32 5, i32 6, i32 7>
+"""
+
+
+def _without(pattern, templates):
+    return re.sub(rf".*({pattern}).*", "", templates)
+
+
 _TEMPLATES = {
+    "gfx90a": _without("fp8|smfmac", _ANY + _DOT * 2 + _CDNA),
+    **dict.fromkeys(("gfx1100", "gfx1151"), _without("fp8", _ANY + _DOT + _GFX11 * 2)),
     "gfx942": _ANY + _DOT * 2 + _CDNA,
     "gfx950": _ANY + _DOT * 2 + _CDNA + _GFX950,
     "gfx1201": _ANY + _DOT + _GFX1201 * 2,
@@ -146,8 +158,11 @@ entry:
 """
 
 
-def kernel(seed, cpu, statements=60):
-    writer = _Writer(random.Random(seed), _TEMPLATES[cpu].split("\n"))
+def kernel(seed, cpu, statements=60, wave64=False):
+    templates = _TEMPLATES[cpu]
+    if wave64:  # Twice the lanes hold a WMMA's result in half the registers.
+        templates = re.sub(r"v8f( = wmma.*)<8 x float> \$v8f", r"v4f\1<4 x float> $v4f", templates)
+    writer = _Writer(random.Random(seed), templates.split("\n"))
     writer.region(statements, depth=0)
     return _HEAD + "\n".join(writer.lines) + "\n  ret void\n}\n"
 

@@ -53,7 +53,7 @@ def _weakened(opcode, old):
     for name, (low, most) in _FIELDS.get(opcode, {}).items():
         if (count := re.search(rf"{name}\((\d+)\)", old)) and int(count[1]) % (most + 1) < most:
             yield old.replace(count[0], f"{name}({int(count[1]) + 1})"), 1 << low
-    if opcode not in _FIELDS and opcode != "v_nop":
+    if opcode not in (*_FIELDS, "v_nop", "s_waitcnt_depctr", "s_waitcnt_vscnt"):
         value = int(old.split()[1], 0)
         steps = [-1] * (value > 0) if opcode == "s_nop" else [1, 256] if opcode.count("cnt") == 2 else [1]
         yield from ((f"{opcode} {value + step}", step) for step in steps)

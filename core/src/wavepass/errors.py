@@ -23,6 +23,20 @@ class Diagnostic:
     constraint: str = ""
     other_lines: tuple[int, ...] = ()
     """Where the same finding holds too, if one message stands for several."""
+    fix: str | None = None
+    """Lines of code that mend it when they are inserted above `line`."""
+    is_pedantic: bool = False
+    """It says only that a compiler would do otherwise, so `check` shows it only on request."""
+    sites: tuple["Diagnostic", ...] = ()
+    """The findings that it stands for, each with its own message and fix. Empty if it stands for itself."""
+
+    def unfolded(self) -> list["Diagnostic"]:
+        """One finding for each line at which it holds."""
+        if self.sites:
+            return [attrs.evolve(each, function=self.function, constraint=self.constraint) for each in self.sites]
+        like = f"it is like the finding at line {self.line}, where {self.message}"
+        alone = attrs.evolve(self, other_lines=())
+        return [alone, *(attrs.evolve(alone, message=like, line=line, notes=(), fix=None) for line in self.other_lines)]
 
     def render(self, file: str, source: Sequence[str] = ()) -> str:
         """With `source`, the file's lines, each line that it names is quoted."""

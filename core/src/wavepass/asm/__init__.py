@@ -8,7 +8,7 @@ from wavepass.asm.kernel import Kernel
 from wavepass.asm.liveness import Liveness
 from wavepass.asm.lowering import lower, lower_path, wait_counts, waits_of
 from wavepass.asm.masks import masked_instructions
-from wavepass.asm.motion import can_move, can_remove, move, remove
+from wavepass.asm.motion import can_move, can_remove, move, remove, replace
 from wavepass.asm.nodes import Block, Function, Instruction, Module
 from wavepass.asm.operands import Operand
 from wavepass.asm.padding import is_padding
@@ -54,6 +54,7 @@ __all__ = [
     "pair_loops",
     "profile_of",
     "remove",
+    "replace",
     "verify",
     "vgprs_of",
     "wait_counts",

@@ -44,19 +44,22 @@ class Linker:
         self._repeated: set[str] = set()
 
     def link(self) -> "Linker":
-        control, pinned = [], 0
+        control, delayed, pinned, delay = [], [], 0, 0
         for index, item in enumerate(self.items):
             if isinstance(item, Label):
                 self._add_label(item, index)
-                item.is_pinned |= pinned > 0
+                item.is_pinned |= pinned > 0 or delay > 0
                 continue
             if pinned:
                 item.is_pinned, pinned = True, pinned - 1
+            if delay:
+                delayed.append(item)
+                delay -= 1
             if (opcode := item.opcode) == "s_clause":
                 pinned = max(pinned, ((item.symbols.evaluate(item.arguments) or 0) & 63) + 1)
             elif opcode == "s_delay_alu":
                 skip = _SKIP.search(item.arguments)
-                pinned = max(pinned, 2 + int(skip[1] or 0) if skip else 1)
+                delay = max(delay, 2 + int(skip[1] or 0) if skip else 1)
             elif opcode.startswith(_CONTROL):
                 control.append((index, item))
         for index, item in control:
@@ -71,6 +74,8 @@ class Linker:
                 self._short_branch(item, index)
         if any(item.opcode == "s_get_pc_i64" for _, item in control):
             self._pin_addresses()
+        for item in delayed:
+            item.is_only_delayed, item.is_pinned = item.is_only_delayed or not item.is_pinned, True
         return self
 
     def _pin_addresses(self) -> None:

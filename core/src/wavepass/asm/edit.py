@@ -39,6 +39,11 @@ class Point:
         return self.neighbour is not None and self.block.terminator is None and not self.block.ends_in_macro
 
     @property
+    def is_only_delayed(self) -> bool:
+        """Whether only an `s_delay_alu` keeps it from being open. Code inserted here may misdirect that hint."""
+        return self.index < len(self.block.instructions) and self.block.instructions[self.index].is_only_delayed
+
+    @property
     def is_below_branch(self) -> bool:
         """Whether it is on the way that a conditional branch does not take. Code may be inserted there too."""
         last = self.block.terminator
@@ -46,17 +51,21 @@ class Point:
         return is_at_end and last is not None and last.flow is Flow.BRANCH
 
 
-def insert(function: Function, code: Mapping[Point, str]) -> dict[Point, list[Instruction]]:
+def insert(
+    function: Function, code: Mapping[Point, str], *, within_delays: bool = False
+) -> dict[Point, list[Instruction]]:
     """Insert lines of assembly, which may hold labels and branches, at open points, all in one walk.
 
     The function gets new blocks and the old ones are untouched, so putting them back undoes the change.
     Returns the new instructions, which have the line number 0. If a short branch might no longer reach its label,
     nothing changes and an `InputError` names the line of a point that is to blame.
+    `within_delays` allows the points that are `is_only_delayed` too.
     """
     require_current(function, code)
     changed: dict[Block, dict[int, str]] = {}
     for point, text in code.items():
-        if not (point.is_open or point.is_below_branch) or function.has_fixed_offsets:
+        is_allowed = point.is_open or point.is_below_branch or (within_delays and point.is_only_delayed)
+        if not is_allowed or function.has_fixed_offsets:
             raise ValueError(f"no code may be inserted at line {point.line}")
         changed.setdefault(point.block, {})[point.index] = text.removesuffix("\n") + "\n"
     blocks: list[Block] = []

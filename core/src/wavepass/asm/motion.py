@@ -1,4 +1,4 @@
-"""Removing and moving instructions. These keep the text right; that the values stay right is the pass's to show."""
+"""Removing, replacing and moving instructions. These keep the text right; the values are the pass's affair."""
 
 import copy
 from collections.abc import Collection, Mapping
@@ -38,6 +38,25 @@ def can_move(function: Function, source: Point, to: Point) -> bool:
 def remove(function: Function, points: Collection[Point]) -> None:
     """Remove the instruction at each point, and leave its comments and directives. As `insert`, it makes new blocks."""
     _remove(function, points)
+
+
+def replace(function: Function, code: Mapping[Point, str]) -> dict[Point, list[Instruction]]:
+    """Put lines of assembly in the place of the instruction at each point. Returns the new instructions."""
+    require_current(function, code)
+    for point in code:
+        if point.index == len(point.block.instructions) or not can_remove(function, point):
+            raise ValueError(f"the instruction at line {point.line} cannot be replaced")
+    trial = copy.copy(function)
+    added = insert(trial, {point: text for point, text in code.items() if text.strip()})
+    new = {each for instructions in added.values() for each in instructions}
+    shifted = (point for point in _points(trial) if point.block.instructions[point.index] not in new)
+    _remove(trial, [now for before, now in zip(_points(function), shifted, strict=True) if before in code])
+    function.replace_blocks(trial.blocks)
+    return {point: added.get(point, []) for point in code}
+
+
+def _points(function: Function) -> list[Point]:
+    return [Point(block, index) for block in function.blocks for index in range(len(block.instructions))]
 
 
 def move(function: Function, moves: Mapping[Point, Point], guard: str = "") -> dict[Point, list[Instruction]]:

@@ -44,6 +44,8 @@ class Instruction(ir.Instruction):
     """The name of the block it goes to, for a short or a long branch; None if that is not known."""
     encodings: tuple[Encoding, ...] = ()
     """For a `.long`, the class of each instruction in its words, if they are whole."""
+    is_only_delayed: bool = False
+    """It is pinned only by an `s_delay_alu`, which affects speed and never a result."""
     _operands: tuple[Operand, ...] | None = attrs.field(default=None, init=False)
     _accesses: Accesses | None = attrs.field(default=None, init=False)
 

@@ -13,7 +13,7 @@ import attrs
 
 from wavepass.asm import Instruction
 from wavepass_hazards.families.signatures import SMEM, VMEM
-from wavepass_hazards.paths.findings import Conflict, name, spell
+from wavepass_hazards.paths.findings import Conflict, Fix, name, spell
 from wavepass_hazards.paths.flow import Paths
 
 
@@ -60,7 +60,7 @@ def _clash(members: Sequence[Instruction]) -> Conflict | None:
                 f"{spell(shared)}, a source of {name(readers[shared[0]])}"
             )
             doubt = "it matters only if a page fault replays the run, with XNACK on"
-            return Conflict("replayed-clause", writer, last, problem, "put 's_nop 0' above it", doubt)
+            return Conflict("replayed-clause", writer, last, problem, Fix(("s_nop 0",)), doubt)
     return None
 
 

@@ -10,7 +10,7 @@ import attrs
 from wavepass.asm import Instruction
 from wavepass_hazards.families.rules import Family, Guard
 from wavepass_hazards.families.signatures import hardware_field
-from wavepass_hazards.paths.findings import Conflict, name
+from wavepass_hazards.paths.findings import Conflict, Fix, name
 from wavepass_hazards.paths.flow import Paths
 from wavepass_hazards.paths.in_flight import hides_code
 
@@ -55,7 +55,7 @@ def _run(family: Family, guards: Sequence[Guard], code: Sequence[Instruction], s
             if first and not is_over and not hides_code(instruction):
                 if _matches(guard.second, text):
                     problem = f"{instruction.mnemonic} {guard.problem.format(first=name(first))}"
-                    fix = f"put '{guard.fix or family.counting.wait_text(guard.counter, later)}' above it"
+                    fix = Fix((guard.fix,)) if guard.fix else Fix.wait(family.counting, guard.counter, later)
                     yield Conflict(guard.code, first, instruction, problem, fix, guard.doubt, guard.counter)
                 else:
                     state.firsts[guard] = min(later + (guard.counter in counters), _MOST_LATER - 1), first

@@ -18,7 +18,7 @@ import attrs
 from wavepass.asm import Instruction
 from wavepass.targets import Unit
 from wavepass_hazards.families.counting import Counting
-from wavepass_hazards.paths.findings import Conflict, name
+from wavepass_hazards.paths.findings import Conflict, Fix, name
 from wavepass_hazards.paths.flow import Paths
 from wavepass_hazards.paths.in_flight import hides_code
 
@@ -26,9 +26,9 @@ _WAITS_FOR_ALL = ("s_load", "s_buffer_", "buffer_", "tbuffer_", "image_")
 
 
 @attrs.define
-class _State:
+class SgprState:
     cached: set[str] = attrs.Factory(set)
-    """The pairs that a vector instruction has read."""
+    """The pairs or registers that a vector instruction has read."""
     unsettled: dict[tuple[str, str], Instruction] = attrs.Factory(dict)
     """The writes of those since, by counter and register."""
 
@@ -46,7 +46,7 @@ class _State:
 
 
 def conflicts(paths: Paths, counting: Counting) -> list[Conflict]:
-    def run(code: Sequence[Instruction], state: _State) -> Iterator[Conflict]:
+    def run(code: Sequence[Instruction], state: SgprState) -> Iterator[Conflict]:
         for instruction in code:
             if instruction.opcode.startswith(_WAITS_FOR_ALL) or hides_code(instruction):
                 state.unsettled = {}
@@ -56,34 +56,34 @@ def conflicts(paths: Paths, counting: Counting) -> list[Conflict]:
             if not instruction.unit.is_memory:
                 yield from _reads(instruction, state, counting)
                 for register in instruction.writes:
-                    if _pair(register) in state.cached:
-                        state.unsettled[_counter(instruction.unit, register), register] = instruction
+                    if pair_of(register) in state.cached:
+                        state.unsettled[counter_of(instruction.unit, register), register] = instruction
 
-    return paths.solve(_State(), run)
+    return paths.solve(SgprState(), run)
 
 
-def _reads(instruction: Instruction, state: _State, counting: Counting) -> Iterator[Conflict]:
-    for register in filter(_pair, instruction.reads):
-        from_vector = _counter(Unit.VALU, register)
+def _reads(instruction: Instruction, state: SgprState, counting: Counting) -> Iterator[Conflict]:
+    for register in filter(pair_of, instruction.reads):
+        from_vector = counter_of(Unit.VALU, register)
         if instruction.unit.is_vector:
-            state.cached.add(_pair(register))
-        elif _pair(register) in state.cached:
+            state.cached.add(pair_of(register))
+        elif pair_of(register) in state.cached:
             state.settle(from_vector)  # The hardware makes a scalar instruction wait for these.
         for counter in ("sa_sdst", from_vector):
             if writer := state.unsettled.get((counter, register)):
                 problem = f"{instruction.mnemonic} reads {register}, which {name(writer)} may not have written"
-                fix = f"put '{counting.wait_text(counter, 0)}' above it"
+                fix = Fix.wait(counting, counter, 0)
                 doubt = "it is a fault only while the hardware remembers an earlier read by a vector instruction"
                 yield Conflict("sgpr-cache", writer, instruction, problem, fix, doubt)
                 state.settle(counter)
 
 
-def _counter(writer: Unit, register: str) -> str:
+def counter_of(writer: Unit, register: str) -> str:
     return "sa_sdst" if writer is Unit.SALU else "va_vcc" if register.startswith("vcc") else "va_sdst"
 
 
 @cache
-def _pair(register: str) -> str:
+def pair_of(register: str) -> str:
     """Its pair's name; none for a register without the hazard."""
     if numbered := re.fullmatch(r"(s|ttmp)(\d+)", register):
         return f"{numbered[1]}{int(numbered[2]) & ~1}"

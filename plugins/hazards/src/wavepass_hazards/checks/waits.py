@@ -8,6 +8,7 @@
 Whether memory itself is read too early is for `LdsBarriers` to say.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
@@ -20,8 +21,9 @@ from wavepass_hazards.checks.indexing import Indexed, indexed_accesses
 from wavepass_hazards.distance.hidden_waits import HiddenWaits
 from wavepass_hazards.families import family_of
 from wavepass_hazards.families.counting import Counting, Mode
+from wavepass_hazards.families.rules import Family
 from wavepass_hazards.families.signatures import half_of, hardware_field
-from wavepass_hazards.paths.findings import Conflict, name, report, spell
+from wavepass_hazards.paths.findings import Conflict, Fix, diagnostics, name, on_feasible_paths, spell
 from wavepass_hazards.paths.in_flight import InFlight, Pending, hides_code
 
 
@@ -40,12 +42,16 @@ class _State:
 
 
 def check(function: Function, context: Context) -> Iterable[Diagnostic]:
-    if not (family := family_of(context.target)):
-        return []
+    family = family_of(context.target)
+    return diagnostics(conflicts(function, family)) if family else []
+
+
+def conflicts(function: Function, family: Family, *, mends: bool = False) -> Sequence[Conflict]:
+    """With `mends`, every fix is taken as made, that of a doubt too, so that none is asked for twice."""
     code = (instruction for instruction in function.instructions)
     has_lds = function.kernel.lds_bytes != 0 or any(each.unit is Unit.LDS for each in code)
-    checker = _Checker(family.counting, has_lds, HiddenWaits(function, family), indexed_accesses(function))
-    return report(function, lambda paths: paths.solve(_State(InFlight(family.counting)), checker.run))
+    checker = _Checker(family.counting, has_lds, HiddenWaits(function, family), indexed_accesses(function), mends)
+    return on_feasible_paths(function, lambda paths: paths.solve(_State(InFlight(family.counting)), checker.run))
 
 
 @attrs.frozen
@@ -54,6 +60,7 @@ class _Checker:
     has_lds: bool
     races: HiddenWaits
     indexed: Mapping[Instruction, Indexed]
+    mends: bool
 
     def run(self, code: Sequence[Instruction], state: _State) -> Iterator[Conflict]:
         flight = state.flight
@@ -85,24 +92,28 @@ class _Checker:
         for counter, awaited in needed.items():
             worst = min(awaited, key=lambda each: (bool(self._doubt(each) or _hint(instruction, each)), each.count))
             registers = [each.tag for each in awaited if each.instruction is worst.instruction]
-            doubt = (
-                self._doubt(worst) or _hint(instruction, worst) or self.races.excuse(instruction, awaited, state.flight)
-            )
+            is_needed = not (doubt := self._doubt(worst) or _hint(instruction, worst))
+            if is_needed and not self.mends:
+                doubt = self.races.excuse(instruction, awaited, state.flight)
             count = min(each.count for each in awaited)
-            fix = f"put '{self.counting.wait_text(counter, count)}' above it"
+            fix = Fix.wait(self.counting, counter, count)
             code, problem = _describe(instruction, worst, registers)
             yield Conflict(code, worst.instruction, instruction, problem, fix, doubt, counter, -count)
-            if not (self._doubt(worst) or _hint(instruction, worst)):
+            if self.mends:
+                state.flight.wait_for(counter, self.counting.encodable(counter, count))
+            elif is_needed:
                 state.flight.wait_for(counter, count)
 
     def _must_wait(self, instruction: Instruction, pending: Pending) -> bool:
         register, queue = pending.tag, pending.queue
-        if half_of(pending.instruction, register) + half_of(instruction, register) in ("lh", "hl"):
+        halves = half_of(pending.instruction, register) + half_of(instruction, register)
+        if halves in ("lh", "hl") and self.counting.keeps_halves_apart:
             return False
         if pending.is_source:
             return True
         is_member = any(joined is queue for joined, _ in self.counting.role(instruction).joins)
-        return register in instruction.reads or not (is_member and queue.overwritten_in_order)
+        may_overtake = any(re.match(queue.written_apart, each.opcode) for each in (instruction, pending.instruction))
+        return register in instruction.reads or may_overtake or not (is_member and queue.overwritten_in_order)
 
     def _doubt(self, pending: Pending) -> str:
         queue = pending.queue
@@ -132,7 +143,7 @@ def _indexed_clashes(instruction: Instruction, index: Indexed, flight: InFlight)
         problem = (
             f"{instruction.mnemonic} {verb} {load.tag} by an index, and {name(load.instruction)} may still write it"
         )
-        fix = f"put '{flight.counting.wait_text(load.queue.counter, load.count)}' above it"
+        fix = Fix.wait(flight.counting, load.queue.counter, load.count)
         yield Conflict(
             "indexed-early", load.instruction, instruction, problem, fix, doubt, load.queue.counter, -load.count
         )
@@ -142,7 +153,7 @@ def _unseen(instruction: Instruction, flight: InFlight) -> Iterator[Conflict]:
     """A callee waits by convention. An unknown word may or may not."""
     if load := flight.newest_load():
         problem = f"{instruction.mnemonic} is not understood, so {name(load.instruction)} is not followed past it"
-        fix = f"put '{flight.counting.wait_text(load.queue.counter, 0)}' above it"
+        fix = Fix.wait(flight.counting, load.queue.counter, 0)
         yield Conflict("unseen-code", load.instruction, instruction, problem, fix, "it may hold the wait")
 
 

@@ -15,7 +15,7 @@ from wavepass.targets import Unit
 from wavepass_hazards.families.parts import REGARDLESS
 from wavepass_hazards.families.rules import Clock, Family, Rule
 from wavepass_hazards.families.signatures import signature_of
-from wavepass_hazards.paths.findings import Conflict, name, spell
+from wavepass_hazards.paths.findings import Conflict, Fix, name, spell
 from wavepass_hazards.paths.flow import Paths
 from wavepass_hazards.paths.in_flight import hides_code
 
@@ -89,13 +89,15 @@ def wait_states(instruction: Instruction) -> int:
     return _LONGEST_NOP if count is None else count % _LONGEST_NOP + 1
 
 
-def conflicts(paths: Paths, family: Family) -> list[Conflict]:
-    return paths.solve(_Window(), _Checker(family).run)
+def conflicts(paths: Paths, family: Family, *, mends: bool = False) -> list[Conflict]:
+    """With `mends`, each fix is enough for the doubts too, and is taken as made."""
+    return paths.solve(_Window(), _Checker(family, mends).run)
 
 
 @attrs.frozen
 class _Checker:
     family: Family
+    mends: bool
     _kinds: dict[str, _Kind] = attrs.field(factory=dict, init=False)
 
     def run(self, code: Sequence[Instruction], window: _Window) -> Iterator[Conflict]:
@@ -106,8 +108,14 @@ class _Checker:
             kind = self._kind(instruction)
             stall = window.pipe_busy if kind.takes_slot else 0
             broken = list(self._broken(instruction, kind, window, stall))
-            if broken:
-                yield from _worst(instruction, broken)
+            if broken and self.mends:
+                worst = max(broken, key=lambda each: (each.missing, _HANDS[each.rule.clock]))
+                yield _conflict(instruction, worst)
+                _pad(window, worst.rule.clock, worst.missing)
+            elif broken:
+                # An error comes before a doubt, and a doubt that is shown by default before one that is not.
+                worst = max(broken, key=lambda each: (not each.doubt, not each.rule.is_pedantic, each.missing))
+                yield _conflict(instruction, worst)
             _advance(window, instruction, kind, stall, self.family.counting.waits(instruction).get("va_vdst") == 0)
 
     def _kind(self, instruction: Instruction) -> _Kind:
@@ -158,6 +166,20 @@ class _Broken(NamedTuple):
     distance: int
     doubt: str
 
+    @property
+    def missing(self) -> int:
+        return self.rule.needs - self.distance
+
+
+def _pad(window: _Window, clock: Clock, count: int) -> None:
+    now = window.now
+    window.now = now._replace(
+        states=now.states + count,
+        slots=now.slots + count * (clock is not Clock.WAIT_STATES),
+        work=now.work + count * (clock is Clock.VECTOR_WORK),
+        stalled=now.stalled + count,
+    )
+
 
 def _advance(window: _Window, instruction: Instruction, kind: _Kind, stall: int, drains: bool) -> None:
     opcode, before = instruction.opcode, window.now
@@ -184,11 +206,8 @@ def _advance(window: _Window, instruction: Instruction, kind: _Kind, stall: int,
         window.recent[instruction] = (kind, now)
 
 
-def _worst(second: Instruction, broken: Sequence[_Broken]) -> Iterator[Conflict]:
-    """The error that needs the most padding, or else the doubt that does."""
-    rule, first, registers, distance, doubt = max(
-        broken, key=lambda each: (not each.doubt, each.rule.needs - each.distance)
-    )
+def _conflict(second: Instruction, broken: _Broken) -> Conflict:
+    rule, first, registers, distance, doubt = broken
     count = f"{distance} {rule.clock.value}{'s' * (distance != 1)}"
     if rule.first_part is REGARDLESS:
         problem = f"{second.mnemonic} comes {count} after {name(first)}"
@@ -196,21 +215,16 @@ def _worst(second: Instruction, broken: Sequence[_Broken]) -> Iterator[Conflict]
         verb = "overwrites" if registers[0] in second.writes and registers[0] not in second.reads else "uses"
         did = "reads" if registers[0] in first.reads and registers[0] not in first.writes else "writes"
         problem = f"{second.mnemonic} {verb} {spell(registers)} {count} after {name(first)} {did} it"
-    fix = f"put {_padding(rule.clock, rule.needs - distance)} above it"
-    yield Conflict(
-        rule.code,
-        first,
-        second,
-        f"{problem}, and needs {rule.needs}",
-        fix,
-        doubt,
-        rule.clock.value,
-        rule.needs - distance,
-    )
+    problem, fix = f"{problem}, and needs {rule.needs}", _padding(rule.clock, broken.missing, second)
+    return Conflict(rule.code, first, second, problem, fix, doubt, rule.clock.value, broken.missing, rule.is_pedantic)
 
 
-def _padding(clock: Clock, missing: int) -> str:
+def _padding(clock: Clock, missing: int, second: Instruction) -> Fix:
     if clock is Clock.WAIT_STATES:
-        nops = (min(left, _LONGEST_NOP) - 1 for left in range(missing, 0, -_LONGEST_NOP))
-        return " and ".join(f"'s_nop {count}'" for count in nops)
-    return f"{missing} 'v_nop'" if clock is Clock.VECTOR_SLOTS else "a vector instruction other than 'v_nop'"
+        return Fix(tuple(f"s_nop {min(left, _LONGEST_NOP) - 1}" for left in range(missing, 0, -_LONGEST_NOP)))
+    if clock is Clock.VECTOR_SLOTS:
+        return Fix(("v_nop",) * missing, words=f"{missing} 'v_nop'")
+    # A copy of a register onto itself changes nothing, unless its operands are in different banks.
+    source = next(filter(is_vector, second.reads), None)
+    copies = (f"v_mov_b32 {source}, {source}",) * missing if source and not second.vgpr_msb else ()
+    return Fix(copies, words="a vector instruction other than 'v_nop'")

@@ -24,14 +24,14 @@ from wavepass_hazards.families.parts import (
     store_data,
     vector_results,
 )
-from wavepass_hazards.families.rules import Family, Rule, first_match
+from wavepass_hazards.families.rules import ONLY_LLVM, Family, Rule, first_match
 from wavepass_hazards.families.signatures import MATRIX, SMEM, TRANS, VALU, VMEM, hardware_field, signature_of
 
 _lds = partial(Queue, "lgkmcnt", "LDS", capacity=15, overwritten_in_order=True, usual_latency=256)
 _COUNTING = Counting(
     (
         Queue("vmcnt", "flat", "flat_", is_ordered=False),
-        Queue("vmcnt", "vector memory", rf"(?!buffer_inv){VMEM}", overwritten_in_order=True, usual_latency=550),
+        Queue("vmcnt", "vector memory", rf"(?!buffer_(wb)?inv){VMEM}", overwritten_in_order=True, usual_latency=550),
         Queue("lgkmcnt", "flat", "flat_", is_ordered=False, capacity=15),
         _lds("ds_(?!nop)", doubt="LLVM counts a direct global load on lgkmcnt too, which would make the wait enough"),
         _lds(r"ds_(?!nop)|(global|scratch)_.*\+lds", is_extra=True),
@@ -46,7 +46,7 @@ _MEMORY = f"{VMEM}|ds_"
 _TAKES_MASK = r"v_(cndmask|addc|subb|div_fmas)"
 _TAKES_M0 = r"(global|scratch)_.*\+lds|buffer_store_lds|\w+addtid|s_(sendmsg|ttracedata|movrel)|ds_gws"
 _TWO_KINDS = "wrong results have been reported between two kinds of MFMA, though AMD's table asks for no wait"
-_ONLY_LLVM = "LLVM pads this, but AMD's table of wait states does not ask for it"
+_ONLY_LLVM = ONLY_LLVM
 
 
 def _mask(instruction: Instruction) -> Collection[str]:

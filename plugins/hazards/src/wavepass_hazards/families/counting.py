@@ -1,6 +1,7 @@
 """What a family's table says about its wait counters: which queues an instruction joins, and what a wait asks for."""
 
 import re
+from collections.abc import Mapping
 
 import attrs
 
@@ -8,6 +9,8 @@ from wavepass.asm import Instruction, wait_counts
 from wavepass.targets import Counters
 from wavepass_hazards.families.parts import NOTHING, Part, results
 from wavepass_hazards.families.signatures import signature_of
+
+_RESULT_COUNTERS = ("vmcnt", "lgkmcnt", "loadcnt", "dscnt", "kmcnt", "samplecnt", "bvhcnt")
 
 
 @attrs.frozen(eq=False)
@@ -29,6 +32,8 @@ class Queue:
     """A pattern for the instructions that must wait. The hardware keeps the others in order."""
     overwritten_in_order: bool = False
     """A later member may have the same result register."""
+    written_apart: str = r"(?!)"
+    """A pattern for the members for which that does not hold, since their results take another way."""
     drained_by: str = r"(?!)"
     """A pattern for the instructions that wait for all of it."""
     is_extra: bool = False
@@ -72,7 +77,17 @@ class Counting:
     all_queues: tuple[Queue, ...]
     counters: Counters
     modes: tuple[Mode, ...] = ()
+    spellings: Mapping[str, str] = attrs.Factory(dict)
+    """What to write before the count, for each wait instruction whose opcode alone will not do."""
+    keeps_halves_apart: bool = True
+    """While a load into half of a register is in flight, the other half may be used."""
     _roles: dict[str, Role] = attrs.field(factory=dict, init=False)
+
+    @property
+    def argument_counters(self) -> list[str]:
+        """Those whose accesses a call may leave in flight, and a return may not."""
+        counters = dict.fromkeys(queue.counter for queue in self.all_queues if not queue.mode)
+        return [each for each in counters if each in _RESULT_COUNTERS]
 
     def role(self, instruction: Instruction) -> Role:
         signature = signature_of(instruction)
@@ -95,8 +110,22 @@ class Counting:
 
     def wait_text(self, counter: str, count: int) -> str:
         """The instruction that lets so many stay on the counter."""
-        opcode, layout = next(each for each in self.counters.layouts.items() if counter in each[1])
-        count = min(count, max(2 ** layout[counter].bit_count() - 2, 0))
-        if len(layout) == 1:
-            return f"{opcode} {count:#x}"
-        return f"{opcode} {'' if counter.endswith('cnt') else 'depctr_'}{counter}({count})"
+        return self.wait_lines({counter: count})[0]
+
+    def wait_lines(self, counts: Mapping[str, int]) -> list[str]:
+        """The same for several counters. Those that one instruction can hold share it."""
+        fields: dict[str, list[str]] = {}
+        for counter, wanted in counts.items():
+            opcode, layout = self._instruction_for(counter)
+            count = self.encodable(counter, wanted)
+            named = f"{'' if counter.endswith('cnt') else 'depctr_'}{counter}({count})"
+            fields.setdefault(opcode, []).append(f"{count:#x}" if len(layout) == 1 else named)
+        return [" ".join([self.spellings.get(opcode, opcode), *each]) for opcode, each in fields.items()]
+
+    def encodable(self, counter: str, count: int) -> int:
+        """The largest count up to `count` that still asks for a wait."""
+        _, layout = self._instruction_for(counter)
+        return min(count, max((1 << layout[counter].bit_count()) - 2, 0))
+
+    def _instruction_for(self, counter: str) -> tuple[str, Mapping[str, int]]:
+        return next(each for each in self.counters.layouts.items() if counter in each[1])

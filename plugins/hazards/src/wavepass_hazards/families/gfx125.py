@@ -18,7 +18,7 @@ from wavepass_hazards.families.parts import (
     sources,
     vector_sources,
 )
-from wavepass_hazards.families.rules import Clock, Family, Guard, Rule, first_match
+from wavepass_hazards.families.rules import ONLY_COMPILERS, Clock, Family, Guard, Rule, first_match
 from wavepass_hazards.families.signatures import MATRIX, SMEM, TRANS, VALU, VMEM
 
 _XDL = rf"(?!v_wmma_f(32|64)_16x16x4_){MATRIX}"
@@ -50,7 +50,6 @@ _COUNTING = Counting(
 )
 
 
-_ONLY_COMPILERS = "a compiler of AMD's pads this, but its ISA guide does not ask for it"
 _OTHER_WORK = "AMD's kernels put only an s_nop here, and its assembly optimizer leaves this to the hardware"
 
 
@@ -62,9 +61,9 @@ def _rules(slots: Mapping[str, int]) -> Iterator[Rule]:
     for code, first_part, second_part in (("", results, consumed), ("-source", sources, results)):
         yield one_slot(f"transcendental{code}", TRANS, first_part, beside, second_part, scalar_doubt=_OTHER_WORK)
     for first, second in ((TRANS, f"{TRANS}|{_XDL}"), (r"v_wmma_f(32|64)_16x16x4_|v_\w+_f64", _XDL)):
-        yield one_slot("other-pipe", first, results, second, everything, doubt=_ONLY_COMPILERS)
-        yield one_slot("other-pipe", first, vector_sources, second, results, doubt=_ONLY_COMPILERS)
-    yield one_slot("other-pipe", TRANS, results, rf"tensor_|{VMEM}\w*async", sources, doubt=_ONLY_COMPILERS)
+        yield one_slot("other-pipe", first, results, second, everything, doubt=ONLY_COMPILERS)
+        yield one_slot("other-pipe", first, vector_sources, second, results, doubt=ONLY_COMPILERS)
+    yield one_slot("other-pipe", TRANS, results, rf"tensor_|{VMEM}\w*async", sources, doubt=ONLY_COMPILERS)
     yield Rule("hardware-register", "s_sethalt", fixed("STATE_PRIV", "STATUS"), "s_getreg", hardware_register, 1)
     yield Rule("hardware-register", "s_setprio", fixed("STATE_PRIV"), "s_getreg", hardware_register, 1)
     yield Rule("hardware-register", "s_setreg", hardware_register, "s_set_vgpr_msb", fixed("MODE"), 1)
@@ -110,15 +109,15 @@ _GUARDS = (
         ended_by="s_wait_idle",
         fix="s_wait_idle",
     ),
-    Guard("async-arrive", f"{VMEM}|ds_", _ARRIVE, "vm_vsrc", _UNREAD, _ONLY_COMPILERS),
-    Guard("async-arrive", _ARRIVE, f"(?!{_ARRIVE})({VMEM}|ds_)", "vm_vsrc", _UNREAD, _ONLY_COMPILERS),
+    Guard("async-arrive", f"{VMEM}|ds_", _ARRIVE, "vm_vsrc", _UNREAD, ONLY_COMPILERS),
+    Guard("async-arrive", _ARRIVE, f"(?!{_ARRIVE})({VMEM}|ds_)", "vm_vsrc", _UNREAD, ONLY_COMPILERS),
     Guard(
         "replayed-atomic",
         rf"{VMEM}(load|store)",
         _ATOMIC,
         "xcnt",
         "may be issued twice if a page fault replays {first}",
-        _ONLY_COMPILERS,
+        ONLY_COMPILERS,
         ended_by=rf"{_ENDS_GROUP}|{SMEM}|s_wait_(load|store)cnt\w* (0|0x0)$",
         needs=_SETS_REPLAY,
     ),
@@ -128,7 +127,7 @@ _GUARDS = (
         r".*src_flat_scratch_base",
         "sa_sdst",
         _TOO_EARLY,
-        _ONLY_COMPILERS,
+        ONLY_COMPILERS,
         fix="s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)",
     ),
 )

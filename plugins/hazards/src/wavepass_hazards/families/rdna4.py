@@ -63,10 +63,9 @@ RULES = (
     _permlane(Clock.VECTOR_SLOTS),
     _permlane(Clock.VECTOR_WORK, doubt="AMD's guide accepts a v_nop here, but LLVM holds that it is dropped"),
 )
-_RELEASE = Rule(
-    "release-vgprs", "(?!s_nop)", REGARDLESS, r".*\+dealloc", REGARDLESS, 1, doubt="LLVM always puts an s_nop here"
-)
+_UNDOCUMENTED = "LLVM requires an s_nop here on this hardware, but AMD's guide does not describe the hazard"
+RELEASE = Rule("release-vgprs", "(?!s_nop)", REGARDLESS, r".*\+dealloc", REGARDLESS, 1, doubt=_UNDOCUMENTED)
 
 FENCES = fences("global_wb", "global_inv", "SCOPE_(DEV|SYS)", loads="loadcnt", stores="storecnt")
 
-RDNA4 = Family(Counting(queues("(?!)"), Counters(), (EXPERT,)), (*RULES, _RELEASE), caches_sgprs=True, guards=FENCES)
+RDNA4 = Family(Counting(queues("(?!)"), Counters(), (EXPERT,)), (*RULES, RELEASE), caches_sgprs=True, guards=FENCES)

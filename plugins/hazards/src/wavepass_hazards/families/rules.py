@@ -10,6 +10,9 @@ from wavepass.asm import Instruction
 from wavepass_hazards.families.counting import Counting
 from wavepass_hazards.families.parts import Part
 
+ONLY_LLVM = "LLVM pads this, but AMD's table of wait states does not ask for it"
+ONLY_COMPILERS = "a compiler of AMD's pads this, but its ISA guide does not ask for it"
+
 
 class Clock(enum.Enum):
     """What counts as distance."""
@@ -39,6 +42,11 @@ class Rule:
     """The shorter distance at which shipped kernels use a register, with other work between and no nop."""
     scalar_doubt: str = ""
     """Why it is not shown to be a fault when other instructions than vector ones make up the distance."""
+
+    @property
+    def is_pedantic(self) -> bool:
+        """Nothing speaks for it but that a compiler pads there."""
+        return self.doubt in (ONLY_LLVM, ONLY_COMPILERS)
 
 
 @attrs.frozen(eq=False)
@@ -73,6 +81,8 @@ class Family:
     caches_sgprs: bool = False
     """An SGPR that a vector instruction has read needs `s_wait_alu` between each later write and read."""
     guards: tuple[Guard, ...] = ()
+    sequences: frozenset[str] = frozenset()
+    """The codes of its hazards that depend on more than two instructions."""
     _passes: dict[str, int] = attrs.field(factory=dict, init=False)
     _opened: dict[str, tuple[Rule, ...]] = attrs.field(factory=dict, init=False)
     _between: dict[tuple[str, str], tuple[Rule, ...]] = attrs.field(factory=dict, init=False)

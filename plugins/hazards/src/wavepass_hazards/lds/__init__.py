@@ -25,7 +25,7 @@ from wavepass_hazards.lds.search import Search
 from wavepass_hazards.lds.severity import Severity
 from wavepass_hazards.lds.values import Value, Workgroup
 from wavepass_hazards.lds.wave_groups import Path, WaveGroup
-from wavepass_hazards.paths.findings import diagnostics
+from wavepass_hazards.paths.findings import Conflict, diagnostics
 from wavepass_hazards.paths.flow import Paths
 from wavepass_hazards.paths.in_flight import InFlight
 
@@ -42,6 +42,14 @@ def check(function: Function, context: Context) -> list[Diagnostic]:
         message = f"the loops above {unreached.mnemonic} run too long to follow, so its LDS races are not looked for"
         findings.append(Diagnostic(message, unreached.line, code="lds-unreached", severity="warning"))
     return findings
+
+
+def conflicts(function: Function, target: Target, family: Family) -> tuple[list[Conflict], bool]:
+    """The races, and whether every access was reached."""
+    if not _may_race(function, family.counting):
+        return [], True
+    races, unreached = _follow(function, target, family)
+    return races.conflicts(), unreached is None
 
 
 def _may_race(function: Function, counting: Counting) -> bool:

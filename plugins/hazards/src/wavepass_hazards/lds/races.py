@@ -11,7 +11,7 @@ from wavepass_hazards.families.counting import Counting
 from wavepass_hazards.lds.accesses import Access, Footprints, Overlap, Pairs, Waves
 from wavepass_hazards.lds.severity import Severity
 from wavepass_hazards.lds.wave_groups import Path, WaveGroup
-from wavepass_hazards.paths.findings import Conflict, name
+from wavepass_hazards.paths.findings import Conflict, Fix, name
 from wavepass_hazards.paths.in_flight import Pending
 
 
@@ -95,24 +95,24 @@ class Races:
 
     def _clash(self, race: _Race) -> Conflict:
         first, second, overlap = race.first.instruction, race.second.instruction, race.overlap
-        wait = self._counting.wait_text(race.first.queue.counter, race.count)
+        wait = Fix.wait(self._counting, race.first.queue.counter, race.count)
         place = "the same LDS" if overlap.address is None else f"LDS byte {overlap.address:#x}"
         does, will = race.second.kind.value, race.first.tag.site.kind.value
         rest = (overlap.doubt, race.first.queue.counter, -race.count)
         if race.barrier is None:
             problem = f"{second.mnemonic} {does}s {place}, which the wave's own {name(first)} may have yet to {will}"
-            return Conflict("lds-own-copy", first, second, problem, f"put '{wait}' above it", *rest)
+            return Conflict("lds-own-copy", first, second, problem, wait, *rest)
         if race.is_at_barrier:
             problem = (
                 f"{race.barrier.mnemonic} comes while wave {overlap.wave}'s {name(first)} may have yet to {will} "
                 f"{place}, which wave {overlap.other_wave}'s {name(second)} then {does}s"
             )
-            return Conflict("lds-race", first, race.barrier, problem, f"put '{wait}' above it", *rest)
+            return Conflict("lds-race", first, race.barrier, problem, wait, *rest)
         problem = (
             f"{second.mnemonic} in wave {overlap.other_wave} {does}s {place}, "
             f"which wave {overlap.wave}'s {name(first)} may have yet to {will}"
         )
-        return Conflict("lds-race", first, second, problem, f"put '{wait}' above the {name(race.barrier)}", *rest)
+        return Conflict("lds-race", first, second, problem, attrs.evolve(wait, above=race.barrier), *rest)
 
 
 def _is_first_at_barrier(blamed: Hashable, place: Hashable) -> bool:

@@ -1,0 +1,1 @@
+"""The pass `insert-waits`."""
