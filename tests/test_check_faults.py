@@ -30,7 +30,7 @@ def command(capsys):
 @pytest.mark.parametrize(
     ("name", "status", "words"),
     [
-        ("check_silent_gfx90a.s", 1, ["no rules for gfx90a"]),
+        ("check_silent_gfx90a.s", 1, [":12: error", "put 's_waitcnt vmcnt(0)' above it"]),
         ("check_silent_no_processor.s", 1, ["names no processor"]),
         ("check_silent_unknown_processor.s", 1, ["gfx940 is unknown"]),
         ("typo.s", 1, ["'NLOADS' is not defined", "'v_accvgpr_raed_b32' is neither"]),
@@ -54,11 +54,26 @@ def test_check_names_the_cause(command, name, status, words):
     assert (found, [each for each in words if each not in said]) == (status, [])
 
 
-@pytest.mark.parametrize("name", ["too_few_vgprs_declared", "two_mfma_kinds_one_accumulator"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "too_few_vgprs_declared.bad.s",
+        "two_mfma_kinds_one_accumulator.bad.s",
+        "wmma_feeds_wmma_rdna3.bad.s",
+        "scratch_operand_shares_input.bad.ll",
+    ],
+)
 def test_a_diagnosis_is_found_and_its_twin_is_silent(command, name):
-    assert command("check", DIAGNOSES / f"{name}.good.s") == (0, "")
-    lines = (bad := DIAGNOSES / f"{name}.bad.s").read_text().splitlines()
-    assert "FAULT" in lines[int(re.search(r"\.s:(\d+): ", command("check", bad)[1])[1]) - 1]
+    assert command("check", DIAGNOSES / name.replace(".bad.", ".good.")) == (0, "")
+    lines = (bad := DIAGNOSES / name).read_text().splitlines()
+    assert "FAULT" in lines[int(re.search(r"\.(?:s|ll):(\d+): ", command("check", bad)[1])[1]) - 1]
+
+
+@pytest.mark.parametrize("cpu", ["gfx908", "gfx1030", "gfx1170"])
+def test_a_processor_without_rules_fails_the_check(command, tmp_path, cpu):
+    (path := tmp_path / "k.s").write_text("s_endpgm\n")
+    status, said = command("check", path, "--mcpu", cpu)
+    assert status == 1 and f"no rules for {cpu}" in said
 
 
 def test_bad_operands_do_not_assemble_and_the_other_findings_are_still_given(command, tmp_path):
@@ -81,7 +96,7 @@ def test_llvm_does_not_pad_after_a_result_in_the_high_half(command, tmp_path):
     assert status == 1 and "v_fma_mixhi_f16" in said
 
 
-@pytest.mark.parametrize("cpu", ["gfx942", "gfx950", "gfx1250"])
+@pytest.mark.parametrize("cpu", ["gfx90a", "gfx942", "gfx950", "gfx1250"])
 @pytest.mark.parametrize("fence", ["release", "acquire"])
 def test_a_fence_needs_its_wait(command, tmp_path, cpu, fence):
     source = (CHECK / "release.hip").read_text()

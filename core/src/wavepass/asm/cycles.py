@@ -108,7 +108,8 @@ def _is_ping_pong(loop: Loop[Block]) -> bool:
     barriers = [
         block
         for block in order[: order.index(loop.header)]
-        if block.instructions and all(each.opcode.startswith("s_barrier") for each in block.instructions)
+        if any(each.opcode.startswith("s_barrier") for each in block.instructions)
+        and all(each.opcode.startswith(("s_barrier", "s_wait")) for each in block.instructions)
     ]
     dominators = Dominators(loop.flow) if barriers else None
     return any(dominators and not dominators.dominates(block, loop.header) for block in barriers)

@@ -10,6 +10,7 @@ from wavepass import ir
 from wavepass.asm.encodings import Encoding
 from wavepass.asm.kernel import Kernel
 from wavepass.asm.macros import Origin
+from wavepass.asm.modifiers import Modifier, modifiers_of
 from wavepass.asm.operands import Accesses, Operand, accesses, decode, split_halves
 from wavepass.asm.symbols import Symbols
 from wavepass.errors import Diagnostic
@@ -79,6 +80,11 @@ class Instruction(ir.Instruction):
         """The number in a modifier such as `offset:16`: 0 if there is none, and None if it cannot be evaluated."""
         found = re.search(rf"\b{name}\s*:\s*(.+?)(?=(?<=[\w)\]])\s+[A-Za-z_]|\s*::|\s*,|$)", self.arguments)
         return self.symbols.evaluate(found[1]) if found else 0
+
+    @property
+    def modifiers(self) -> dict[str, Modifier]:
+        """What follows the operands, such as `{"offset": 16, "glc": True, "op_sel": (0, 1)}`."""
+        return modifiers_of(self.arguments, self.symbols)
 
     @property
     def operands(self) -> tuple[Operand, ...]:

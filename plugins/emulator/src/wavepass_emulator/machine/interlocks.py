@@ -50,7 +50,8 @@ class Interlocks:
         uses = self._pipes[pipe]
         while len(uses) > _LARGEST_COUNT:
             oldest = uses.popleft()
-            uses[0] = _Use(uses[0].registers | oldest.registers, 0, uses[0].access)
+            if not (oldest.access and oldest.access[1] <= wave.in_flight.finished[oldest.access[0]]):
+                uses[0] = _Use(uses[0].registers | oldest.registers, 0, uses[0].access)
         if is_memory:
             uses.append(_Use(reads, wave.line, wave.in_flight.last))
             self._unread |= reads

@@ -52,7 +52,7 @@ def _clobbered(code: Sequence[_Statement], constraints: Sequence[str]) -> Iterat
             if _may_share(constraint[1:], inputs[number]):
                 yield (
                     f"inline assembly writes ${output} in {code[written].mnemonic} before {reader.mnemonic} reads "
-                    f"${number}, and LLVM may give both one register; mark ${output} early-clobber: '=&{constraint[1:]}'"
+                    f"${number}, so both may get one register; make the output early-clobber: '=&{constraint[1:]}'"
                 )
                 break
 

@@ -76,6 +76,7 @@ class _Mender:
     family: Family
     target: Target
     context: Context
+    _found: dict[Function, Sequence[Conflict]] = attrs.field(factory=dict, init=False)
 
     def run(self, relaxation: Relaxation | None) -> list[Conflict]:
         """Gives the conflicts whose fixes have no place."""
@@ -124,7 +125,9 @@ class _Mender:
         raise InputError(f"insert-waits finds no fix that helps: {left[0].problem}", left[0].second.line)
 
     def _registers(self, trial: Function) -> Sequence[Conflict]:
-        return waits.conflicts(trial, self.family, mends=True)
+        if trial not in self._found:
+            self._found[trial] = waits.conflicts(trial, self.family, mends=True)
+        return self._found[trial]
 
     def _lds(self, trial: Function) -> Sequence[Conflict]:
         races, is_complete = lds.conflicts(trial, self.target, self.family)
