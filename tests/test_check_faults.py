@@ -100,6 +100,8 @@ def test_llvm_does_not_pad_after_a_result_in_the_high_half(command, tmp_path):
 @pytest.mark.parametrize("fence", ["release", "acquire"])
 def test_a_fence_needs_its_wait(command, tmp_path, cpu, fence):
     source = (CHECK / "release.hip").read_text()
+    if cpu == "gfx90a":  # It writes its cache back only for the host.
+        source = source.replace('"agent"', '""')
     if fence == "acquire":
         body = "{ __atomic_load_n(flag, __ATOMIC_ACQUIRE); *out = d[__builtin_amdgcn_workitem_id_x()]; }"
         source = source[: source.index("{\n  int t")] + body

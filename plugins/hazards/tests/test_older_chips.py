@@ -2,6 +2,7 @@
 
 import random
 
+import emulator_c
 import hazard_kernels
 import hazard_oracle
 import pytest
@@ -54,6 +55,11 @@ def test_a_wide_lane_mask_that_is_overwritten_needs_a_wait():
     code = "v_cndmask_b32 v0, v1, v2, s[4:5]; s_mov_b64 s[4:5], 0; s_mov_b64 s[6:7], s[4:5]!"
     assert_reported("gfx1100", code, "Hazards", "warning", "depctr_sa_sdst(0)")
     assert_mended("gfx1100", code)
+
+
+@pytest.mark.parametrize("cpu", ["gfx90a", "gfx1100", "gfx1201"])
+def test_unoptimised_calls_are_silent(cpu):
+    assert findings(str(emulator_c.compile_c(emulator_c.CALLS, cpu, "-O0"))) == []
 
 
 def test_tritons_gemm_for_gfx90a_is_silent():

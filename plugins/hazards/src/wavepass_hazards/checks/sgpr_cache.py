@@ -15,7 +15,7 @@ from typing import Self
 
 import attrs
 
-from wavepass.asm import Instruction
+from wavepass.asm import Flow, Instruction
 from wavepass.targets import Unit
 from wavepass_hazards.families.counting import Counting
 from wavepass_hazards.paths.findings import Conflict, Fix, name
@@ -46,6 +46,12 @@ class SgprState:
 
 
 def conflicts(paths: Paths, counting: Counting) -> list[Conflict]:
+    # Where code out of sight runs too, LLVM takes every pair for read, and so any scalar read for a wait.
+    everything = [each for block in paths.blocks for each in block.instructions]
+    has_calls = any(
+        each.flow is Flow.CALL or (each.opcode == "s_set_pc_i64" and not each.target) for each in everything
+    )
+
     def run(code: Sequence[Instruction], state: SgprState) -> Iterator[Conflict]:
         for instruction in code:
             if instruction.opcode.startswith(_WAITS_FOR_ALL) or hides_code(instruction):
@@ -54,7 +60,7 @@ def conflicts(paths: Paths, counting: Counting) -> list[Conflict]:
                 if not count:
                     state.settle(counter)
             if not instruction.unit.is_memory:
-                yield from _reads(instruction, state, counting)
+                yield from _reads(instruction, state, counting, has_calls)
                 for register in instruction.writes:
                     if pair_of(register) in state.cached:
                         state.unsettled[counter_of(instruction.unit, register), register] = instruction
@@ -62,12 +68,12 @@ def conflicts(paths: Paths, counting: Counting) -> list[Conflict]:
     return paths.solve(SgprState(), run)
 
 
-def _reads(instruction: Instruction, state: SgprState, counting: Counting) -> Iterator[Conflict]:
+def _reads(instruction: Instruction, state: SgprState, counting: Counting, has_calls: bool) -> Iterator[Conflict]:
     for register in filter(pair_of, instruction.reads):
         from_vector = counter_of(Unit.VALU, register)
         if instruction.unit.is_vector:
             state.cached.add(pair_of(register))
-        elif pair_of(register) in state.cached:
+        elif has_calls or pair_of(register) in state.cached:
             state.settle(from_vector)  # The hardware makes a scalar instruction wait for these.
         for counter in ("sa_sdst", from_vector):
             if writer := state.unsettled.get((counter, register)):

@@ -32,18 +32,25 @@ def in_flight_at(
     return dict(Paths.of(function).solve(InFlight(counting), run))
 
 
-def finishing(counting: Counting, accesses: Iterable[Pending], second: Instruction, code: str) -> list[Conflict]:
-    """The conflicts whose fixes finish the accesses above an instruction."""
-    return [
-        Conflict(
-            code,
-            each.instruction,
-            second,
-            f"{second.mnemonic} comes before {name(each.instruction)} has finished",
-            Fix.wait(counting, each.queue.counter, each.count),
-        )
-        for each in accesses
-    ]
+def finishing(
+    function: Function,
+    counting: Counting,
+    is_wanted: Callable[[Instruction], object],
+    must_finish: Callable[[Instruction, Pending], object],
+) -> list[Conflict]:
+    """The conflicts whose fixes finish the chosen accesses above each wanted instruction. Each is taken as made."""
+
+    def run(code: Sequence[Instruction], flight: InFlight) -> Iterator[Conflict]:
+        for instruction in code:
+            for each in flight.pending() if is_wanted(instruction) else ():
+                if must_finish(instruction, each):
+                    problem = f"{instruction.mnemonic} comes before {name(each.instruction)} has finished"
+                    fix = Fix.wait(counting, each.queue.counter, each.count)
+                    yield Conflict("unfinished", each.instruction, instruction, problem, fix)
+                    flight.wait_for(each.queue.counter, each.count)
+            flight.step(instruction)
+
+    return Paths.of(function).solve(InFlight(counting), run) if any(map(is_wanted, function.instructions)) else []
 
 
 def at_calling_convention(function: Function, counting: Counting) -> list[Conflict]:
@@ -57,10 +64,8 @@ def at_calling_convention(function: Function, counting: Counting) -> list[Confli
     owed = [counter for counter in counting.argument_counters if counter not in drained]
     problem = f"{first.mnemonic} may come before the caller's loads have finished"
     found = [Conflict("entry", first, first, problem, Fix.wait(counting, counter, 0)) for counter in owed]
-    for jump, pending in in_flight_at(function, counting, returns.__contains__).items():
-        owing = (each for each in pending if each.queue.counter in counting.argument_counters)
-        found += finishing(counting, owing, jump, "return")
-    return found
+    counters = counting.argument_counters
+    return found + finishing(function, counting, returns.__contains__, lambda _, each: each.queue.counter in counters)
 
 
 def at_fenced_barriers(function: Function, counting: Counting) -> list[Conflict]:
@@ -73,24 +78,21 @@ def at_fenced_barriers(function: Function, counting: Counting) -> list[Conflict]
             fenced.add(barrier)
         elif each.unit.is_memory:
             barrier = None
-    found = []
-    for barrier, pending in in_flight_at(function, counting, fenced.__contains__).items():
-        accesses = (each for each in pending if not _INVALIDATES.match(each.instruction.opcode))
-        shared = (each for each in accesses if each.instruction.opcode.startswith(_GLOBAL))
-        found += finishing(counting, shared, barrier, "fenced-barrier")
-    return found
+
+    def is_global(_: Instruction, access: Pending) -> bool:
+        return access.instruction.opcode.startswith(_GLOBAL) and not _INVALIDATES.match(access.instruction.opcode)
+
+    return finishing(function, counting, fenced.__contains__, is_global)
 
 
 def at_every_lds_use(function: Function, counting: Counting) -> list[Conflict]:
     """For code whose addresses cannot be followed: no LDS access crosses a barrier, and no copy another access."""
-    found = []
-    uses = in_flight_at(function, counting, lambda each: signalled_scope(each) or lds_access_kind(each))
-    for use, pending in uses.items():
-        accesses = [each for each in pending if lds_access_kind(each.instruction)]
-        if not signalled_scope(use):
-            accesses = [each for each in accesses if each.instruction.unit is not use.unit]
-        found += finishing(counting, accesses, use, "lds-unreached")
-    return found
+
+    def may_race(use: Instruction, access: Pending) -> object:
+        first = access.instruction
+        return lds_access_kind(first) and (signalled_scope(use) or first.unit is not use.unit)
+
+    return finishing(function, counting, lambda each: signalled_scope(each) or lds_access_kind(each), may_race)
 
 
 def above_loops(function: Function, counting: Counting, conflicts: Iterable[Conflict]) -> list[Conflict]:
@@ -104,8 +106,8 @@ def above_loops(function: Function, counting: Counting, conflicts: Iterable[Conf
             for entry in loop.entering:
                 if entry.instructions:
                     owed.setdefault(entry.instructions[-1], set()).add((conflict.first, conflict.remedy))
-    found = []
-    for last, pending in in_flight_at(function, counting, owed.__contains__).items():
-        awaited = (each for each in pending if (each.instruction, each.queue.counter) in owed[last])
-        found += finishing(counting, (each for each in awaited if each.instruction is not last), last, "loop-entry")
-    return found
+
+    def is_owed(last: Instruction, access: Pending) -> bool:
+        return access.instruction is not last and (access.instruction, access.queue.counter) in owed[last]
+
+    return finishing(function, counting, owed.__contains__, is_owed)

@@ -12,6 +12,7 @@ from wavepass.targets import Unit
 from wavepass_hazards.families.counting import Counting
 from wavepass_hazards.mending.accesses import finishing, in_flight_at
 from wavepass_hazards.paths.findings import Conflict
+from wavepass_hazards.paths.in_flight import Pending
 
 _LOAD = re.compile(r"(s|s_buffer|global|buffer|scratch|flat|ds)_(load|read)|ds_(b?permute|swizzle)")
 _COHERENT = re.compile(r"\b(glc|dlc|sc[01]|SCOPE_(SE|DEV|SYS))\b")
@@ -54,11 +55,12 @@ class Relaxation:
 
     def conflicts(self, function: Function) -> list[Conflict]:
         """The loads that are in flight where they were not before."""
-        numbers, found = _numbers(function), []
-        for point, pending in in_flight_at(function, self._counting, _orders_memory).items():
-            late = (each for each in pending if numbers[each.instruction] not in self._allowed[numbers[point]])
-            found += finishing(self._counting, late, point, "order")
-        return found
+        numbers = _numbers(function)
+
+        def is_late(point: Instruction, access: Pending) -> bool:
+            return numbers[access.instruction] not in self._allowed[numbers[point]]
+
+        return finishing(function, self._counting, _orders_memory, is_late)
 
 
 def _numbers(function: Function) -> dict[Instruction, int]:
