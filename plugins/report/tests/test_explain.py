@@ -217,7 +217,7 @@ def test_read_options_and_the_processor_come_from_flags(explain, saved):
     path = saved(f".Lloop:\n.rept copies\n{MATRIX['gfx950']}\n.endr\ns_cbranch_scc1 .Lloop\n")
     assert explain(path, "--mcpu=gfx950", "--defsym=copies=3", "--json")[0]["bound"] == 48
     assert "give one with --mcpu" in explain(path, "--defsym=copies=3", status=2)
-    assert "no timing model for gfx90a" in explain(path, "--mcpu=gfx90a", "--defsym=copies=3", status=1)
+    assert "no timing model for gfx908" in explain(path, "--mcpu=gfx908", "--defsym=copies=3", status=1)
 
 
 def test_bad_usage_names_its_cause(explain, saved):
@@ -234,7 +234,7 @@ def test_the_pass_logs_what_the_command_says(explain):
     assert not outcome.changed and loop.items() <= event.items() and loop["waves"] > 1
 
 
-@pytest.mark.parametrize(("cpu", "reason"), [(None, "no-target"), ("gfx90a", "no-timing-model"), ("gfx950", "no-loop")])
+@pytest.mark.parametrize(("cpu", "reason"), [(None, "no-target"), ("gfx908", "no-timing-model"), ("gfx950", "no-loop")])
 def test_the_pass_says_why_it_has_nothing_to_say(cpu, reason):
     [event] = run_pass("k:\n  s_endpgm\n", "explain", "asm", mcpu=cpu).events
     assert event["reason"] == reason and event["meaning"]

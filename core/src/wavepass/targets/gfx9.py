@@ -1,7 +1,7 @@
 """GCN and CDNA: 64 lanes, and one `s_waitcnt` for counters that several units share.
 
 The timings of gfx942 (MI300) and gfx950 (MI350) come from AMD's matrix instruction calculator and the thread traces
-of its Gluon tutorials.
+of its Gluon tutorials. gfx90a (MI200) has the calculator's matrix figures, and gfx942's for the rest.
 """
 
 import attrs
@@ -62,6 +62,12 @@ _MI300 = Timing(
     memory_queue=3,
     bandwidth=_BANDWIDTH,
 )
+_MI200 = attrs.evolve(
+    _MI300,
+    matrix=32,
+    matrix_exceptions=((r"f64_4x4", 16), (r"_4x4x", 8), (r"_32x32x", 64)),
+    shadow_exceptions=((r"mfma_f64", (), 0),),
+)
 _MI350 = attrs.evolve(
     _MI300,
     transcendental_rate=8,
@@ -85,14 +91,25 @@ _GFX8 = attrs.evolve(_GFX7, addressable_sgprs=102, waves_by_sgprs=((81, 9), (89,
 _GFX9 = attrs.evolve(_GFX8, counters=_COUNTERS, flat_offset_bits=13)
 _CDNA = attrs.evolve(
     _GFX9,
-    features=frozenset({"mai-insts", "full-rate-64-ops", "packed-fp32-ops"}),
+    features=frozenset(
+        {
+            *("mai-insts", "gfx90a-insts", "full-rate-64-ops", "packed-fp32-ops"),
+            "kernarg-preload-header",  # firmware that preloads arguments skips the kernel's first 256 bytes
+            "dx10-clamp-and-ieee-mode",  # MODE has those two bits
+        }
+    ),
     vgprs_per_simd=512,
     vgpr_granule=8,
     max_waves_per_simd=8,
     addressable_agprs=256,
 )
-# Firmware that preloads arguments skips the kernel's first 256 bytes. MODE has the bits IEEE and DX10_CLAMP.
-_SINCE_CDNA3 = _CDNA.features | {"gfx940-insts", "kernarg-preload-header", "dx10-clamp-and-ieee-mode"}
+_ONLY_CDNA2 = {
+    "private-segment-buffer",  # the kernel sets up its scratch, from a buffer resource and the wave's offset
+    "dot-flushes-denormals",  # MFMAs and dot products of 16-bit floats do, going in and coming out
+    "atomic-fadd-flushes-denormals",  # in global memory, for f32
+}
+_CDNA2 = attrs.evolve(_CDNA, features=_CDNA.features | _ONLY_CDNA2, timing=_MI200)
+_SINCE_CDNA3 = _CDNA.features | {"gfx940-insts"}
 # CDNA3's fp8 and bf8 have no negative zero, and a bias greater by one than OCP's.
 _CDNA3 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"fnuz-fp8"}, timing=_MI300)
 _CDNA4 = attrs.evolve(_CDNA, features=_SINCE_CDNA3 | {"gfx950-insts", "bf16-cvt-insts"}, timing=_MI350)
@@ -106,7 +123,7 @@ TARGETS = (
     *named("gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c gfx9-generic", _GFX9),
     # Its AGPRs are a file of their own, so its count of VGPRs is the larger of the two.
     *named("gfx908", _GFX9, features=frozenset({"mai-insts"}), addressable_agprs=256),
-    *named("gfx90a", _CDNA),
+    *named("gfx90a", _CDNA2),
     *named("gfx942 gfx9-4-generic", _CDNA3),
     *named("gfx950", _CDNA4, lds_bytes=160 * 1024, lds_granule=1280),
 )

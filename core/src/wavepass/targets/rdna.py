@@ -44,6 +44,27 @@ _RDNA4 = Timing(
 )
 _RDNA3 = attrs.evolve(_RDNA4, counters=_GFX11_COUNTERS, matrix=32, matrix_exceptions=((r"_iu4", 16),))
 
+_SINCE_RDNA3 = frozenset(
+    {
+        "gfx11-insts",
+        "both-wave-sizes",  # the descriptor chooses 32 lanes or 64
+        "true16",  # every 16-bit result leaves the other half of its register alone
+        "d16-preserves-unused-bits",  # and so does a load into half a register
+        "no-sdst-cmpx",  # `v_cmpx` writes nothing but EXEC
+        "buffer-oob-select",  # a buffer resource chooses among four range checks
+    }
+)
+_RDNA3_FEATURES = _SINCE_RDNA3 | {
+    "wmma-256b-insts",  # every 16 lanes hold the whole of a WMMA's A and B
+    "half-wave-permute",  # `ds_permute` and `ds_bpermute` keep within 32 lanes
+    "dx10-clamp-and-ieee-mode",  # MODE has those two bits
+}
+_RDNA4_FEATURES = _SINCE_RDNA3 | {
+    "gfx12-insts",
+    "wmma-128b-insts",  # the lanes of a wave share out a WMMA's A and B
+    "architected-sgprs",  # workgroup ids arrive in `ttmp` registers, and not after the user SGPRs
+}
+
 _GFX10 = Target(
     "gfx1030",
     32,
@@ -57,13 +78,11 @@ _GFX10 = Target(
     compute_units=2,
     barriers=32,
 )
-_GFX11 = attrs.evolve(
-    _GFX10, features=frozenset({"gfx11-insts"}), timing=_RDNA3, counters=_GFX11_COUNTERS, flat_offset_bits=13
-)
+_GFX11 = attrs.evolve(_GFX10, features=_RDNA3_FEATURES, timing=_RDNA3, counters=_GFX11_COUNTERS, flat_offset_bits=13)
 _LARGE_GFX11 = attrs.evolve(_GFX11, vgprs_per_simd=1536, vgpr_granule=24)
 _GFX12 = attrs.evolve(
     _LARGE_GFX11,
-    features=_GFX11.features | {"gfx12-insts"},
+    features=_RDNA4_FEATURES,
     timing=_RDNA4,
     family=_SPLIT_WAITS,
     counters=Counters(),
@@ -76,6 +95,6 @@ TARGETS = (
     *named("gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic", _GFX10),
     *named("gfx1100 gfx1101 gfx1151", _LARGE_GFX11),
     *named("gfx1102 gfx1103 gfx1150 gfx1152 gfx1153 gfx1154 gfx11-generic", _GFX11),
-    *named("gfx1170 gfx1171 gfx1172 gfx11-7-generic", _GFX11, timing=None),
+    *named("gfx1170 gfx1171 gfx1172 gfx11-7-generic", _GFX11, features=_SINCE_RDNA3, timing=None),
     *named("gfx1200 gfx1201 gfx12-generic", _GFX12),
 )
