@@ -22,6 +22,7 @@ def checks():
             yield "-".join(("c", *case)), partial(check_operations, *case)
     for case in itertools.product(emulator_c.CHIPS, ("-O0", "-O2")):
         yield f"c-calls-{''.join(case)}", partial(emulator_c.check_calls, *case)
+    yield from ((f"c-waves-{chip}", partial(emulator_c.check_waves, chip)) for chip in emulator_c.CHIPS)
     yield from ((f"triton-{name}", check) for name, check in emulator_triton.CHECKS.items())
 
 

@@ -11,9 +11,9 @@ FIRST_LINE = 7
 
 def text_of(code, chip="gfx950", threads=64, **descriptor):
     """Instructions are separated by `;`. `STORE vN` writes a register to the array."""
-    is_new = chip == "gfx1250"
+    is_new, chip, is_wide = not chip.startswith("gfx9"), chip.removesuffix("w64"), chip.endswith("w64")
     fields = {"user_sgpr_kernarg_segment_ptr": 1, "next_free_vgpr": 16, "next_free_sgpr": 16, "kernarg_size": 8}
-    fields |= {"wavefront_size32": 1} if is_new else {"accum_offset": 8}
+    fields |= {"wavefront_size32": int(not is_wide)} if is_new else {"accum_offset": 8}
     fields |= {"float_denorm_mode_32": 3, "group_segment_fixed_size": 1024} | descriptor
     lines = [line.strip() for line in code.split(";")]
     store = "global_store_b32" if is_new else "global_store_dword"
@@ -23,7 +23,7 @@ def text_of(code, chip="gfx950", threads=64, **descriptor):
         [
             f'.amdgcn_target "amdgcn-amd-amdhsa--{chip}"',
             ".type k,@function\nk:",
-            *(["s_load_b64 s[4:5], s[0:1], 0", "s_wait_kmcnt 0"] if is_new else start),
+            *(["s_load_b64 s[4:5], s[0:1], 0", "s_wait_kmcnt 0"] if chip.startswith("gfx12") else start),
             "v_lshlrev_b32 v1, 2, v0",
             *lines,
             "s_endpgm",

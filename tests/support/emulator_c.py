@@ -12,7 +12,9 @@ import numpy as np
 import wavepass
 import wavepass_emulator
 
-CHIPS = ("gfx942", "gfx950", "gfx1250")
+RDNA = ("gfx1100", "gfx1100w64", "gfx1151", "gfx1151w64", "gfx1201", "gfx1201w64")
+"""A name that ends in `w64` asks for waves of 64 lanes."""
+CHIPS = ("gfx90a", "gfx942", "gfx950", *RDNA, "gfx1250")
 INTEGERS = {f"{u}int{bits}": f"{'unsigned ' * len(u)}_BitInt({bits})" for u in ("", "u") for bits in (8, 16, 32, 64)}
 FLOATS = {"float16": "_Float16", "bfloat16": "__bf16", "float32": "float", "float64": "double"}
 SHAPES = ("lanes", "uniform", "pairs")
@@ -30,6 +32,7 @@ PRELUDE = """
 
 
 def compile_c(source, chip, *flags):
+    chip, flags = chip.removesuffix("w64"), (*flags, *["-mwavefrontsize64"] * chip.endswith("w64"))
     options = ["--target=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-nogpulib", "-O2", "-fwrapv", "-ffp-contract=off"]
     text = judges.llvm("clang", *options, *flags, "-xc", "-S", "-o", "-", "-", stdin=PRELUDE + source)
     return wavepass.parse(text, "asm", file="kernel.s")
@@ -216,3 +219,22 @@ def check_calls(chip, level):
     np.testing.assert_array_equal(data[64:128], own + 18 + 3 * t + 12 + t + np.where(t % 16 == 5, 1000, t % 16 * 3 + t))
     letters, weights = np.array([10, 34, 59, 32, -1, 122, 0]), np.array([1, -4, 8, 16, 0, 0, 0, 0, 0])
     np.testing.assert_array_equal(data[128:], letters[t % 7] + weights[t % 9])
+
+
+WAVES = """
+    KERNEL k(GLOBAL int *sums, GLOBAL int *ids) {
+        int group = GROUP + 2 * (__builtin_amdgcn_workgroup_id_y() + 3 * __builtin_amdgcn_workgroup_id_z());
+        int t = THREAD + 8 * (__builtin_amdgcn_workitem_id_y() + 4 * __builtin_amdgcn_workitem_id_z());
+        ids[96 * group + t] = 96 * group + t;
+        if (t % 3) __scoped_atomic_fetch_add(sums + group, t * t, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_DEVICE);
+    }
+"""
+
+
+def check_waves(chip):
+    """LLVM sums a wave's values with DPP and `v_permlane`, and then does one atomic."""
+    sums, ids = np.zeros(12, np.int32), np.zeros(12 * 96, np.int32)
+    kernel = compile_c(WAVES, chip, "-mllvm", "-amdgpu-atomic-optimizer-strategy=DPP")
+    wavepass_emulator.launch(kernel, (2, 3, 2), [sums, ids], threads=(8, 4, 3))
+    np.testing.assert_array_equal(ids, np.arange(len(ids)))
+    np.testing.assert_array_equal(sums, sum(t * t for t in range(96) if t % 3))

@@ -108,11 +108,12 @@ def softmax_of(scores):
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def attention(rng, trips, grid, dtype):
+def attention(rng, trips, grid, dtype, tile=(128, 64, 128)):
     """One head. `seq` counts the keys, and the grid the queries."""
-    q, (k, v) = normal(rng, dtype, 128 * grid[0], 128), normal(rng, dtype, 2, 64 * trips, 128)
-    out = softmax_of(wide(q) @ wide(k).T / 128**0.5) @ wide(v)
-    return Case([q, k, v, blank(dtype, *q.shape), 64 * trips], {3: out}, (grid[0], 1, 1), slack=3)
+    queries, keys, head = tile
+    q, (k, v) = normal(rng, dtype, queries * grid[0], head), normal(rng, dtype, 2, keys * trips, head)
+    out = softmax_of(wide(q) @ wide(k).T / head**0.5) @ wide(v)
+    return Case([q, k, v, blank(dtype, *q.shape), keys * trips], {3: out}, (grid[0], 1, 1), slack=3)
 
 
 def causal_attention(rng, trips, grid):
@@ -191,6 +192,8 @@ MAKERS = {
     "gemm_f16_256_w8_gfx942": _gemm(F16, (256, 256, 64), "KN"),
     "gemm_bf16_256x128_w4_gfx942": _gemm(BF16, (256, 128, 64), "KN"),
     "attention_f16_w4_gfx942": partial(attention, dtype=F16),
+    "gemm_f16_128_w4_gfx1201": _gemm(F16, (128, 128, 32), "KN"),
+    "attention_f16_w4_gfx1201": partial(attention, dtype=F16, tile=(64, 32, 64)),
     "causal_attention_gfx1250": causal_attention,
     "causal_attention_gfx950": causal_attention,
     "block_scaled_gfx1250": partial(block_scaled, tile=(128, 128)),
@@ -205,8 +208,7 @@ def _rows():
     for folder in ("triton", "cdna", "library"):
         with (CORPUS / folder / "INDEX.tsv").open() as index:
             for row in csv.DictReader(index, delimiter="\t"):
-                if row["target"] in ("gfx942", "gfx950", "gfx1250"):
-                    yield row["name"], row | {"path": CORPUS / folder / f"{row['name']}.s"}
+                yield row["name"], row | {"path": CORPUS / folder / f"{row['name']}.s"}
 
 
 ROWS = dict(_rows())

@@ -22,6 +22,8 @@ _TYPE_NAMES = {
     "float8_e5m2fnuz": "fp8e5b16",
     "bfloat16": "bf16",
 }
+CHIPS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250")
+"""Triton compiles for RDNA only with waves of 32 lanes."""
 CHECKS = {}
 
 
@@ -37,16 +39,15 @@ def compile_for(chip, kernel, args, constants):
             hints[index,] = [["tt.divisibility", 16]] * (arg % 16 == 0 and isinstance(arg, int))
     signature = {name: signature[name] for name in kernel.arg_names}
     source = (GluonASTSource if kernel.is_gluon() else ASTSource)(kernel, signature, constants, hints)
-    return triton.compile(
-        source, target=GPUTarget("hip", chip, 32 if chip == "gfx1250" else 64), options={"enable_fp_fusion": True}
-    )
+    target = GPUTarget("hip", chip, 64 if chip.startswith("gfx9") else 32)
+    return triton.compile(source, target=target, options={"enable_fp_fusion": True})
 
 
 def run(chip, kernel, grid, *args, **constants):
     wavepass_emulator.launch(compile_for(chip, kernel, args, constants), grid, args, progress=None)
 
 
-def check(*variants, chips=("gfx942", "gfx950", "gfx1250")):
+def check(*variants, chips=CHIPS):
     def register(function):
         for chip in chips:
             for variant in variants or [()]:
@@ -201,6 +202,45 @@ def matmul(chip, rng, name, m, step):
     c = np.zeros((m, 64), {"int8": np.int32, "float64": np.float64}.get(name, np.float32))
     run(chip, matmul_kernel, 1, a, b, c, k, M=m, N=64, BK=step)
     assert_close(c, a.astype(np.float64) @ b.astype(np.float64), 16)
+
+
+@triton.jit
+def _softmax(x_ptr, y_ptr, n):
+    at = tl.arange(0, 1024)
+    x = tl.load(x_ptr + tl.program_id(0) * n + at, at < n, float("-inf")).to(tl.float32)
+    weights = tl.exp(x - tl.max(x))
+    tl.store(y_ptr + tl.program_id(0) * n + at, weights / tl.sum(weights), at < n)
+
+
+@check(("float32",), ("float16",))
+def softmax(chip, rng, name):
+    x, y = sample(rng, name, 3, 700), np.zeros((3, 700), name)
+    run(chip, _softmax, 3, x, y, 700)
+    assert_close(y, emulator_kernels.softmax_of(x.astype(np.float64)), 8)
+
+
+@triton.jit
+def _attention(q_ptr, k_ptr, v_ptr, out_ptr, keys):
+    m, n, d = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 32), tl.arange(0, 64)
+    q = tl.load(q_ptr + m[:, None] * 64 + d[None, :])
+    peak, total = tl.full((64,), float("-inf"), tl.float32), tl.zeros((64,), tl.float32)
+    out = tl.zeros((64, 64), tl.float32)
+    for first in range(0, keys, 32):
+        at = (first + n[:, None]) * 64 + d[None, :]
+        scores = tl.dot(q, tl.trans(tl.load(k_ptr + at))) / 8
+        higher = tl.maximum(peak, tl.max(scores, 1))
+        weights, decay = tl.exp(scores - higher[:, None]), tl.exp(peak - higher)
+        out = tl.dot(weights.to(q.dtype), tl.load(v_ptr + at), out * decay[:, None])
+        peak, total = higher, total * decay + tl.sum(weights, 1)
+    tl.store(out_ptr + m[:, None] * 64 + d[None, :], out / total[:, None])
+
+
+@check(("float16",), ("bfloat16",))
+def attention(chip, rng, name):
+    q, (k, v) = sample(rng, dtype_of(name), 128, 64), sample(rng, dtype_of(name), 2, 96, 64)
+    run(chip, _attention, 2, q, k, v, out := np.zeros_like(q), 96)
+    q, k, v = map(emulator_kernels.wide, (q, k, v))
+    assert_close(out, emulator_kernels.softmax_of(q @ k.T / 8) @ v)
 
 
 @triton.jit

@@ -86,7 +86,6 @@ def test_bad_launches(axpy, settings, message):
 @pytest.mark.parametrize(
     ("path", "message"),
     [
-        ("corpus/cdna/gemm_f16_128_w4_gfx1201.s", "gfx1201 is not emulated; the emulator runs gfx942, gfx950, gfx1250"),
         ("corpus/fuse/const_trip.ll", "only assembly runs"),
     ],
 )

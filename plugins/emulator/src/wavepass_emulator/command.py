@@ -21,11 +21,10 @@ def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
     # argparse would take a value such as -1e-5 for a flag.
     words = iter(argv)
     args = parser.parse_intermixed_args([f"{word}={next(words, '')}" if word == "--arg" else word for word in words])
-    if "" in args.arg:
-        parser.error("--arg takes a .npy file or a number")
-    values = [_number(text) for text in args.arg]
+    names, texts = _names_and_texts(args.arg, parser)
+    values = [_number(text) for text in texts]
     # A file that is given twice is one array.
-    files = {os.path.realpath(text): text for text, value in zip(args.arg, values, strict=True) if value is None}
+    files = {os.path.realpath(text): text for text, value in zip(texts, values, strict=True) if value is None}
     outputs = {path: Path(args.output, Path(text).name) for path, text in files.items()}
     inputs = [args.file, *files.values()]
     refuse_clashes(args, registry, inputs, outputs.values())
@@ -34,13 +33,13 @@ def main(argv: Sequence[str], registry: wavepass.Registry) -> int:
     module = wavepass.load(args.file, args.format, registry=registry, options=parser.read_options(args))
     refuse_clashes(args, registry, module.included, outputs.values())
     arrays = {path: _read_array(text) for path, text in files.items()}
+    given = [
+        arrays[os.path.realpath(text)] if value is None else value for text, value in zip(texts, values, strict=True)
+    ]
     launch(
         module,
         args.grid,
-        [
-            arrays[os.path.realpath(text)] if value is None else value
-            for text, value in zip(args.arg, values, strict=True)
-        ],
+        dict(zip(names, given, strict=True)) if names else given,
         args.lds_bytes,
         args.threads,
         cluster=args.cluster,
@@ -65,7 +64,13 @@ def _parser(registry: wavepass.Registry) -> Parser:
     add = parser.add_argument
     add("file", metavar="FILE", help="assembly or a code object; - is standard input")
     add("--grid", type=_dims, default=(1,), metavar="X,Y,Z", help="how many workgroups")
-    add("--arg", action="append", default=[], metavar="A.npy|N", help="the next argument; 0 is a null pointer")
+    add(
+        "--arg",
+        action="append",
+        default=[],
+        metavar="[NAME=]A.npy|N",
+        help="the next argument, or that of a name or position; 0 is a null pointer",
+    )
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where the arrays go, under their own names")
     add("--threads", type=_dims, metavar="N", help="in a workgroup, or X,Y,Z; by default as the metadata says")
     add("--lds-bytes", type=int, default=0, metavar="N", help="a workgroup's LDS, if more than the kernel declares")
@@ -78,6 +83,26 @@ def _parser(registry: wavepass.Registry) -> Parser:
     add("--format", choices=list(registry.formats), help="the format, if the suffix does not show it")
     parser.add_read_options()
     return parser
+
+
+def _names_and_texts(words: Sequence[str], parser: Parser) -> tuple[list[str | int], list[str]]:
+    """No names, or one for each word. A file that has `=` in its own name is still a file."""
+    names: list[str | int] = []
+    texts = []
+    for word in words:
+        if (match := re.fullmatch(r"([^=/]+)=(.*)", word)) and not os.path.isfile(word):
+            name = int(match[1]) if re.fullmatch(r"\d{1,9}", match[1]) else match[1]
+            if name in names:
+                parser.error(f"--arg {name} is given twice")
+            names.append(name)
+            texts.append(match[2])
+        else:
+            texts.append(word)
+    if "" in texts:
+        parser.error("--arg takes a .npy file or a number")
+    if 0 < len(names) < len(texts):
+        parser.error("give every --arg a name, or none")
+    return names, texts
 
 
 def _dims(text: str) -> tuple[int, ...]:

@@ -17,7 +17,18 @@ from wavepass_emulator.variables import Variable, variables_in
 # What the assembler takes for a directive that is left out. All others are 0.
 _DEFAULTS = {"system_sgpr_workgroup_id_x": 1, "float_denorm_mode_16_64": 3, "dx10_clamp": 1, "ieee_mode": 1}
 _DYNAMIC_STACK_BYTES = 4096
-_INSTRUCTION_SETS = {"gfx940-insts", "gfx1250-insts"}
+_INSTRUCTION_SETS = {"gfx90a-insts", "gfx940-insts", "wmma-256b-insts", "wmma-128b-insts", "gfx1250-insts"}
+
+
+class _Loader(yaml.CSafeLoader):
+    """Keeps a name as it is written. YAML would make booleans of `on` and `no`, and nothing of `null`."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        for key, value in node.value:
+            if key.value == ".name":
+                mapping[".name"] = value.value if isinstance(value, yaml.ScalarNode) else ""
+        return mapping
 
 
 def is_triton(source: object) -> bool:
@@ -57,9 +68,16 @@ class Kernel:
             cause = f"there is no kernel '{name}'" if name else "name the kernel to run"
             raise UsageError(f"{cause}; the file has {', '.join(kernels)}", file=file)
         kernel = cls(module, kernels[name or next(iter(kernels))], registry.target(cpu))
-        if kernel.field("wavefront_size32", kernel.lanes == 32) != (kernel.lanes == 32):
-            raise kernel.refusal(f"the descriptor asks for a wave size that {cpu} lacks")
-        return kernel
+        return kernel._in_its_wave_size()
+
+    def _in_its_wave_size(self) -> "Kernel":
+        """Hardware goes by the descriptor. Where that is silent, the metadata shows how the file is assembled."""
+        has_two = self.has("both-wave-sizes")
+        usual = (self.function.kernel.wave_size if has_two else None) or self.lanes
+        lanes = 32 if self.field("wavefront_size32", usual == 32) else 64
+        if lanes != self.lanes and not has_two:
+            raise self.refusal(f"the descriptor asks for a wave size that {self.target.name} lacks")
+        return attrs.evolve(self, target=self.target.with_wave_size(lanes))
 
     def field(self, name: str, default: int = 0) -> int:
         """A directive of the descriptor. One that only the linker can work out counts as left out."""
@@ -76,11 +94,16 @@ class Kernel:
     def lanes(self) -> int:
         return self.target.wave_size
 
+    @property
+    def most_lds_bytes(self) -> int:
+        """For one workgroup."""
+        return self.target.lds_bytes // self.target.compute_units
+
     @cached_property
     def metadata(self) -> dict[str, Any]:
         """Its entry under `amdhsa.kernels`; empty if it has none."""
         try:
-            documents = [yaml.load(text.expandtabs(), yaml.CSafeLoader) for text in self.module.metadata]
+            documents = [yaml.load(text.expandtabs(), _Loader) for text in self.module.metadata]
             entries = [entry for document in documents for entry in (document or {}).get("amdhsa.kernels") or ()]
             return next(
                 (entry for entry in entries if entry.get(".symbol") == f"{self.function.name}.kd"), None
@@ -94,15 +117,18 @@ class Kernel:
         return list(variables_in(text)) if "@rel" in text or "@got" in text else []
 
     @cached_property
-    def has_ecc(self) -> bool:
-        """Code for either setting of `sramecc` must work with it on."""
-        return not re.search(r"\.amdgcn_target\b.*:sramecc-", self.module.source)
+    def loads_keep_other_half(self) -> bool:
+        """With ECC, a load into half a register clears the other half. Code for either setting must allow for that."""
+        is_ecc_off = re.search(r"\.amdgcn_target\b.*:sramecc-", self.module.source)
+        return self.has("d16-preserves-unused-bits") or bool(is_ecc_off)
 
     @cached_property
     def vgprs(self) -> int:
         """As allocated, AGPRs included."""
         most = self.target.addressable_vgprs + self.target.addressable_agprs
-        return self.target.allocated_vgprs(self.field("next_free_vgpr", most))
+        declared = self.field("next_free_vgpr", most)
+        # A granule of 24 ends past the last register that has a name.
+        return min(self.target.allocated_vgprs(declared), max(declared, most))
 
     @cached_property
     def first_agpr(self) -> int:
@@ -118,8 +144,10 @@ class Kernel:
         """For each lane."""
         size = self.field("private_segment_fixed_size", _DYNAMIC_STACK_BYTES)
         size += _DYNAMIC_STACK_BYTES * self.field("uses_dynamic_stack")
-        is_left_out = ".amdhsa_enable_private_segment" not in self.function.kernel.descriptor
-        return _rounded_up(size, 4) * self.field("enable_private_segment", not is_left_out)
+        has_buffer = self.has("private-segment-buffer")
+        switch = "system_sgpr_private_segment_wavefront_offset" if has_buffer else "enable_private_segment"
+        is_left_out = f".amdhsa_{switch}" not in self.function.kernel.descriptor
+        return _rounded_up(size, 4) * self.field(switch, not is_left_out)
 
 
 def _rounded_up(count: int, granule: int) -> int:

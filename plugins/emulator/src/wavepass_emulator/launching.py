@@ -3,7 +3,7 @@
 import math
 import numbers
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import wavepass
 from wavepass import UsageError
 from wavepass_emulator.execution.arguments import MOST_ARGUMENT_BYTES, Shape, lay_out
 from wavepass_emulator.execution.dispatcher import Dispatcher, Progress
+from wavepass_emulator.execution.names import Arguments
 from wavepass_emulator.execution.program import Program
 from wavepass_emulator.execution.startup import Startup
 from wavepass_emulator.kernel import Kernel, is_triton, module_of
@@ -28,7 +29,7 @@ _MOST_SCRATCH_BYTES = 1 << 28
 def launch(
     path_or_module: Any,
     grid: Dims = (1, 1, 1),
-    args: Sequence[Any] = (),
+    args: Arguments = (),
     lds_bytes: int = 0,
     threads: Dims | None = None,
     *,
@@ -41,6 +42,7 @@ def launch(
 ) -> None:
     """Run a kernel on `grid` workgroups. The arrays among `args` are device memory, and change in place.
 
+    `args` is a list, or a dict by the names in the metadata, from which padding may be left out.
     The kernel is a path, an assembly module or a compiled Triton kernel. `lds_bytes` is a workgroup's LDS, if that is
     more than the kernel declares. `threads` and `cluster` default to its metadata, and `kernel` names one of several.
     `seed` chooses how waves interleave, `max_steps` limits each wave, and `progress` is the seconds between lines on
@@ -52,7 +54,8 @@ def launch(
         grid, lds_bytes, cluster = as_triton_launches(path_or_module, grid, lds_bytes, cluster)
     shape = shape_of(chosen, grid, threads, cluster, lds_bytes)
     report = Progress(chosen.module.file, math.prod(shape.grid), progress)
-    program, startup = Program(chosen), Startup(chosen, shape, *lay_out(chosen, shape, list(args)))
+    args = args if isinstance(args, Mapping) else list(args)
+    program, startup = Program(chosen), Startup(chosen, shape, *lay_out(chosen, shape, args))
     steps, patience = (MAX_STEPS, _PATIENCE_SECONDS) if max_steps is None else (max_steps, math.inf)
 
     def run_grid() -> None:
@@ -88,7 +91,7 @@ def shape_of(kernel: Kernel, grid: Dims, threads: Dims | None, cluster: Dims | N
     )
     limits = {
         "threads in a workgroup": (math.prod(shape.threads), target.max_threads),
-        "bytes of LDS": (shape.lds_bytes, target.lds_bytes),
+        "bytes of LDS": (shape.lds_bytes, kernel.most_lds_bytes),
         "vector registers": (kernel.vgprs, target.addressable_vgprs + target.addressable_agprs),
         "workgroups in a cluster": (math.prod(shape.cluster), _LARGEST_CLUSTER if kernel.has("cluster-barrier") else 1),
     }

@@ -3,7 +3,7 @@
 import json
 import tempfile
 import types
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import wavepass
 from wavepass import Pass, Registry, UsageError
 from wavepass.ir import Module
 from wavepass.testing import Outcome
+from wavepass_emulator.execution.names import Arguments
 from wavepass_emulator.kernel import is_triton, module_of
 from wavepass_emulator.launching import Dims, as_triton_launches, launch
 from wavepass_emulator.machine.memory import copies
@@ -23,7 +24,7 @@ def assert_same_bits(
     source: Any,
     pipeline: str | Pass | Sequence[Pass],
     grid: Dims = (1, 1, 1),
-    args: Sequence[Any] = (),
+    args: Arguments = (),
     lds_bytes: int = 0,
     *,
     mcpu: str | None = None,
@@ -45,13 +46,19 @@ def assert_same_bits(
     module = attrs.evolve(module, options=attrs.evolve(module.options, cpu=mcpu or module.options.cpu))
     passes = wavepass.passes_of(pipeline, registry)
     stock, built = (_build(module, each, lds_bytes, _knowing(each, registry)) for each in ([], passes))
-    before, after = copies(args), copies(args)
-    launch(stock.module, grid, before, lds_bytes, registry=registry, **settings)
-    if not _differences(args, before):
+    given = dict(args) if isinstance(args, Mapping) else dict(enumerate(args))
+    before, after = (dict(zip(given, copies(list(given.values())), strict=True)) for _ in range(2))
+
+    def run(build: Outcome, copied: dict[Any, Any]) -> None:
+        arguments = copied if isinstance(args, Mapping) else list(copied.values())
+        launch(build.module, grid, arguments, lds_bytes, registry=registry, **settings)
+
+    run(stock, before)
+    if not _differences(given, before):
         raise AssertionError("the kernel changed no array, so there is nothing to compare")
     built.module.file += " after the pipeline"
     try:
-        launch(built.module, grid, after, lds_bytes, registry=registry, **settings)
+        run(built, after)
     except wavepass.WavepassError as error:
         raise AssertionError(str(error)) from None
     if differences := _differences(before, after):
@@ -99,12 +106,12 @@ def _knowing(passes: list[Pass], registry: Registry) -> Registry:
     return registry
 
 
-def _differences(before: Sequence[Any], after: Sequence[Any]) -> list[str]:
+def _differences(before: Mapping[Any, Any], after: Mapping[Any, Any]) -> list[str]:
     found = []
-    for index, (old, new) in enumerate(zip(before, after, strict=True)):
+    for (key, old), new in zip(before.items(), after.values(), strict=True):
         if isinstance(old, np.ndarray) and old.tobytes() != new.tobytes():
             bits = f"V{old.itemsize}"
             first = tuple(map(int, (places := np.argwhere(old.view(bits) != new.view(bits)))[0]))
             where = f"first at {list(first)} from {old[first]} to {new[first]}"
-            found.append(f"{len(places)} of the {old.size} values of argument {index}, {where}")
+            found.append(f"{len(places)} of the {old.size} values of argument {key}, {where}")
     return found

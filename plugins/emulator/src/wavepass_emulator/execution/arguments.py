@@ -10,8 +10,9 @@ import attrs
 import numpy as np
 
 from wavepass import UsageError
+from wavepass_emulator.execution.names import Arguments, by_position
 from wavepass_emulator.kernel import Kernel
-from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE, Memory, arrays_among
+from wavepass_emulator.machine.memory import ARGUMENTS, PRIVATE_APERTURE, SHARED_APERTURE, Memory
 from wavepass_emulator.machine.workgroup import Triple
 
 POINTER = "global_buffer"
@@ -34,31 +35,54 @@ class Slot:
     offset: int
     size: int
     kind: str
+    name: str = ""
+
+    def label(self, index: int) -> str:
+        return f"argument {index} ({self.name})" if self.name else f"argument {index}"
 
 
-def lay_out(kernel: Kernel, shape: Shape, args: Sequence[Any]) -> tuple[Memory, bytes]:
+def lay_out(kernel: Kernel, shape: Shape, args: Arguments) -> tuple[Memory, bytes]:
     """Device memory, and the argument segment that points into it."""
     file = kernel.module.file
     slots = list(declared_slots(kernel))
     explicit = [slot for slot in slots if not slot.kind.startswith("hidden_")]
+    left_out: list[int] = []
+    if isinstance(args, Mapping):
+        given = by_position(kernel, [slot.name for slot in explicit], args)
+        labels = {index: explicit[index].label(index) for index in given}
+        left_out = [index for index in range(len(explicit)) if index not in given]
+    else:
+        given, explicit = dict(enumerate(args)), _slots_in_order(kernel, explicit, list(args))
+        labels = {index: f"argument {index}" for index in given}
+    arrays = {labels[index]: arg for index, arg in given.items() if isinstance(arg, np.ndarray)}
+    memory = Memory(arrays)
+    values = {}
+    for index, arg in given.items():
+        name, slot = labels[index], explicit[index]
+        if (data := _encode(slot, arg, memory.addresses.get(name))) is None:
+            wanted = "an array" if slot.kind == POINTER else f"a value of {slot.size} bytes"
+            found = "an array" if name in arrays else repr(arg)[:40]
+            raise UsageError(f"{name} of {kernel.function.name} must be {wanted}, not {found}", file=file)
+        values[slot.offset] = data
+    segment = argument_segment(kernel, shape, values, slots + explicit)
+    address = memory.place(ARGUMENTS, segment)
+    for index in left_out:
+        slot = explicit[index]
+        span = range(address + slot.offset, address + slot.offset + slot.size)
+        memory.undefined[span] = f"{slot.label(index)}, which was left out; give it by its position, {index}"
+    return memory, segment
+
+
+def _slots_in_order(kernel: Kernel, explicit: list[Slot], args: Sequence[Any]) -> list[Slot]:
     members = list(_natural(args))
     is_struct = len(explicit) == 1 < len(args) and members[-1].offset + members[-1].size <= explicit[0].size
     if is_struct or ".args" not in kernel.metadata:
         explicit = members
     if len(args) > len(explicit) or any(slot.kind != POINTER for slot in explicit[len(args) :]):
         kinds = ", ".join("array" if slot.kind == POINTER else f"{slot.size} bytes" for slot in explicit)
-        raise UsageError(f"{kernel.function.name} takes ({kinds}), but {len(args)} arguments were given", file=file)
-    arrays = arrays_among(args)
-    memory = Memory(arrays)
-    values = {}
-    for index, (slot, arg) in enumerate(zip(explicit, args, strict=False)):
-        name = f"argument {index}"
-        if (data := _encode(slot, arg, memory.addresses.get(name))) is None:
-            wanted = "an array" if slot.kind == POINTER else f"a value of {slot.size} bytes"
-            given = "an array" if name in arrays else repr(arg)[:40]
-            raise UsageError(f"{name} of {kernel.function.name} must be {wanted}, not {given}", file=file)
-        values[slot.offset] = data
-    return memory, argument_segment(kernel, shape, values, slots + explicit)
+        cause = f"{kernel.function.name} takes ({kinds}), but {len(args)} arguments were given"
+        raise UsageError(cause, file=kernel.module.file)
+    return explicit
 
 
 def argument_segment(kernel: Kernel, shape: Shape, values: Mapping[int, bytes], slots: Sequence[Slot]) -> bytes:
@@ -82,7 +106,7 @@ def dispatch_packet(kernel: Kernel, shape: Shape, segment: int) -> bytes:
 def declared_slots(kernel: Kernel) -> Iterator[Slot]:
     for entry in kernel.metadata.get(".args") or ():
         try:
-            slot = Slot(int(entry[".offset"]), int(entry[".size"]), str(entry[".value_kind"]))
+            slot = Slot(int(entry[".offset"]), int(entry[".size"]), str(entry[".value_kind"]), entry.get(".name", ""))
         except (KeyError, TypeError, ValueError):
             raise kernel.refusal("an argument in the metadata lacks its .offset, .size or .value_kind") from None
         if not 0 <= slot.offset <= slot.offset + slot.size <= MOST_ARGUMENT_BYTES:

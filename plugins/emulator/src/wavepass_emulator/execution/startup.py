@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from wavepass_emulator.execution.arguments import Shape, dispatch_packet
+from wavepass_emulator.instructions.buffers import SCRATCH_RESOURCE
 from wavepass_emulator.instructions.statement import bits
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.lds import Lds
-from wavepass_emulator.machine.memory import Memory
+from wavepass_emulator.machine.memory import ARGUMENTS, SCRATCH_BASE, Memory
 from wavepass_emulator.machine.numbers import POISON
+from wavepass_emulator.machine.poison import Poison
 from wavepass_emulator.machine.registers import EXEC, FIRST_VGPR, TTMP, WORD
 from wavepass_emulator.machine.wave import Wave
 from wavepass_emulator.machine.workgroup import Cluster, Triple, Workgroup
@@ -34,6 +36,9 @@ class Startup:
     def __init__(self, kernel: Kernel, shape: Shape, memory: Memory, segment: bytes) -> None:
         """`segment` holds the kernel's arguments."""
         self.kernel, self.shape, self.memory = kernel, shape, memory
+        if kernel.field("system_sgpr_workgroup_info") and kernel.has("wmma-256b-insts"):
+            raise kernel.refusal(f"the SGPR of workgroup information is not emulated on {kernel.target.name}")
+        self.preloaded_poison: dict[int, Poison] = {}
         self.user_sgprs = self._user_sgprs(segment)
         load_into(memory, kernel.variables)
         self.mode = sum(kernel.field(name) << bit for name, bit in _MODE_FIELDS.items())
@@ -60,18 +65,24 @@ class Startup:
 
     def _user_sgprs(self, segment: bytes) -> list[int]:
         field = self.kernel.field
-        address = self.memory.place("the kernel's arguments", segment)
+        address = self.memory.place(ARGUMENTS, segment)
         packet = dispatch_packet(self.kernel, self.shape, address)
         offered = {
+            "private_segment_buffer": tuple(SCRATCH_RESOURCE >> bit & WORD for bit in range(0, 128, 32)),
             "dispatch_ptr": divmod(self.memory.place("the dispatch packet", packet), 2**32)[::-1],
             "queue_ptr": (POISON, POISON),
             "kernarg_segment_ptr": divmod(address, 2**32)[::-1],
             "dispatch_id": (0, 0),
+            "flat_scratch_init": divmod(SCRATCH_BASE, 2**32)[::-1],
             "private_segment_size": (self.kernel.scratch_bytes,),
         }
         sgprs = [word for name, words in offered.items() if field(f"user_sgpr_{name}") for word in words]
         words = struct.unpack(f"<{len(segment) // 4}I", segment)
-        sgprs += words[field("user_sgpr_kernarg_preload_offset") :][: field("user_sgpr_kernarg_preload_length")]
+        preloaded = range(len(words))[field("user_sgpr_kernarg_preload_offset") :]
+        for number in preloaded[: field("user_sgpr_kernarg_preload_length")]:
+            if poison := self.memory.poison_at(np.array([address + 4 * number]), 4):
+                self.preloaded_poison[len(sgprs)] = poison
+            sgprs.append(words[number])
         count = min(field("user_sgpr_count", len(sgprs)), _MOST_USER_SGPRS)
         return (sgprs + [POISON] * count)[:count]
 
@@ -93,13 +104,17 @@ class Startup:
             nibbles = (*group.place, *(size - 1 for size in group.cluster.dims), group.cluster.size - 1)
             place = sum(nibble << 4 * number for number, nibble in enumerate(nibbles))
             wave.s[TTMP + 6 : TTMP + 10] = place, y | z << 16, index << 25, x
-            defined |= bits(TTMP + 6, 4)
+            defined |= bits(TTMP + 7, 3) | bits(TTMP + 6, kernel.has("cluster-barrier"))
         else:
             system = list(itertools.compress(group.cluster.position, enabled))
             system += [(index == 0) << 31 | index << 6 | waves] * kernel.field("system_sgpr_workgroup_info")
+            system += [wave.scratch_offset] * kernel.field("system_sgpr_private_segment_wavefront_offset")
             wave.s[len(self.user_sgprs) : len(self.user_sgprs) + len(system)] = system
             defined |= bits(len(self.user_sgprs), len(system))
         wave.poison.clear(defined)
+        for number, poison in self.preloaded_poison.items():
+            if number < len(self.user_sgprs):
+                wave.poison.mark(number, poison.masks.view(np.uint32)[0, 0], poison.origin)
         return wave
 
 

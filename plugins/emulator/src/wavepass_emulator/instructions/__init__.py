@@ -14,6 +14,7 @@ from wavepass_emulator.instructions import (  # noqa: F401
     memory,
     modes,
     packed,
+    rdna_matrix,
     scalar,
     small_floats,
     tensor,

@@ -5,17 +5,18 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from wavepass_emulator.errors import Unsupported
+from wavepass_emulator.errors import Fault, Unsupported
 from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.atomics import Atomic
+from wavepass_emulator.instructions.buffers import resource
 from wavepass_emulator.instructions.lds import update_lds
-from wavepass_emulator.instructions.statement import Statement, bits
+from wavepass_emulator.instructions.statement import Statement
 from wavepass_emulator.instructions.transfers import of_active, reshaped
 from wavepass_emulator.machine.counters import Queue
-from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SHARED_APERTURE
+from wavepass_emulator.machine.memory import PRIVATE_APERTURE, SCRATCH_BASE, SHARED_APERTURE
 from wavepass_emulator.machine.numbers import TYPES, Array
 from wavepass_emulator.machine.poison import Poison, poison_of
-from wavepass_emulator.machine.registers import WORD
+from wavepass_emulator.machine.registers import FLAT_SCRATCH, WORD
 from wavepass_emulator.machine.wave import Wave
 
 _APERTURE_BITS = 58
@@ -60,7 +61,8 @@ class Places:
         data = memory.read(self.wave, addresses, size)
         if self.is_coherent:
             memory.races.synchronise(self.wave)
-        return data, None if self.is_coherent else memory.races.read(self.wave, addresses, size)
+        race = None if self.is_coherent else memory.races.read(self.wave, addresses, size)
+        return data, race or memory.poison_at(addresses, size)
 
     def _store(self, addresses: Array, data: Array, poison: Poison | None) -> None:
         memory = self.wave.group.memory
@@ -145,10 +147,14 @@ def locator(statement: Statement, space: str, vector: int, scalar: int, size: in
         start = (base(wave) if base else 0) + offset
         return of_active(wave, read(wave)).astype(np.int64) * scale + np.uint64(start % 2**64).view(np.int64)
 
-    if space == "scratch":
-        return lambda wave: _InScratch(wave, addresses(wave) & WORD, np.flatnonzero(wave.active))
     is_coherent, make = asks_for_coherence(statement), _flat if space == "flat" else Places
-    return lambda wave: make(wave, addresses(wave), is_coherent=is_coherent)
+
+    def locate(wave: Wave) -> Places:
+        if space == "scratch":
+            return _in_scratch(wave, addresses(wave))
+        return make(wave, addresses(wave), is_coherent=is_coherent)
+
+    return _after_set_up(locate) if statement.kernel.has("private-segment-buffer") else locate
 
 
 def asks_for_coherence(statement: Statement) -> bool:
@@ -161,57 +167,45 @@ def _flat(wave: Wave, addresses: Array, *, is_coherent: bool) -> Places:
     if apertures == {SHARED_APERTURE}:
         return _InLds(wave, addresses & WORD)
     if apertures == {PRIVATE_APERTURE}:
-        return _InScratch(wave, addresses & WORD, np.flatnonzero(wave.active))
+        return _in_scratch(wave, addresses)
     if apertures & {SHARED_APERTURE, PRIVATE_APERTURE}:
         raise Unsupported("a flat access whose lanes point into different address spaces is not emulated")
     return Places(wave, addresses, is_coherent=is_coherent)
 
 
-def resource(statement: Statement, index: int) -> Callable[[Wave], tuple[int, int, int]]:
-    """A buffer's base, its number of records, and its stride."""
-    first, is_wide = statement.sgpr(index, 4), statement.kernel.has("45-bit-num-records-buffer-resource")
-    fields = ((0, 57), (57, 45), (108, 14)) if is_wide else ((0, 48), (64, 32), (48, 14))
-    swizzles = 1 << 124 if is_wide else 1 << 63 | 1 << 119
+def _in_scratch(wave: Wave, offsets: Array) -> Places:
+    return _InScratch(wave, offsets & WORD, np.flatnonzero(wave.active))
 
-    def read(wave: Wave) -> tuple[int, int, int]:
-        whole = sum(word << 32 * number for number, word in enumerate(wave.s[first : first + 4]))
-        if whole & swizzles:
-            raise Unsupported("the buffer resource asks for swizzling or thread ids, which are not emulated")
-        base, records, stride = (whole >> low & bits(0, width) for low, width in fields)
-        return base, records, stride
 
-    return read
+def _after_set_up(locate: Locate) -> Locate:
+    """For a chip on which flat and scratch instructions find scratch through a register that the kernel must set."""
+
+    def checked(wave: Wave) -> Places:
+        places, (low, high) = locate(wave), wave.s[FLAT_SCRATCH : FLAT_SCRATCH + 2]
+        if isinstance(places, _InScratch) and low | high << 32 != SCRATCH_BASE + wave.scratch_offset:
+            raise Fault("reaches scratch, but flat_scratch is not the sum of flat_scratch_init and the wave's offset")
+        return places
+
+    return checked
 
 
 def _buffer(statement: Statement, index: int, size: int) -> Locate:
     has_index, has_offset, constant = statement.flag("idxen"), statement.flag("offen"), statement.number("offset")
     row = 0 if statement.operand(index).is_off else statement.vgpr(index, max(1, has_index + has_offset))
-    buffer, scalar = resource(statement, index + 1), operands.scalar(statement, index + 2)
-    is_wide, is_coherent = statement.kernel.has("45-bit-num-records-buffer-resource"), asks_for_coherence(statement)
+    read, scalar = resource(statement, index + 1), operands.scalar(statement, index + 2)
+    is_coherent = asks_for_coherence(statement)
 
     def locate(wave: Wave) -> Places:
-        base, records, stride = buffer(wave)
+        buffer = read(wave)
         offsets = of_active(wave, wave.v[row + has_index]).astype(np.int64) * has_offset + constant
-        offsets &= -1 if is_wide else WORD
-        indices = of_active(wave, wave.v[row]).astype(np.int64) if has_index else 0
-        offsets += indices * stride
-        if has_index and stride and not is_wide:
-            room = np.where(indices < records, size, 0)
-        else:
-            room = records - offsets
-            _refuse_disputed_range(room, scalar(wave), size)
-        addresses = offsets + (base + scalar(wave))
+        offsets &= buffer.offset_mask
+        indices = of_active(wave, wave.v[row]).astype(np.int64) if has_index else None
+        if buffer.is_scratch and indices is None:
+            return _in_scratch(wave, buffer.in_scratch(wave, offsets, scalar(wave), size))
+        room = buffer.room(indices, offsets, scalar(wave), size)
+        addresses = offsets + (buffer.base + scalar(wave)) + (0 if indices is None else indices * buffer.stride)
         if (room >= size).all():
             return Places(wave, addresses, is_coherent=is_coherent)
         return _InBuffer(wave, addresses, room, is_coherent=is_coherent)
 
     return locate
-
-
-def _refuse_disputed_range(room: Array, scalar_offset: int, size: int) -> None:
-    unit = min(size, 4)
-    if scalar_offset and (room.clip(0, size) // unit != (room - scalar_offset).clip(0, size) // unit).any():
-        raise Unsupported(
-            "only its scalar offset takes this access past the buffer's end, and the sources disagree on whether "
-            "soffset counts in the range check"
-        )

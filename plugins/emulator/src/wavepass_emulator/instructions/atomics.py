@@ -33,7 +33,7 @@ _OPERATIONS: dict[str, Function] = {
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
     "cond_sub": lambda old, data: np.where(old >= data, old - data, old),
-    "sub_clamp": lambda old, data: np.where(old >= data, old - data, 0),
+    **dict.fromkeys(("sub_clamp", "csub"), lambda old, data: np.where(old >= data, old - data, 0)),
     **dict.fromkeys(("swap", "wrxchg", "storexchg"), lambda old, data: data),
 }
 _OF_TWO: dict[str, Function] = {
@@ -64,6 +64,10 @@ class Atomic:
         packed, sign, name, kind_name, doubled = match.groups()
         kind = TYPES[kind_name or f"{'i' if sign == 's' else 'u'}{64 if doubled else 32}"]
         return cls((_OPERATIONS | _OF_TWO)[name], kind, 4 if packed else kind.bits // 8, 1 + (name in _OF_TWO))
+
+    def without_denormals(self) -> "Atomic":
+        flushed = self.kind.flushed
+        return attrs.evolve(self, function=lambda old, data: flushed(self.function(flushed(old), flushed(data))))
 
     @property
     def is_swap(self) -> bool:

@@ -20,7 +20,7 @@ _CONDITIONS: dict[str, Callable[[Wave], int]] = {
 
 @semantics(
     r"[sv]_nop|s_(?:delay_alu|clause|setprio\w*|sleep\w*|wakeup|\w*prefetch\w*|\wcache_\w+|version|ttracedata\w*|\w+perflevel"
-    r"|wait_(?:xcnt|expcnt))|(?:global|flat)_prefetch_b8"
+    r"|wait_(?:x|exp|sample|bvh)cnt|waitcnt_expcnt)|buffer_(?:gl[01]_inv|wbinvl1(?:_vol)?)|(?:global|flat)_prefetch_b8"
 )
 def _timing_only(statement: Statement) -> Run:
     statement.ignore_operands()

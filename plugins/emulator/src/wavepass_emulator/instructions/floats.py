@@ -134,6 +134,13 @@ def _without_denormals(function: Function) -> Function:
     return lambda a: TYPES["f32"].flushed(function(TYPES["f32"].flushed(a)))
 
 
+def _multiply_then_add(a: Array, b: Array, c: Array) -> Array:
+    """Unlike an fma it rounds the product, and it flushes denormals whatever the mode."""
+    flushed = TYPES["f32"].flushed
+    product = (flushed(a) * flushed(b)).astype(np.float32).astype(np.float64)
+    return flushed(flushed(product) + flushed(c))
+
+
 def _fraction(values: Array, kind: str) -> Array:
     below_one: Array = np.minimum(values - np.floor(values), 1 - float(TYPES[kind].limits.epsneg))
     return below_one
@@ -147,6 +154,8 @@ define("v_mul_legacy_f32 v_mul_dx9_zero_f32", "f32 <- f32 f32", lambda a, b: np.
 for _kinds, _fma in (("f16 bf16 f32", fma), ("f64", _fma_f64)):
     define("v_fma_T v_fmaak_T v_fmamk_T s_fmaak_T s_fmamk_T", "T <- T T T", _fma, T=_kinds)
     define("v_fmac_T s_fmac_T", "T <- T T old", _fma, T=_kinds)
+define("v_mad_f32 v_madak_f32 v_madmk_f32", "f32 <- f32 f32 f32", _multiply_then_add)
+define("v_mac_f32", "f32 <- f32 f32 old", _multiply_then_add)
 define("v_ldexp_T", "T <- T i32", np.ldexp, T="f32 f64")
 define("v_ldexp_f16", "f16 <- f16 i16", np.ldexp)
 define("v_frexp_mant_T", "T <- T", lambda a: np.frexp(a)[0], T=_ALL)

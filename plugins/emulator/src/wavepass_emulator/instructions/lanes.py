@@ -85,6 +85,15 @@ def _permute_rows(statement: Statement, crosses: str, is_variable: str | None) -
     return run
 
 
+@semantics(r"v_permlane64_b32")
+def _swap_halves(statement: Statement) -> Run:
+    """In a wave of 32 lanes it does nothing."""
+    write, read = operands.result_bits(statement, 0, 32), operands.words(statement, 1)
+    if statement.lanes == 32:
+        return lambda wave: None
+    return lambda wave: write(wave, np.roll(read(wave), 32))
+
+
 @semantics(r"v_permlane_(bcast|up|down|xor)_b32")
 def _permute_groups(statement: Statement, kind: str) -> Run:
     """Within groups whose width is the last operand. A lane whose origin is outside its group keeps its own value."""
@@ -115,9 +124,11 @@ def _through_lds_unit(statement: Statement, exchange: operands.Read) -> Run:
 @semantics(r"ds_(b?)permute(_fi)?_b32")
 def _permute(statement: Statement, pulls: str, fetches_inactive: str | None) -> Run:
     address, read, offset = operands.words(statement, 1), operands.words(statement, 2), statement.number("offset")
+    reach = 32 if statement.kernel.has("half-wave-permute") else statement.lanes
+    firsts = np.arange(statement.lanes) // reach * reach
 
     def exchange(wave: Wave) -> Array:
-        others, values = (address(wave).astype(np.int64) + offset) // 4 % wave.lanes, read(wave)
+        others, values = firsts + (address(wave).astype(np.int64) + offset) // 4 % reach, read(wave)
         if pulls:
             pulled: Array = (values if fetches_inactive else values * wave.active)[others]
             return pulled

@@ -101,8 +101,8 @@ def compare(name: str, sources: str, function: Function, T: str) -> None:
 
 
 def _compare_into_exec(statement: Statement, entry: Entry) -> Run:
-    # The chips of 64 lanes write a mask as well, which is VCC if the text names none.
-    if statement.lanes == 64 and len(statement.operands) == 2:
+    # GCN and CDNA write a mask as well, which is VCC if the text names none.
+    if statement.lanes == 64 and not statement.kernel.has("no-sdst-cmpx") and len(statement.operands) == 2:
         statement.supply_vcc(0)
     first = int(len(statement.operands) == 3)
     reads = [operands.source(statement, first + n, statement.type(kind), n) for n, kind in enumerate(entry.sources)]

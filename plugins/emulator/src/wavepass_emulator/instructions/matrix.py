@@ -1,4 +1,4 @@
-"""MFMA and WMMA: D = A x B + C, with each matrix spread over the lanes of a wave.
+"""MFMA and gfx1250's WMMA: D = A x B + C, with each matrix spread over the lanes of a wave.
 
 A lane holds part of one row of A or one column of B. Products are summed in f64 and rounded once.
 """
@@ -92,7 +92,7 @@ def _scaled(read: operands.Read, scales: operands.Read) -> operands.Read:
     return scaled
 
 
-def _changed(read: operands.Read, is_negated: int, is_absolute: int = 0) -> operands.Read:
+def with_signs(read: operands.Read, is_negated: int, is_absolute: int = 0) -> operands.Read:
     if not (is_negated or is_absolute):
         return read
     return lambda wave: (np.abs(read(wave)) if is_absolute else read(wave)) * (-1 if is_negated else 1)
@@ -107,7 +107,14 @@ def _addend(statement: Statement, shape: _Shape, kind: Type) -> operands.Read:
 
 
 def _multiply(
-    statement: Statement, shape: _Shape, kind: Type, a: operands.Read, b: operands.Read, c: operands.Read
+    statement: Statement,
+    shape: _Shape,
+    kind: Type,
+    a: operands.Read,
+    b: operands.Read,
+    c: operands.Read,
+    *,
+    flushes: bool = False,
 ) -> Run:
     """Every lane takes part, whatever EXEC is."""
     places = _result_places(shape, kind.bits)
@@ -119,14 +126,19 @@ def _multiply(
         total = (a(wave) @ b(wave).transpose(0, 2, 1)).take(places) + c(wave)
         if not kind.is_float:
             total = (total.clip(-(2**31), 2**31 - 1) if saturates else total).astype(np.int64)
-        wave.v[row : row + count] = kind.encode(total).view(np.uint32).T
+        wave.v[row : row + count] = kind.encode(kind.flushed(total) if flushes else total).view(np.uint32).T
 
     return run
 
 
-def _require_lanes(statement: Statement, lanes: int) -> None:
-    if statement.lanes != lanes:
-        raise Unsupported(f"unknown instruction on {statement.kernel.target.name}")
+def _blocks_by_operand(statement: Statement, size: int, depth: int, name: str) -> int:
+    """The older names, which are all that gfx90a has, do not say how many blocks there are. The size of A does."""
+    bits = 32 * len(statement.operand(1).registers)
+    return max(1, 64 * bits // (TYPES[name.removeprefix("x")].bits * size * depth))
+
+
+def _flushed(read: operands.Read, kind: Type) -> operands.Read:
+    return lambda wave: kind.flushed(read(wave))
 
 
 @semantics(
@@ -135,8 +147,10 @@ def _require_lanes(statement: Statement, lanes: int) -> None:
 def _mfma(
     statement: Statement, scaled: str, result: str, size: str, depth: str, blocks: str, first: str, second: str
 ) -> Run:
-    _require_lanes(statement, 64)
-    shape, kind, lane = _Shape(64, int(size), int(depth), int(blocks or 1)), TYPES[result], np.arange(64)
+    has_old_name = f"x{depth}{first}" in statement.name
+    statement.require("gfx940-insts", *["mai-insts"] * has_old_name)
+    count = _blocks_by_operand(statement, int(size), int(depth), first) if has_old_name else int(blocks or 1)
+    shape, kind, lane = _Shape(64, int(size), int(depth), count), TYPES[result], np.arange(64)
     if not shape.groups or shape.depth % shape.groups or shape.size**2 * shape.blocks < 64:
         raise Unsupported("this shape is not emulated")
     cbsz, blgp = statement.number("cbsz") % 8, statement.number("blgp") % 8
@@ -147,7 +161,10 @@ def _mfma(
         b = _input(statement, 2, shape, second or first, _B_LANES[blgp](lane) if blgp else None)
     if scaled:
         a, b = (_scaled(read, _mfma_scales(statement, slot, shape)) for slot, read in enumerate((a, b)))
-    a, b, c = map(_changed, (a, b, _addend(statement, shape, kind)), statement.numbers("neg", 3))
+    a, b, c = map(with_signs, (a, b, _addend(statement, shape, kind)), statement.numbers("neg", 3))
+    if first.endswith("f16") and statement.kernel.has("dot-flushes-denormals"):
+        a, b, c = _flushed(a, TYPES[first]), _flushed(b, TYPES[first]), _flushed(c, kind)
+        return _multiply(statement, shape, kind, a, b, c, flushes=True)
     return _multiply(statement, shape, kind, a, b, c)
 
 
@@ -183,10 +200,10 @@ def _mfma_scales(statement: Statement, slot: int, shape: _Shape) -> operands.Rea
 
 
 @semantics(
-    r"v_wmma_(scale_|scale16_)?(b?f16|[fi]32|f64)(f32)?_16x16x(\d+)_(f8f6f4|f32|f64|b?f16|iu8|\w\w8)(?:_(\w\w8))?"
+    r"v_wmma_(scale_|scale16_)?(b?f16|[fi]32|f64)(f32)?_16x16x(?!16_)(\d+)_(f8f6f4|f32|f64|b?f16|iu8|\w\w8)(?:_(\w\w8))?"
 )
 def _wmma(statement: Statement, scaled: str, result: str, addend: str, depth: str, first: str, second: str) -> Run:
-    _require_lanes(statement, 32)
+    statement.require("gfx1250-insts")
     shape, negations = _Shape(32, 16, int(depth)), statement.numbers("neg_lo", 3)
     names = [first, second or first]
     if first == "f8f6f4":
@@ -196,10 +213,10 @@ def _wmma(statement: Statement, scaled: str, result: str, addend: str, depth: st
     absolutes = statement.numbers("neg_hi", 3)
     if "16" in first and absolutes[:2] != negations[:2]:
         raise Unsupported("negating half of an input is not emulated")
-    a, b = (_changed(_input(statement, 1 + slot, shape, name), negations[slot]) for slot, name in enumerate(names))
+    a, b = (with_signs(_input(statement, 1 + slot, shape, name), negations[slot]) for slot, name in enumerate(names))
     if scaled:
         a, b = (_scaled(read, _wmma_scales(statement, slot, "16" in scaled)) for slot, read in enumerate((a, b)))
-    c = _changed(_addend(statement, shape, TYPES[addend or result]), negations[2], absolutes[2])
+    c = with_signs(_addend(statement, shape, TYPES[addend or result]), negations[2], absolutes[2])
     return _multiply(statement, shape, TYPES[result], a, b, c)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from wavepass_emulator.instructions import operands
-from wavepass_emulator.instructions.addressing import Places, asks_for_coherence, locator, resource
+from wavepass_emulator.instructions.addressing import Places, asks_for_coherence, locator
 from wavepass_emulator.instructions.atomics import Atomic
+from wavepass_emulator.instructions.buffers import resource
 from wavepass_emulator.instructions.copies import direct_load, require_cluster
 from wavepass_emulator.instructions.statement import Run, Statement, bits
 from wavepass_emulator.instructions.table import semantics
@@ -51,6 +52,8 @@ def _store(statement: Statement, space: str, suffix: str) -> Run:
 @semantics(rf"{_SPACE}_atomic_(\w+)")
 def _atomic(statement: Statement, space: str, suffix: str) -> Run:
     atomic = Atomic.named(suffix)
+    if suffix == "add_f32" and statement.kernel.has("atomic-fadd-flushes-denormals"):
+        atomic = atomic.without_denormals()
     returns = statement.flag("sc0") or statement.flag("glc") or "RETURN" in (statement.word("th") or "")
     operand = Format(f"b{8 * atomic.size * atomic.sources}")
     if space == "buffer":
@@ -86,8 +89,11 @@ def _scalar_load(statement: Statement, is_buffer: str | None, suffix: str) -> Ru
 
     def run(wave: Wave) -> None:
         start = (offset(wave) * scale if is_register else signed(offset(wave), 32)) + constant
-        base, records, stride = buffer(wave) if buffer else (pointer(wave), start + size, 1)
-        inside = min(size, max(0, records * max(stride, 1) - start) // unit * unit)
+        base, end = pointer(wave), start + size
+        if buffer:
+            (found := buffer(wave)).require_plain()
+            base, end = found.base, found.records * max(found.stride, 1)
+        inside = min(size, max(0, end - start) // unit * unit)
         data = np.zeros((1, size), np.uint8)
         memory, address = wave.group.memory, signed(base + start, 64) // unit * unit
         if inside:
@@ -98,6 +104,9 @@ def _scalar_load(statement: Statement, is_buffer: str | None, suffix: str) -> Ru
         _land_scalars(wave, first, form.widened(data)[0])
         for word in np.flatnonzero(race.masks[0]) // 4 if race else ():
             wave.poison.mark(first + int(word), WORD, race and race.origin)
+        for number in range(inside // unit if memory.undefined else 0):
+            if poison := memory.poison_at(np.array([address + number * unit]), unit):
+                wave.poison.mark(first + number, form.widened(poison.masks)[0, 0], poison.origin)
 
     return run
 

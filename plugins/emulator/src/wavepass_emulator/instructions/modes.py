@@ -11,6 +11,15 @@ from wavepass_emulator.machine.wave import Wave
 
 _REGISTER_NAMES = {1: "MODE", 4: "HW_ID", 20: "XCC_ID", 23: "HW_ID1", 24: "HW_ID2", 26: "SCHED_MODE", 28: "IB_STS2"}
 _SETTABLE = {"MODE": "mode", "SCHED_MODE": "schedule_mode"}
+# Other chips lack these, or give their numbers to other registers.
+_FEATURES = {
+    "HW_ID": "mai-insts",
+    "XCC_ID": "gfx940-insts",
+    "HW_ID1": "gfx11-insts",
+    "HW_ID2": "gfx11-insts",
+    "SCHED_MODE": "gfx12-insts",
+    "IB_STS2": "cluster-barrier",
+}
 _SIMDS, _DIES = 4, 8
 # Workgroups go round the dies, and each runs alone on its die's first compute unit.
 _READABLE: dict[str, Callable[[Wave], int]] = {
@@ -47,6 +56,10 @@ def _hardware_field(statement: Statement, index: int) -> tuple[str, int, int]:
     return name, first, width
 
 
+def _exists(statement: Statement, name: str) -> bool:
+    return name not in _FEATURES or statement.kernel.has(_FEATURES[name])
+
+
 def _setting(attribute: str, first: int, width: int, read: Callable[[Wave], int]) -> Run:
     field = bits(first, width)
     return lambda wave: setattr(wave, attribute, getattr(wave, attribute) & ~field | read(wave) << first & field)
@@ -55,7 +68,7 @@ def _setting(attribute: str, first: int, width: int, read: Callable[[Wave], int]
 @semantics(r"s_setreg(?:_imm32)?_b32")
 def _set_register(statement: Statement) -> Run:
     name, first, width = _hardware_field(statement, 0)
-    if name not in _SETTABLE:
+    if name not in _SETTABLE or not _exists(statement, name):
         raise Unsupported("that hardware register is not emulated")
     read = operands.scalar(statement, 1)
     set_field = _setting(_SETTABLE[name], first, width, read)
@@ -78,7 +91,7 @@ def _set_mode(statement: Statement, kind: str) -> Run:
 @semantics(r"s_getreg_b32")
 def _get_register(statement: Statement) -> Run:
     write, (name, first, width) = operands.scalar_result(statement, 0), _hardware_field(statement, 1)
-    if (read := _READABLE.get(name)) is None:
+    if (read := _READABLE.get(name)) is None or not _exists(statement, name):
         raise Unsupported("that hardware register is not emulated")
     return lambda wave: write(wave, read(wave) >> first & bits(0, width))
 

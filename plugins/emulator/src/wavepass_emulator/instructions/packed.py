@@ -7,7 +7,7 @@ from wavepass_emulator.instructions import operands
 from wavepass_emulator.instructions.conversions import pair
 from wavepass_emulator.instructions.dpp import shuffle_of
 from wavepass_emulator.instructions.floats import fma
-from wavepass_emulator.instructions.lanewise import ENTRIES, saturating
+from wavepass_emulator.instructions.lanewise import ENTRIES, same, saturating
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.numbers import TYPES, UNSIGNED, Array, Type
@@ -42,10 +42,15 @@ def _twice(statement: Statement, name: str) -> Run:
 
 @semantics(r"v_dot2(c|acc)?_(f32|b?f16)_(b?f16)")
 def _dot(statement: Statement, accumulates: str | None, result: str, source: str) -> Run:
+    is_disputed = statement.kernel.has("gfx11-insts") and (accumulates or (result, source) != ("f32", "f16"))
+    if is_disputed and any(not each.registers and each.value is None for each in statement.operands[1:3]):
+        raise Unsupported("which halves an inline float fills here is not emulated")
     a, b = (_both(statement, 1 + slot, TYPES[source], slot) for slot in (0, 1))
     c = operands.source(statement, 0 if accumulates else 3, TYPES[result], 2)
     sign, write = 1 - 2 * statement.numbers("neg_lo", 3)[2], operands.result(statement, 0, TYPES[result], 3)
-    return lambda wave: write(wave, (a(wave) * b(wave)).sum(axis=0) + sign * c(wave))
+    flushes = statement.kernel.has("dot-flushes-denormals")
+    narrow, wide = (TYPES[name].flushed if flushes else same for name in (source, result))
+    return lambda wave: write(wave, wide((narrow(a(wave)) * narrow(b(wave))).sum(axis=0) + sign * wide(c(wave))))
 
 
 @semantics(r"v_(?:fma|mad)_mix(lo|hi)?_(f32|b?f16)(_bf16)?")
@@ -96,5 +101,7 @@ def _constant_pair(statement: Statement, index: int, kind: Type) -> operands.Rea
     value = operands.constant(statement, index, kind if is_float_text and kind.is_float else TYPES["b32"]) & WORD
     if is_float_text and kind is TYPES["bf16"] and statement.kernel.has("bf16-constants-high"):
         value <<= 16
+    if is_float_text and statement.name == "v_pk_fmac_f16" and statement.kernel.has("gfx11-insts"):
+        value |= value << 16
     everywhere: Array = np.full(statement.lanes, value, UNSIGNED[2 * kind.bits])
     return lambda wave: everywhere

@@ -97,7 +97,7 @@ def _with_exec(statement: Statement, function: Function, bits: int, saves: bool)
         old = wave.exec
         new = function(read(wave), old) % (1 << bits)
         write(wave, old if saves else new)
-        wave.s[EXEC : EXEC + 2], wave.scc = (new & WORD, new >> 32), int(new != 0)
+        wave.s[EXEC : EXEC + bits // 32], wave.scc = (new & WORD, new >> 32)[: bits // 32], int(new != 0)
 
     return run
 

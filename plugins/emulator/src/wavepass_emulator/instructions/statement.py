@@ -14,12 +14,15 @@ from wavepass.targets import opcode_of
 from wavepass_emulator.errors import Fault, Unsupported
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.machine.numbers import TYPES, Type
-from wavepass_emulator.machine.registers import FIRST_VGPR, SCALARS, VCC
+from wavepass_emulator.machine.registers import FIRST_VGPR, SCALARS
 from wavepass_emulator.machine.wave import Wave
 
 Run = Callable[[Wave], None]
 
 _NEXT_MODIFIER = re.compile(r"(?<=[\w)\]|])\s+(?=[A-Za-z_])")
+_FLAT_SCRATCH = ("flat_scratch_lo", "flat_scratch_hi")
+_UNDECODED = {"flat_scratch": _FLAT_SCRATCH, **{name: (name,) for name in _FLAT_SCRATCH}}
+"""Registers that the core does not follow."""
 _HINTS = {"nv", "nt", "sc0", "sc1", "glc", "slc", "dlc", "scope", "th", "matrix_a_reuse", "matrix_b_reuse"}
 
 
@@ -121,6 +124,11 @@ class Statement:
         self._used.add(index)
         return self.operands[index]
 
+    def require(self, *features: str) -> None:
+        """The instruction exists only on chips that have one of these."""
+        if not any(map(self.kernel.has, features)):
+            raise Unsupported(f"unknown instruction on {self.kernel.target.name}")
+
     def supply_vcc(self, index: int) -> None:
         """Put in the lane mask that a short encoding may leave out."""
         self.operands.insert(index, Operand("vcc", ("vcc_lo", "vcc_hi")[: self.lanes // 32]))
@@ -149,7 +157,9 @@ class Statement:
         if len(operand.registers) != count or operand.registers[0] not in SCALARS:
             raise Unsupported(f"'{operand.text}' is not {count} scalar register{'s' * (count > 1)}")
         first = SCALARS[operand.registers[0]]
-        if first < VCC and first + count > self.kernel.sgprs:
+        if operand.registers[0] in _FLAT_SCRATCH and not self.kernel.has("private-segment-buffer"):
+            raise Unsupported(f"flat_scratch is not emulated on {self.kernel.target.name}")
+        if operand.registers[0].startswith("s") and first + count > self.kernel.sgprs:
             raise Fault(f"{operand.registers[-1]} is outside the {self.kernel.sgprs} SGPRs that the descriptor gives")
         self.note(use, first, count)
         return first
@@ -215,4 +225,4 @@ def _split(text: str, registers: tuple[str, ...], value: int | None) -> tuple[Op
         match = re.fullmatch(pattern, head) if value is None else None
         head = (match[1] or match[2]).strip() if match else head
         found.append(bool(match))
-    return Operand(head, registers, value, *found), modifiers
+    return Operand(head, registers or _UNDECODED.get(head, ()), value, *found), modifiers

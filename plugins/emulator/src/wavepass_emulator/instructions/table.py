@@ -48,6 +48,8 @@ def _look_up(name: str) -> tuple[Builder, tuple[str | None, ...]]:
 
 def _dual(first: Statement, second: Statement) -> Run:
     """Both halves read before either writes."""
+    if first.lanes != 32:
+        raise Unsupported("dual issue needs a wave of 32 lanes")
     first.partner = None
     run_first, run_second = build(first), build(second)
     rows = [row for row in range(first.writes.bit_length() - FIRST_VGPR) if first.writes >> FIRST_VGPR + row & 1]

@@ -54,9 +54,8 @@ class Format:
         count = self.registers * parts
         row, transpose = statement.vgpr(index, count, "loads"), self._transposition(statement)
         registers = bits(FIRST_VGPR + row, count)
-
-        # With ECC, a load into half a register clears the other half.
-        kept = np.uint32(0xFFFF << 16 * (not self.is_high) if self.is_half and not statement.kernel.has_ecc else 0)
+        keeps_half = self.is_half and statement.kernel.loads_keep_other_half
+        kept = np.uint32(0xFFFF << 16 * (not self.is_high) if keeps_half else 0)
 
         def put(wave: Wave, rows: Array, data: Array) -> None:
             if len(data) == wave.lanes and not kept:

@@ -1,6 +1,7 @@
 """Waits for memory accesses, and for registers."""
 
 from wavepass.asm import wait_counts, waits_of
+from wavepass_emulator.errors import Unsupported
 from wavepass_emulator.instructions.statement import Run, Statement
 from wavepass_emulator.instructions.table import semantics
 from wavepass_emulator.machine.counters import Queue, queues_of
@@ -11,10 +12,14 @@ from wavepass_emulator.machine.wave import Wave
 _REGISTER_COUNTERS = {"va_vdst": (ALU_PIPES, 15), "vm_vsrc": (MEMORY_PIPES, 7)}
 
 
-@semantics(r"s_waitcnt|s_wait_(?:idle|(?:(?:load|store|ds|km|async|tensor)cnt_?)+)")
+@semantics(r"s_waitcnt(?:_(?:vm|vs|lgkm)cnt)?|s_wait_(?:idle|(?:(?:load|store|ds|km|async|tensor)cnt_?)+)")
 def _wait(statement: Statement) -> Run:
     statement.ignore_operands()
+    if any(operand.registers for operand in statement.operands):
+        raise Unsupported("a count in a register is not emulated")
     counters = statement.kernel.target.counters
+    if statement.name == "s_waitcnt" and not counters.fields:
+        raise Unsupported(f"{statement.kernel.target.name} has a wait for each counter instead")
     waits = waits_of(statement.instruction, counters)
     counts = [(queue, count) for counter, count in waits for queue in queues_of(counter, counters)]
 

@@ -11,7 +11,7 @@ import numpy as np
 from wavepass import UsageError
 from wavepass_emulator.errors import Fault
 from wavepass_emulator.machine.numbers import POISON, Array, spans
-from wavepass_emulator.machine.poison import Poison, Shadow
+from wavepass_emulator.machine.poison import Poison, Shadow, poison_of
 from wavepass_emulator.machine.races import Races
 
 if TYPE_CHECKING:
@@ -22,6 +22,9 @@ REGION_BITS, _FIRST_REGION = 38, 16
 CODE = 1 << REGION_BITS
 PRIVATE_APERTURE, SHARED_APERTURE = 1 << 58, 1 << 59
 """Where flat addresses reach scratch and the LDS."""
+ARGUMENTS = "the kernel's arguments"
+SCRATCH_BASE = 4 << REGION_BITS
+"""Where a workgroup's scratch starts, for a kernel that has to find its own."""
 
 
 def poisoned(size: int) -> Array:
@@ -43,6 +46,8 @@ class Memory:
         self.symbols: dict[str, int] = {}
         """The addresses of the file's variables."""
         self.races = Races()
+        self.undefined: dict[range, str] = {}
+        """The addresses that hold poison, which only arguments that were left out do, and where it came from."""
         self._regions: dict[int, _Region] = {}
         self._originals: dict[_Region, Array] = {}
         """What the regions that have been written held at the start."""
@@ -93,6 +98,15 @@ class Memory:
         if region and offset < len(region.data) < offset + size <= -(-len(region.data) // 16) * 16:
             return np.concatenate([region.data[offset:], poisoned(size)])[None, :size]
         return self.read(wave, np.array([address]), size)
+
+    def poison_at(self, addresses: Array, size: int) -> Poison | None:
+        if not self.undefined or not (addresses >> REGION_BITS == self.addresses[ARGUMENTS] >> REGION_BITS).any():
+            return None
+        where = spans(addresses, size)
+        hits = {origin: (span.start <= where) & (where < span.stop) for span, origin in self.undefined.items()}
+        origins = [origin for origin, hit in hits.items() if hit.any()]
+        masks = np.any(list(hits.values()), axis=0).astype(np.uint8) * np.uint8(0xFF)
+        return poison_of(masks, " or ".join(origins))
 
     @contextmanager
     def atomically(self, wave: "Wave", addresses: Array, operands: Array) -> Iterator[None]:

@@ -57,6 +57,11 @@ class Wave:
         return (self.s[EXEC] | self.s[EXEC + 1] << 32) & self._full
 
     @property
+    def scratch_offset(self) -> int:
+        """Where its scratch starts in its workgroup's."""
+        return self.index * self.lanes * self.scratch.size
+
+    @property
     def active(self) -> Array:
         return lanes_of(self.exec, self.lanes)
 

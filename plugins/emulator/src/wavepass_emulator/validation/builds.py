@@ -42,7 +42,7 @@ class Runnable:
         declared = kernel.function.kernel
         self._cluster = declared.cluster_dims or facts.get("cluster_dims") or (1, 1, 1)
         threads = declared.workgroup_dims or declared.workgroup_size or _USUAL_THREADS
-        lds_bytes = facts.get("lds_bytes") or kernel.target.lds_bytes
+        lds_bytes = facts.get("lds_bytes") or kernel.most_lds_bytes
         self._shape = shape_of(kernel, self._cluster, threads, self._cluster, lds_bytes)
 
     def start(self, inputs: Inputs, memory: BoundlessMemory) -> list[Wave]:
