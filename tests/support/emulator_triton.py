@@ -201,6 +201,8 @@ def matmul(chip, rng, name, m, step):
     a, b = sample(rng, dtype, m, k), sample(rng, dtype, k, 64)
     c = np.zeros((m, 64), {"int8": np.int32, "float64": np.float64}.get(name, np.float32))
     run(chip, matmul_kernel, 1, a, b, c, k, M=m, N=64, BK=step)
+    if (chip, name) == ("gfx90a", "float16"):  # its MFMA flushes denormals
+        a, b = (each * (abs(each) >= np.finfo(dtype).smallest_normal) for each in (a, b))
     assert_close(c, a.astype(np.float64) @ b.astype(np.float64), 16)
 
 
