@@ -12,7 +12,7 @@ from wavepass.targets import Occupancy, Target
 from wavepass_wmma_sched.search.plans import merit
 
 _TRIPS, _LONE_TRIPS = (3, 6), (2, 4)  # to warm up and to measure; a lone wave settles sooner
-_LONG_TRIP = 400  # instructions; queues drain within so long a trip, so it settles sooner
+_LONG_TRIP = 400  # instructions; queues drain within so long a trip, if no branch can skip a part of it
 _FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
 _AT_FLOOR = 1.03  # a gain of under 3% is not worth a build
 _FEW_WAVES = 4  # tiles that leave room for more waves are small, so a launch has many of them
@@ -113,7 +113,8 @@ class BuildReader:
 
 
 def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> LoopFigures:
-    trips, lone_trips = (_TRIPS, _LONE_TRIPS) if len(trip.instructions) < _LONG_TRIP else (_LONE_TRIPS, (1, 2))
+    settles_soon = len(trip.instructions) >= _LONG_TRIP and len(trip.loop.blocks) == 1
+    trips, lone_trips = (_LONE_TRIPS, (1, 2)) if settles_soon else (_TRIPS, _LONE_TRIPS)
     run = trip.run(occupancy, trips=trips)
     lone = trip.run(trips=lone_trips) if occupancy.waves > 1 else run
     spills = profile.spills_in(trip)[asm.Spill.MEMORY]
