@@ -26,7 +26,8 @@ YARDSTICK_RACES = {"serving": "", "cdna": "gfx9", "library": "", "triton": "gfx1
 DEFAULT_RACES = [*YARDSTICK_RACES, "others", "unseen", "mir-corpus", "mir-holdout"]
 FAR_FROM_FLOOR, AT_FLOOR = 1.2, 1.03
 ROW = re.compile(
-    r"(?P<name>\S+) +ratio (?P<ratio>\S+) stock (?P<stock>\S+) lone (?P<lone>\S+) busy \S+ over \S+ time (?P<time>\S+).*"
+    r"(?P<name>\S+) +ratio (?P<ratio>\S+) stock (?P<stock>\S+) lone (?P<lone>\S+) busy \S+ over \S+ "
+    r"time (?P<time>\S+).*"
     r"\| (?P<cycles>\d+) vs (?P<best>\d+) \((?P<peer>\S+)\).* waves (?P<waves>\d+ vs \d+);(?P<notes>.*)"
 )
 
