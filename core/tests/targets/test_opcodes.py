@@ -5,7 +5,7 @@ from judges import corpus, execute, reference
 from llvm_opcodes import descriptions
 
 import wavepass
-from wavepass import mir
+from wavepass import asm, mir
 from wavepass.targets import TARGETS, Counter, Flow, Ordering, Unit, opcode_of, opcode_of_mir
 from wavepass.testing import require_tool
 
@@ -81,6 +81,7 @@ def test_a_packed_wait_means_what_its_names_do(cpu):
     source = "".join(f"s_waitcnt {text}\n" for text in texts)
     done = execute(require_tool("llvm-mc-22"), "-triple=amdgcn", f"-mcpu={cpu}", "-show-encoding", stdin=source)
     values = [int(high + low, 16) for low, high in re.findall(r"\[0x(..),0x(..),", done.stdout)]
-    for text, value in zip(texts, values, strict=True):
-        assert counters.waits("s_waitcnt", value) == counters.waits("s_waitcnt", None, text) != []
+    waits = next(wavepass.parse(f"k:\n{source}", "asm").functions).blocks[0].instructions
+    for wait, value in zip(waits, values, strict=True):
+        assert counters.waits("s_waitcnt", value) == asm.waits_of(wait, counters) != []
     assert counters.of(Unit.LDS) is counters.of(Unit.SCALAR_MEMORY) is Counter.LGKM

@@ -78,7 +78,7 @@ def test_a_released_hook_log_leads_with_what_was_kept_and_why(summary):
         "  toolchain: kept stock's code; dropped mine",
         "    not kept: 640 modelled cycles, 1.25x faster than stock's 400 for the same matrix work;"
         " 256 VGPRs against 200; 48 bytes of scratch against 0",
-        "    spills: The pipeline's kernel uses more scratch memory. Lower `vgpr-budget`, or unroll less.",
+        '    spills: The pass says only "spills". Look the code up in its documentation.',
         "  mine: fused a, b",
         "  mine: scheduled bb.1",
     ]
@@ -175,7 +175,7 @@ def test_a_log_saved_on_windows(log, tmp_path):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ('{"event": "cut sho', "this line is not JSON"),
+        ("Traceback (most recent call last):", "this line is not JSON"),
         pytest.param("[" * 100_000, "this line is not JSON", id="deep"),
         ("[1]", "this is no wavepass event"),
         ('{"schema": 2}', "the log has schema 2, and this wavepass reads up to 1"),
