@@ -29,10 +29,11 @@ def optimise(path, text, pipeline=None):
     return result.exit_status
 
 
-@pytest.mark.parametrize("suffix", SMALL)
-def test_mutated_small_kernels(tmp_path, suffix):
+# Each MIR file that survives is built and run, so fewer are tried.
+@pytest.mark.parametrize(("suffix", "count"), [(".ll", 120), (".mir", 40), (".s", 120)])
+def test_mutated_small_kernels(tmp_path, suffix, count):
     path = tmp_path / f"kernel{suffix}"
-    statuses = {optimise(path, mutate(SMALL[suffix], random.Random(seed))) for seed in range(120)}
+    statuses = {optimise(path, mutate(SMALL[suffix], random.Random(seed))) for seed in range(count)}
     assert statuses == {0, 1}
 
 

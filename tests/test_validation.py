@@ -233,8 +233,8 @@ def test_a_slip_of_each_kind_in_a_schedule_is_caught(tmp_path):
     ir, _ = scheduled(kernel, tmp_path, "ll")
     stock, source = wavepass.parse(kernel.stock, "asm"), wavepass.load(kernel.ir)
     for kind, found in slips.slips(ir).items():
-        # The last of the drain's is on the way from the loop, and the first on the way that skips it.
-        for slip in (found[0], found[-1]) if kind == "drain" else [random.Random(0).choice(found)]:
+        # The drain's last two are on the way that skips the loop, and on the way from it.
+        for slip in found[-2:] if kind == "drain" else [random.Random(0).choice(found)]:
             (tmp_path / "slip.ll").write_text(slips.planted(ir, slip))
             assert main(["compile", str(tmp_path / "slip.ll"), *kernel.options, "-o", str(tmp_path / "slip.s")]) == 0
             changed = wavepass.load(tmp_path / "slip.s")

@@ -23,7 +23,7 @@ from wavepass_emulator.execution.program import Effect, Program, Step
 from wavepass_emulator.execution.startup import Startup
 from wavepass_emulator.kernel import Kernel
 from wavepass_emulator.launching import MAX_STEPS
-from wavepass_emulator.machine.memory import arrays_among
+from wavepass_emulator.machine.memory import ARGUMENTS, arrays_among
 from wavepass_emulator.machine.numbers import Array
 from wavepass_emulator.machine.wave import Wave
 
@@ -60,7 +60,7 @@ class Host:
         self._ids = itertools.count(1)
         if (offset := buffer_offset(kernel)) is not None:
             waves = math.ceil(math.prod(shape.threads) / kernel.lanes) * math.prod(shape.cluster)
-            segment = segment[:offset] + struct.pack("<Q", self._place_buffer(waves)) + segment[offset + 8 :]
+            self.memory.relocate(self.memory.place(ARGUMENTS, segment) + offset, self._place_buffer(waves))
         self.startup = Startup(kernel, shape, self.memory, segment)
 
     def _place_buffer(self, waves: int) -> int:
