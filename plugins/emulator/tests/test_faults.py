@@ -12,6 +12,7 @@ from emulator_asm import run
 
 import wavepass
 from wavepass.cli import main
+from wavepass.testing import require_tool
 from wavepass_emulator import ExecutionError, launch, launching
 
 FAULTS = judges.reference("faults/emulator")
@@ -34,7 +35,7 @@ def test_global_variables(cpu, kind, tmp_path):
     built, source = tmp_path / f"k.{'s' if kind == 'asm' else 'o'}", Path(__file__).with_name("variables.ll")
     judges.llvm("llc", f"-mcpu={cpu}", f"-filetype={kind}", source, "-o", built)
     if kind == "obj":
-        judges.llvm("ld.lld", "-shared", built, "-o", built := tmp_path / "k.co")
+        judges.succeed(require_tool("ld.lld-22", "ld.lld"), "-shared", built, "-o", built := tmp_path / "k.co")
     out = np.zeros(32, np.int32)
     launch(built, args=[out])
     assert (out == 5 + np.arange(32) % 4 + 1 + 100 + 496).all()
