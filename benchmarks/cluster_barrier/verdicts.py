@@ -1,4 +1,4 @@
-"""`ClusterBarrierPairing` against every interleaving of the waves: `cluster_verdicts.py [PROTOCOLS] [GEMMS]`.
+"""`ClusterBarrierPairing` against every interleaving of the waves: `verdicts.py [PROTOCOLS] [GEMMS]`.
 
 Each generated kernel is right by construction, and is then mutated twice. The exit status is 1 if one that the model
 finds a fault in is proven, or one without a fault is called broken.

@@ -1,4 +1,4 @@
-"""Every stock kernel of the corpora against NumPy, at 1, 2 and 5 trips: `emulator_corpus.py [PATTERN]`.
+"""Every stock kernel of the corpora against NumPy, at 1, 2 and 5 trips: `corpus.py [PATTERN]`.
 
 The run at 2 trips has a grid of several workgroups. AMD's schedule of a kernel must give the bits that stock gives.
 """

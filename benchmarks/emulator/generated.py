@@ -1,4 +1,4 @@
-"""Whether generated kernels give stock's bits through the Triton hook: `emulator_generated.py [--random N] [SET...]`.
+"""Whether generated kernels give stock's bits through the Triton hook: `generated.py [--random N] [SET...]`.
 
 The sets are those of `kernels.py`. `--random` adds seeded kernels of any kind, chip, tile, warp count and depth. Each
 runs at 0, 1, 2 and 5 trips. The exit status is 1 if a bit differs.

@@ -1,4 +1,4 @@
-"""Kernels in C, Triton and Gluon of the kinds that the corpora lack, against NumPy: `emulator_kinds.py [PATTERN]`."""
+"""Kernels in C, Triton and Gluon of the kinds that the corpora lack, against NumPy: `kinds.py [PATTERN]`."""
 
 import itertools
 import re

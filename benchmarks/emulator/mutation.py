@@ -1,4 +1,4 @@
-"""Remove or weaken each wait and barrier of each GEMM's main loop in turn: `emulator_mutation.py [PATTERN]`.
+"""Remove or weaken each wait and barrier of each GEMM's main loop in turn: `mutation.py [PATTERN]`.
 
 A mutant that still gives stock's bits must be one that the kernel does not need. `wavepass check`, which shares no
 logic with the emulator, is the judge of that: a survivor in which it finds an error is a miss.

@@ -1,4 +1,4 @@
-"""The checks on the code objects that AMD's aiter library ships: `hazard_aiter.py [--count N] [--list]`.
+"""The checks on the code objects that AMD's aiter library ships: `aiter.py [--count N] [--list]`.
 
 The objects are a seeded sample of those for gfx942 and gfx950, with no folder left out. The exit status is 1 if one
 cannot be read, or if fewer than 97% give no error.

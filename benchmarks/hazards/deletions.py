@@ -1,4 +1,4 @@
-"""Delete or weaken each wait and nop that LLVM inserted: `hazard_deletions.py [--sample N] [--seeds N] [--list]`.
+"""Delete or weaken each wait and nop that LLVM inserted: `deletions.py [--sample N] [--seeds N] [--list]`.
 
 The kernels are the corpus as Triton built it, the same as LLVM 22 builds it, and generated ones. A change that is not
 reported is set aside if LLVM 22 does not undo it either, or if the text or a separate model shows that it guards no

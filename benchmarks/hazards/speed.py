@@ -1,4 +1,4 @@
-"""What the checks cost: `hazard_speed.py`.
+"""What the checks cost: `speed.py`.
 
 First, reading and checking each corpus kernel, against Triton's code generator on its IR. Then kernels of ten times the
 lines or the branches, sound and faulty. Time is CPU time, the least of three tries, and memory is Python's peak. The
