@@ -14,12 +14,13 @@ from wavepass.asm.operands import Operand
 from wavepass.asm.padding import is_padding
 from wavepass.asm.paths import Path, matrix_instructions
 from wavepass.asm.profile import Profile, pair_loops, profile_of
-from wavepass.asm.spills import Spill, Spills
+from wavepass.asm.spills import USUAL_TRIPS, Spill, Spills, needs_more_scratch
 from wavepass.asm.symbols import Symbols
 from wavepass.asm.verifier import verify
 from wavepass.targets import Flow
 
 __all__ = [
+    "USUAL_TRIPS",
     "Block",
     "Encoding",
     "Estimate",
@@ -53,6 +54,7 @@ __all__ = [
     "masked_instructions",
     "matrix_instructions",
     "move",
+    "needs_more_scratch",
     "occupancy",
     "pair_loops",
     "profile_of",

@@ -13,7 +13,7 @@ import attrs
 from wavepass.asm.cycles import Role, Trip, occupancy
 from wavepass.asm.nodes import Block, Function, Instruction
 from wavepass.asm.paths import Path, matrix_instructions
-from wavepass.asm.spills import Spill, Spills
+from wavepass.asm.spills import USUAL_TRIPS, Spill, Spills
 from wavepass.ir import ControlFlow, Loop, Loops
 from wavepass.machine import Operation
 from wavepass.targets import Occupancy, Target
@@ -112,7 +112,7 @@ class Profile:
     def spills_in(self, trip: Trip) -> Counter[Spill]:
         return Counter(filter(None, map(self.spills.kind, trip.instructions)))
 
-    def scratch_accesses(self, trips: int) -> int:
+    def scratch_accesses(self, trips: int = USUAL_TRIPS) -> int:
         """In a run of the kernel in which each loop makes so many trips."""
         total = 0
         for block in self.function.blocks:

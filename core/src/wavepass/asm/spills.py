@@ -3,11 +3,29 @@
 import enum
 import re
 from functools import cached_property
+from typing import Protocol
 
 from wavepass.asm.nodes import Function, Instruction
 
 _FIXED_SCRATCH = re.compile(r"scratch_(load|store)_(dword|b32|b64|b96|b128)")
 _COMMENT = re.compile(r";.*\b(Spill|Reload)\b")
+
+USUAL_TRIPS = 16
+"""How often a loop is taken to run, each time that it is entered."""
+
+
+class UsesScratch(Protocol):
+    @property
+    def scratch_bytes(self) -> int: ...
+
+    @property
+    def scratch_accesses(self) -> int:
+        """As `Profile.scratch_accesses` counts them."""
+
+
+def needs_more_scratch(build: UsesScratch, other: UsesScratch) -> bool:
+    """Spills count by how often they run, so more bytes are a fair price for fewer accesses."""
+    return build.scratch_bytes > other.scratch_bytes and build.scratch_accesses >= other.scratch_accesses
 
 
 class Spill(enum.Enum):

@@ -8,11 +8,12 @@ from wavepass.machine.effects import Effects, Lanes, words_of
 from wavepass.machine.links import producers
 from wavepass.machine.liveness import Liveness
 from wavepass.machine.operation import Cause, Operation, operation_of
-from wavepass.machine.simd import TRIPS, Residents, floor_of, simulate, simulate_groups
+from wavepass.machine.simd import FEW_TRIPS, TRIPS, Residents, floor_of, simulate, simulate_groups
 from wavepass.machine.stalls import Issue, Run, Stall
 from wavepass.machine.wave import Wave
 
 __all__ = [
+    "FEW_TRIPS",
     "TRIPS",
     "BackEnd",
     "Cause",

@@ -16,6 +16,8 @@ from wavepass.targets import Timing, Unit
 
 TRIPS = (4, 12)
 """To warm up, and to measure. Where a queue is the limit, trips alternate with a period of two or three."""
+FEW_TRIPS = (3, 6)
+"""The same for a choice between builds, for which the user is waiting."""
 
 _MATRIX, _LDS, _SCALAR_MEMORY = Unit.MATRIX, Unit.LDS, Unit.SCALAR_MEMORY
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 _VCC_HALF = re.compile(r"(implicit(?:-def)?(?: (?:killed|dead|undef))* \$vcc)_lo\b")
 _SCHEDULING_DAG = re.compile(r"^---\n=+ SCHEDULING DAG", re.MULTILINE)
 _FUSIBLE = re.compile(r'^([ \t]*(?:%(?:"[^"\n]*"|\S+)[ \t]*=[ \t]*)?f(?:add|sub|mul))(?=[ \t])', re.MULTILINE)
+_OWN_FEATURES = re.compile(r'^[^;\n]*"target-features"="[^"]*', re.MULTILINE)
 _DENORMALS = re.compile(r'"denormal-fp-math(-f32)?"="([a-z-]+)(?:,([a-z-]+))?"')
 
 
@@ -65,3 +66,8 @@ def with_target_id_flags(ir: str, settings: Sequence[str]) -> str:
     # A second list of that name adds to the first.
     lines = [f"!llvm.module.flags = !{{{', '.join(nodes)}}}", *(f"{name} = {node}" for name, node in nodes.items())]
     return ir + "".join(f"{line}\n" for line in lines)
+
+
+def with_features(ir: str, features: str) -> str:
+    """A function's own features hide the compiler's. llc adds its own to them, and Triton's code generator does not."""
+    return _OWN_FEATURES.sub(lambda own: f"{own[0]},{features}", ir) if features else ir

@@ -34,7 +34,7 @@ class TritonCompiler(Compiler):
 
     def ir_to_asm(self, ir: str) -> str:
         try:
-            return as_text(self._run("ir_to_asm", "code generator", ir))
+            return as_text(self._run("ir_to_asm", "code generator", repairs.with_features(ir, self.machine.features)))
         except ToolError as error:
             if not (settings := self.machine.target_id_settings) or "module flag" not in error.message:
                 raise
@@ -45,7 +45,7 @@ class TritonCompiler(Compiler):
     def ir_to_mir(self, ir: str) -> str:
         if self._reads_mir_with_older_llvm():
             ir = repairs.as_tritons_code_generator_reads(ir, fp_fusion=self.machine.fp_fusion)
-        return as_text(self._run("ir_to_mir", "instruction selector", ir))
+        return as_text(self._run("ir_to_mir", "instruction selector", repairs.with_features(ir, self.machine.features)))
 
     def mir_to_asm(self, mir: str) -> str:
         is_older = self._reads_mir_with_older_llvm()

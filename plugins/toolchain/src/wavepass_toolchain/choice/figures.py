@@ -3,12 +3,8 @@
 import attrs
 
 from wavepass import asm
+from wavepass.machine import FEW_TRIPS
 from wavepass.targets import Occupancy, Target
-
-TRIPS = 16
-"""How often a loop is taken to run, each time that it is entered."""
-
-_WARM_UP_AND_MEASURED_TRIPS = (3, 6)  # half the usual, since the user is waiting
 
 
 @attrs.frozen
@@ -34,7 +30,7 @@ class Figures:
     scratch_bytes: int
     loops: int
     scratch_accesses: int
-    """In a run of the kernel in which each loop makes `TRIPS` trips."""
+    """In a run of the kernel in which each loop makes `asm.USUAL_TRIPS`."""
     resident_workgroups: int | None = None
     """None for a processor that wavepass does not know."""
     waves: int | None = None
@@ -51,7 +47,7 @@ class Figures:
 def measure(function: asm.Function, target: Target | None, lds_bytes: int, *, loops_only: bool = False) -> Figures:
     """With `loops_only`, a kernel that has no matrix loop is not timed."""
     kernel, profile = function.kernel, asm.profile_of(function, target, lds_bytes)
-    accesses = profile.scratch_accesses(TRIPS) if kernel.scratch_bytes else 0
+    accesses = profile.scratch_accesses() if kernel.scratch_bytes else 0
     figures = Figures(kernel.vgprs or 0, kernel.scratch_bytes or 0, len(profile.loops), accesses)
     if not (profile.target and (occupancy := profile.occupancy)):
         return figures
@@ -78,5 +74,5 @@ def measure(function: asm.Function, target: Target | None, lds_bytes: int, *, lo
 
 
 def _timed(trip: asm.Trip, occupancy: Occupancy) -> MatrixLoop:
-    loop, run = trip.loop, trip.run(occupancy, trips=_WARM_UP_AND_MEASURED_TRIPS)
+    loop, run = trip.loop, trip.run(occupancy, trips=FEW_TRIPS)
     return MatrixLoop(loop.header.name, loop.depth, max(trip.matrix_instructions, 1), round(run.cycles, 1), run.bound)

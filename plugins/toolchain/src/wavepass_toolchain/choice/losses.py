@@ -3,8 +3,8 @@
 from operator import attrgetter
 from typing import NamedTuple
 
-from wavepass.asm import pair_loops
-from wavepass_toolchain.choice.figures import TRIPS, Figures, MatrixLoop
+from wavepass.asm import USUAL_TRIPS, needs_more_scratch, pair_loops
+from wavepass_toolchain.choice.figures import Figures, MatrixLoop
 
 Losses = dict[str, str]
 
@@ -29,7 +29,7 @@ def times(ours: Figures, other: Figures, *, same_ir: bool) -> Times | None:
     if ours.cycles is None or other.cycles is None or ours.has_hot_loop != other.has_hot_loop:
         return None
     if pairs := paired_loops(ours, other):
-        weights = [theirs.matrix_instructions * TRIPS**theirs.depth for _, theirs in pairs]
+        weights = [theirs.matrix_instructions * USUAL_TRIPS**theirs.depth for _, theirs in pairs]
         mine, theirs = (
             sum(loop.pace * weight for loop, weight in zip(loops, weights, strict=True)) / sum(weights)
             for loops in zip(*pairs, strict=True)
@@ -50,11 +50,11 @@ def resource_losses(ours: Figures, stock: Figures) -> Losses:
     found = times(ours, stock, same_ir=False) if ours.has_hot_loop else None
     is_faster = found is not None and found.ours < found.theirs
     losses = {}
-    if ours.scratch_bytes > stock.scratch_bytes and ours.scratch_accesses >= stock.scratch_accesses:
+    if needs_more_scratch(ours, stock):
         losses["spills"] = f"spills more ({ours.scratch_bytes} bytes of scratch against {stock.scratch_bytes})"
     elif ours.scratch_accesses > stock.scratch_accesses and ours.loops == stock.loops and not is_faster:
-        counts = f"{ours.scratch_accesses} scratch accesses against {stock.scratch_accesses}, at {TRIPS} trips a loop"
-        losses["spills"] = f"spills more often ({counts})"
+        counts = f"{ours.scratch_accesses} scratch accesses against {stock.scratch_accesses}"
+        losses["spills"] = f"spills more often ({counts}, at {USUAL_TRIPS} trips a loop)"
     resident = ours.resident_workgroups or 0
     if resident < (stock.resident_workgroups or 0) and not (resident and is_faster):
         counts = f"{resident} resident workgroups against {stock.resident_workgroups}"

@@ -31,6 +31,8 @@ def check_blocks(old: Sequence[asm.Instruction], new: Blocks, boundary: Boundary
         after.run(each for block in (first, *rest[: trips - 1], *rest[1:]) for each in block)
         if after.conditions != before.conditions:
             raise IllegalScheduleError("the branch sees another value")
+        if after.priority != before.priority:
+            raise IllegalScheduleError("the wave's priority is another afterwards")
         if after.events != before.events:
             raise IllegalScheduleError("memory is accessed with other operands, or in another order")
         if not all(after.unfinished[event] <= before.unfinished[event] for event in after.events):
@@ -49,6 +51,7 @@ class _Machine:
     def __init__(self, boundary: Boundary) -> None:
         self.registers = Registers(boundary.constants)
         self.conditions: list[object] = []
+        self.priority = "0"
         self.events: set[int] = set()
         self.unfinished: dict[int, set[int]] = {}
         """At each event, the conflicting ones that are in flight."""
@@ -64,6 +67,8 @@ class _Machine:
         for instruction in code:
             if instruction.opcode == "s_waitcnt":
                 self._wait(instruction)
+            elif instruction.opcode == "s_setprio":
+                self.priority = instruction.arguments.strip()
             elif instruction.flow is not Flow.NEXT:
                 self.conditions.append([self.registers[name] for name in instruction.reads])
             elif instruction.opcode != "s_nop":

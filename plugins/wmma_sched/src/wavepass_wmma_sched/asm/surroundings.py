@@ -41,6 +41,8 @@ def is_followed(function: asm.Function) -> bool:
 class Surroundings:
     def __init__(self, profile: asm.Profile, timing: Timing) -> None:
         self.flow = flow = profile.flow
+        self.sets_priority = any(each.opcode == "s_setprio" for each in profile.function.instructions)
+        """If not, every wave's priority is 0 throughout."""
         self._masked = masked = asm.masked_instructions(flow)
         self.code: dict[asm.Block, Sequence[Statement]] = {}
         location = ""

@@ -9,11 +9,11 @@ import attrs
 
 import wavepass
 from wavepass import asm
+from wavepass.machine import FEW_TRIPS
 from wavepass.targets import Occupancy, Target, Unit
 from wavepass_wmma_sched.search.plans import merit
 
-_TRIPS, _LONE_TRIPS = (3, 6), (2, 4)  # to warm up and to measure; a lone wave settles sooner
-_USUAL_TRIPS = 16  # as the toolchain takes it, which would drop a build that spills more by that count
+_LONE_TRIPS = (2, 4)  # to warm up and to measure; a lone wave settles sooner than many
 _LONG_TRIP = 400  # instructions; queues drain within so long a trip, if no branch can skip a part of it
 _FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
 AT_FLOOR = 1.03  # a gain of under 3% is not worth a build
@@ -37,6 +37,8 @@ class LoopFigures:
     """Multiplications in a trip whose product is not rounded."""
     packed: int
     """Instructions in a trip that wait for the matrix pipe, and that LLVM could take apart."""
+    folded_copies: int
+    """Copies into LDS with an offset. It moves both addresses, so an addition just before each takes it off one."""
     shortest_cycles: float
     """When its branches skip all that they can."""
     is_starved: bool
@@ -61,7 +63,7 @@ class TrialBuild:
     scratch_bytes: int
     can_launch: bool
     scratch_accesses: int
-    """In a run of the kernel in which each loop makes `_USUAL_TRIPS`."""
+    """In a run of the kernel in which each loop makes `asm.USUAL_TRIPS`."""
 
     @property
     def merit(self) -> float:
@@ -87,8 +89,7 @@ class TrialBuild:
     def spills_more_than(self, other: "TrialBuild") -> bool:
         """Spills count by where they run: more outside the loops is a fair price for fewer inside."""
         ours, theirs = (sum(loop.spills for loop in build.loops) for build in (self, other))
-        is_larger = self.scratch_bytes > other.scratch_bytes
-        return (ours, is_larger) > (theirs, False) or (is_larger and self.scratch_accesses >= other.scratch_accesses)
+        return (ours, self.scratch_bytes) > (theirs, other.scratch_bytes) or asm.needs_more_scratch(self, other)
 
 
 @attrs.frozen
@@ -123,14 +124,14 @@ class BuildReader:
         trips = {index: trip for (_, index), (_, trip) in asm.pair_loops(sites, ours, itemgetter(0))}
         loops = [_figures(profile, trips[index], occupancy) for index in range(len(sites))]
         scratch_bytes = function.kernel.scratch_bytes or 0
-        accesses = profile.scratch_accesses(_USUAL_TRIPS) if scratch_bytes else 0
+        accesses = profile.scratch_accesses() if scratch_bytes else 0
         sizes = occupancy.waves, asm.vgprs_of(function), scratch_bytes
         return TrialBuild(loops, *sizes, occupancy.workgroups > 0, accesses)
 
 
 def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> LoopFigures:
     settles_soon = len(trip.instructions) >= _LONG_TRIP and len(trip.loop.blocks) == 1
-    trips, lone_trips = (_LONE_TRIPS, (1, 2)) if settles_soon else (_TRIPS, _LONE_TRIPS)
+    trips, lone_trips = (_LONE_TRIPS, (1, 2)) if settles_soon else (FEW_TRIPS, _LONE_TRIPS)
     run = trip.run(occupancy, trips=trips)
     lone = trip.run(trips=lone_trips) if occupancy.waves > 1 else run
     spills = profile.spills_in(trip)[asm.Spill.MEMORY]
@@ -139,9 +140,10 @@ def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> Loop
         op.excludes_matrix and "_pk_" in each.opcode
         for each, op in zip(trip.instructions, trip.operations, strict=True)
     )
+    folded = sum(each.unit is Unit.ASYNC and "offset" in each.modifiers for each in trip.instructions)
     short = profile.trip(trip.loop, asm.Path.SHORTEST)
     shortest = run if len(short.instructions) == len(trip.instructions) else short.run(occupancy, trips=trips)
-    counts = trip.matrix_instructions, spills, fused, packed
+    counts = trip.matrix_instructions, spills, fused, packed, folded
     is_starved = _round_trip(trip, occupancy) > _STARVED * occupancy.waves * run.floor
     return LoopFigures(run.cycles, lone.cycles, run.bound, run.floor, *counts, shortest.cycles, is_starved)
 

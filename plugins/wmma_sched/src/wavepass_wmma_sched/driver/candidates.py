@@ -66,6 +66,11 @@ class Candidate:
         """With these attributes too, unless it has its own."""
         return Candidate(self.plans, tuple({**attributes, **dict(self.attributes)}.items()))
 
+    def without(self, feature: str, own: Mapping[str, str]) -> "Candidate":
+        """With one of LLVM's target features turned off. `own` are the function's attributes."""
+        features = ",".join(filter(None, ({**own, **dict(self.attributes)}.get(FEATURES), f"-{feature}")))
+        return Candidate(self.plans, tuple({**dict(self.attributes), FEATURES: features}.items()))
+
     def name(self, site: int) -> str:
         """What a loop gets from it."""
         attributes = dict(self.attributes)

@@ -6,7 +6,7 @@ import attrs
 
 from wavepass_wmma_sched import CHANNEL
 from wavepass_wmma_sched.driver.builds import BuildReader, TrialBuild
-from wavepass_wmma_sched.driver.candidates import FEATURES, STRATEGY, WAVES, Candidate, CandidateEmitter
+from wavepass_wmma_sched.driver.candidates import STRATEGY, WAVES, Candidate, CandidateEmitter
 from wavepass_wmma_sched.driver.effort import Effort
 from wavepass_wmma_sched.driver.post_ra import best_revision
 from wavepass_wmma_sched.search.limits import OccupancyLimits
@@ -112,11 +112,26 @@ class Trials:
         for candidate in self._schedules(effort.further_schedules):
             yield candidate
             self._learn_from(candidate)
+        yield from self._second_chances()
         if any(site.reason == "author-schedule" for site in self.sites):
             return
         plain = self.untouched.over({})
         if not any(self.best.plans):
             yield from [plain] * is_prepared + [plain.over(self._other_waves)] * bool(self._other_waves)
+
+    def _second_chances(self) -> Iterator[Candidate]:
+        """The fastest schedule again, without what spoiled its build."""
+        builds = {each: build for each, build in self.builds.items() if build and any(each.plans)}
+        if not builds or self.stock is None:
+            return
+        fastest, build = min(builds.items(), key=lambda each: each[1].merit)
+        plans = list(filter(None, fastest.plans))
+        if len(plans) > 1 and build.spills_more_than(self.stock):
+            crowded = min(plans, key=lambda plan: plan.limit - plan.schedule.vgprs)
+            yield self._scheduled([None if plan is crowded else plan for plan in fastest.plans])
+        elif any(loop.folded_copies for loop in build.loops):
+            # LLVM folds offsets after the order is fixed, and then each copy waits for its addition to retire.
+            yield fastest.without("load-store-opt", self.emitter.function.attributes)
 
     def _peers(self, effort: Effort) -> Iterator[Candidate]:
         """What LLVM makes with other settings."""
@@ -125,7 +140,7 @@ class Trials:
             return
         if not self.best.revision and any(loop.packed for loop in self._best_build.loops):
             # A packed f32 instruction never runs beside an MFMA, and two single ones do.
-            yield self.best.over({FEATURES: ",".join(filter(None, (own.get(FEATURES), "-packed-fp32-ops")))})
+            yield self.best.without("packed-fp32-ops", own)
         unfit = () if _COEXEC_FEATURES & self.residency.target.features else ("coexec",)
         others = (each for each in _LLVM_STRATEGIES if each not in (own.get(STRATEGY, "max-occupancy"), *unfit))
         yield from (plain.over({STRATEGY: strategy}) for strategy in others)

@@ -8,7 +8,7 @@ import attrs
 from wavepass.targets import Timing
 from wavepass_wmma_sched.asm.graph import AsmGraph
 from wavepass_wmma_sched.asm.region import Region
-from wavepass_wmma_sched.asm.statements import Statement
+from wavepass_wmma_sched.asm.statements import Statement, new_statement
 from wavepass_wmma_sched.asm.surroundings import Boundary
 from wavepass_wmma_sched.asm.unpacking import unpacked
 from wavepass_wmma_sched.asm.wait_states import WaitStates
@@ -17,6 +17,7 @@ from wavepass_wmma_sched.emit.asm.waits import with_waits
 from wavepass_wmma_sched.schedule.asm.deadlines import deadlines
 from wavepass_wmma_sched.schedule.asm.forward import BlockOrder, forward_order
 from wavepass_wmma_sched.schedule.asm.pacing import BlockSettings, Pacing
+from wavepass_wmma_sched.schedule.asm.priorities import Urgency
 from wavepass_wmma_sched.schedule.pressure import LiveRanges
 from wavepass_wmma_sched.schedule.stages import StagedGraph, deferral
 
@@ -36,9 +37,15 @@ class Scheduled:
     order: BlockOrder
     names: dict[str, str]
     timing: Timing
+    urgency: Urgency | None = None
+    """With one, the wave raises its priority for a stretch of the block, and lowers it again."""
 
     def body(self) -> list[Statement]:
-        return self._with_waits(self.order.nodes)
+        code = self._with_waits(self.order.nodes)
+        if self.urgency and (stretch := self.urgency.stretch([each.operation for each in code])):
+            code.insert(stretch.stop, new_statement("s_setprio", "0", self.timing))
+            code.insert(stretch.start, new_statement("s_setprio", "1", self.timing))
+        return code
 
     def first_trip(self) -> list[Statement]:
         """For a rotated loop. It has no work to catch up on, and ends in the loop's own branch."""
