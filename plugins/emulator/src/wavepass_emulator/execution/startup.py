@@ -71,6 +71,11 @@ class Startup:
             cluster.barrier.waves += group.barrier.waves
         return cluster.barrier.waves
 
+    def first_wave(self, position: Triple) -> Wave:
+        """Of a cluster, and with no other to meet at a barrier."""
+        lds, cluster = Lds(self.shape.lds_bytes, self.waves_of_workgroup), Cluster(position, self.shape.cluster)
+        return self._wave(Workgroup(cluster, (0, 0, 0), self.memory, lds, self.memory.races.new_group()), 0)
+
     def _user_sgprs(self, segment: bytes) -> list[int]:
         field = self.kernel.field
         address = self.memory.place(ARGUMENTS, segment)

@@ -73,7 +73,7 @@ class Probe:
     def follow(self, inputs: Inputs, most_trips: int) -> Way:
         """It gives up when a loop passes `most_trips`, or at anything that the emulator refuses."""
         way, program = Way(), self._build.program
-        wave = self._build.startup(inputs, _Tally(inputs, way), UnwatchedRaces()).cluster(inputs.workgroup)[0]
+        wave = self._build.startup(inputs, _Tally(inputs, way), UnwatchedRaces()).first_wave(inputs.workgroup)
         wave.poison.clear_all()
         wave.pc, previous, trips = program.entry, -1, Counter[Loop]()
         while not wave.has_ended and way.steps < MAX_STEPS:

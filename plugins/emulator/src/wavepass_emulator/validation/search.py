@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 import attrs
 
@@ -43,9 +44,9 @@ class Search:
         best, previous = self._best(goals), None
         while best != previous:
             for move in range(len(list(self._neighbours(best)))):
-                if self._is_met(self._best(goals), goals) or len(self._ways) >= limit:
-                    return self._best(goals)
-                self.way(list(self._neighbours(self._best(goals)))[move])
+                if self._is_met(leader := self._best(goals), goals) or len(self._ways) >= limit:
+                    return leader
+                self.way(next(islice(self._neighbours(leader), move, None)))
             best, previous = self._best(goals), best
         return best
 
@@ -107,13 +108,13 @@ class Search:
             yield inputs.with_size(0, index)
 
     def _best(self, goals: Goals) -> Inputs:
-        def score(inputs: Inputs) -> tuple[float, ...]:
-            way = self._ways[inputs]
+        def score(probed: tuple[Inputs, Way]) -> tuple[float, ...]:
+            way = probed[1]
             progress = sum(len(loop.code) * min(way.trips[loop] / trips, 1) ** 0.5 for loop, trips in goals.items())
             # Of equals, the shorter is better, unless that is because most of its lanes are masked.
             return way.has_ended, way.stored > 0, round(progress), way.stored**0.5 / (way.steps + 1)
 
-        return max(self._ways, key=score)
+        return max(self._ways.items(), key=score)[0]
 
     def _is_met(self, inputs: Inputs, goals: Goals) -> bool:
         way = self.way(inputs)

@@ -3,6 +3,7 @@
 import enum
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import attrs
 
@@ -119,6 +120,12 @@ def statement_of(instruction: asm.Instruction, operation: Operation, *, is_maske
 def new_statement(mnemonic: str, arguments: str, timing: Timing, *, is_masked: bool = False) -> Statement:
     instruction = asm.Instruction("", opcode=opcode_of(mnemonic), arguments=arguments, mnemonic=mnemonic)
     return statement_of(instruction, asm.lower(instruction, timing), is_masked=is_masked)
+
+
+@lru_cache(maxsize=1 << 10)
+def control_statement(mnemonic: str, arguments: str, timing: Timing) -> Statement:
+    """A wait, a nop or a priority. Equal ones are one object, which must not be changed."""
+    return new_statement(mnemonic, arguments, timing)
 
 
 def keeps_result(instruction: asm.Instruction) -> bool:

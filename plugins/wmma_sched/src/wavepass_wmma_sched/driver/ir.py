@@ -52,7 +52,7 @@ def schedule_function(function: llvm.Function, context: Context, options: WmmaSc
     assembly = context.trial_build(context.module.render()) if context.trial_build and is_open else None
     if assembly is None:
         emitter = _emitter(editor, context)
-        _plan_loops(emitter, residency, None, options)
+        _plan_loops(emitter, residency, None, options, is_revised=_is_open_after_codegen(emitter))
         emitter.adopt(chosen := _by_model(emitter, log))
         for index, site in enumerate(emitter.sites):
             _log_verdict(log, site, chosen, index, None, None)
@@ -94,13 +94,13 @@ def _schedule_by_trials(
             site.reason = site.reason or "build-failed"
     elif not any(site.reason == "author-schedule" for site in emitter.sites):
         trials.allow_other_waves()
-    _plan_loops(emitter, trials.residency, stock, options)
+    is_revised = _is_open_after_codegen(emitter)
+    _plan_loops(emitter, trials.residency, stock, options, is_revised=is_revised)
     if stock and stock.can_launch:
-        is_open = _is_open_after_codegen(emitter)
         trials.run(
             effort,
             is_prepared=restore is not None,
-            may_revise=lambda each: is_open and not (each.is_stock and is_pinned),
+            may_revise=lambda each: is_revised and not (each.is_stock and is_pinned),
         )
         for index, site in enumerate(emitter.sites):
             site.reason = trials.why_not(index) if site.reason == "nothing-to-gain" else site.reason
@@ -127,7 +127,12 @@ def _is_open_after_codegen(emitter: CandidateEmitter) -> bool:
 
 
 def _plan_loops(
-    emitter: CandidateEmitter, residency: OccupancyLimits, stock: TrialBuild | None, options: WmmaSched
+    emitter: CandidateEmitter,
+    residency: OccupancyLimits,
+    stock: TrialBuild | None,
+    options: WmmaSched,
+    *,
+    is_revised: bool,
 ) -> None:
     for index, site in enumerate(emitter.sites):
         if not (stock.can_launch if stock else residency.occupancy(0).workgroups):
@@ -142,7 +147,7 @@ def _plan_loops(
     for site in sites:
         graph = IrGraph(loops[site.loop.header], editor, structure, attrs.evolve(residency.target, timing=timing))
         site.search = IrSearch(graph, residency, emitter.context.channel(CHANNEL), pipelining=options.pipelining)
-        site.search.is_revised = _is_open_after_codegen(emitter)
+        site.search.is_revised = is_revised
         effort = max(EFFORTS[options.effort].candidates // len(sites), 2)
         site.search.search(stock.vgprs if stock else None, effort, keeps_waves=is_full)
         site.reason = "nothing-to-gain" if site.search.ranked() else "over-budget"

@@ -1,6 +1,6 @@
 """Choosing by trial builds. Each takes about as long as compiling the kernel, so the model says which are made."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import attrs
 
@@ -128,10 +128,21 @@ class Trials:
         plans = list(filter(None, fastest.plans))
         if len(plans) > 1 and build.spills_more_than(self.stock):
             crowded = min(plans, key=lambda plan: plan.limit - plan.schedule.vgprs)
-            yield self._scheduled([None if plan is crowded else plan for plan in fastest.plans])
+            yield from self._without_loops(fastest, [fastest.plans.index(crowded)])
         elif any(loop.folded_copies for loop in build.loops):
             # LLVM folds offsets after the order is fixed, and then each copy waits for its addition to retire.
             yield fastest.without("load-store-opt", self.emitter.function.attributes)
+
+    def _without_loops(self, candidate: Candidate, dropped: Collection[int]) -> Iterator[Candidate]:
+        """The candidate with stock's code in these loops, if that is new and the other loops' gains could make it best."""
+        build, plans = (
+            self.builds[candidate],
+            [None if at in dropped else plan for at, plan in enumerate(candidate.plans)],
+        )
+        assert build is not None and self.stock is not None
+        loops = [(build if plan else self.stock).loops[index] for index, plan in enumerate(plans)]
+        if any(plans) and self._is_best(attrs.evolve(build, loops=loops)):
+            yield from {self._scheduled(plans)} - self.builds.keys()
 
     def _peers(self, effort: Effort) -> Iterator[Candidate]:
         """What LLVM makes with other settings."""
@@ -193,8 +204,7 @@ class Trials:
         elif faults := {index: reason for index in loops if (reason := self._fault(candidate, index))}:
             self._faults[candidate] = faults
             # One loop's loss does not cost the others their gain.
-            plans = [None if index in faults else plan for index, plan in enumerate(candidate.plans)]
-            if any(plans) and not candidate.revision and (rest := self._scheduled(plans)) not in self.builds:
+            for rest in () if candidate.revision else self._without_loops(candidate, faults):
                 self._try(rest)
         elif self._is_best(build):
             self.best = candidate

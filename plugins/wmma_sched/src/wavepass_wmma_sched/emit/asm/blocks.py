@@ -8,7 +8,7 @@ import attrs
 from wavepass.targets import Timing
 from wavepass_wmma_sched.asm.graph import AsmGraph
 from wavepass_wmma_sched.asm.region import Region
-from wavepass_wmma_sched.asm.statements import Statement, new_statement
+from wavepass_wmma_sched.asm.statements import Statement
 from wavepass_wmma_sched.asm.surroundings import Boundary
 from wavepass_wmma_sched.asm.unpacking import unpacked
 from wavepass_wmma_sched.asm.wait_states import WaitStates
@@ -42,10 +42,7 @@ class Scheduled:
 
     def body(self) -> list[Statement]:
         code = self._with_waits(self.order.nodes)
-        if self.urgency and (stretch := self.urgency.stretch([each.operation for each in code])):
-            code.insert(stretch.stop, new_statement("s_setprio", "0", self.timing))
-            code.insert(stretch.start, new_statement("s_setprio", "1", self.timing))
-        return code
+        return self.urgency.applied(code, self.timing) if self.urgency else code
 
     def first_trip(self) -> list[Statement]:
         """For a rotated loop. It has no work to catch up on, and ends in the loop's own branch."""

@@ -7,7 +7,7 @@ import attrs
 
 from wavepass import asm
 from wavepass.targets import Timing, Unit
-from wavepass_wmma_sched.asm.statements import Statement, new_statement
+from wavepass_wmma_sched.asm.statements import Statement, control_statement
 from wavepass_wmma_sched.asm.wait_states import REACH, SHORT_REACH, WaitStates, breaks_clause
 
 Code = Mapping[asm.Block, Sequence[Statement]]
@@ -71,7 +71,7 @@ class Padder:
 
     def _nops(self, states: int) -> list[Statement]:
         lengths = [min(_LONGEST_NOP, states - start) for start in range(0, states, _LONGEST_NOP)]
-        return [new_statement("s_nop", str(length - 1), self.timing) for length in lengths]
+        return [control_statement("s_nop", str(length - 1), self.timing) for length in lengths]
 
 
 def _paths(blocks: Iterable[asm.Block], code: Code, edges: Edges, *, step: int) -> Iterator[list[Statement]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from wavepass.targets import Timing, Unit
 from wavepass_wmma_sched.asm.queues import COUNTERS, LARGEST_COUNT
 from wavepass_wmma_sched.asm.region import Awaited, Region
-from wavepass_wmma_sched.asm.statements import Statement, new_statement
+from wavepass_wmma_sched.asm.statements import Statement, control_statement
 
 _SETTLED = 2
 """An LDS result is taken to be there after so many times its latency."""
@@ -72,4 +72,4 @@ class _Queues:
             if count <= LARGEST_COUNT[queue]:
                 self._finished[queue] = max(self._finished[queue], len(self._issued[queue]) - count)
         fields = " ".join(f"{name}cnt({count})" for name, count in sorted(counts.items(), reverse=True))
-        return [new_statement("s_waitcnt", fields, self._timing)]
+        return [control_statement("s_waitcnt", fields, self._timing)]

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import attrs
 
 from wavepass.machine import Operation
-from wavepass.targets import Unit
+from wavepass.targets import Timing, Unit
+from wavepass_wmma_sched.asm.statements import Statement, control_statement
 
 _ACCESS = {Unit.LDS: 8, Unit.LOAD: 16, Unit.STORE: 16}
 """About the cycles for which each keeps its unit busy."""
@@ -24,8 +25,15 @@ class Urgency:
     density: float
     """Their least ratio to the VALU work, as a share of that ratio in the whole block."""
 
-    def stretch(self, operations: Sequence[Operation]) -> range:
-        """The one in which the urgent work most outweighs the VALU's. It is empty if there is none."""
+    def applied(self, code: Sequence[Statement], timing: Timing) -> list[Statement]:
+        """The block with priority 1 in its most urgent stretch, and 0 afterwards."""
+        if not (stretch := self._stretch([each.operation for each in code])):
+            return list(code)
+        raised, lowered = (control_statement("s_setprio", level, timing) for level in "10")
+        return [*code[: stretch.start], raised, *code[stretch.start : stretch.stop], lowered, *code[stretch.stop :]]
+
+    def _stretch(self, operations: Sequence[Operation]) -> range:
+        """The one in which the urgent work most outweighs the VALU's."""
         urgent = [self._urgent_cycles(each) for each in operations]
         valu = [each.valu_cycles * (each.unit in (Unit.VALU, Unit.TRANSCENDENTAL)) for each in operations]
         rate = self.density * sum(urgent) / max(1, sum(valu))
