@@ -125,7 +125,7 @@ def new_statement(mnemonic: str, arguments: str, timing: Timing, *, is_masked: b
 @lru_cache(maxsize=1 << 10)
 def control_statement(mnemonic: str, arguments: str, timing: Timing) -> Statement:
     """A wait, a nop or a priority. Equal ones are one object, which must not be changed."""
-    return new_statement(mnemonic, arguments, timing)
+    return attrs.evolve(new_statement(mnemonic, arguments, timing), is_understood=True)
 
 
 def keeps_result(instruction: asm.Instruction) -> bool:

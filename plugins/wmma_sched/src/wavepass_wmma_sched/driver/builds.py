@@ -39,6 +39,8 @@ class LoopFigures:
     """Instructions in a trip that wait for the matrix pipe, and that LLVM could take apart."""
     folded_copies: int
     """Copies into LDS with an offset. It moves both addresses, so an addition just before each takes it off one."""
+    written_vgprs: int
+    """How many VGPRs and AGPRs a trip writes."""
     shortest_cycles: float
     """When its branches skip all that they can."""
     is_starved: bool
@@ -73,6 +75,10 @@ class TrialBuild:
         """A lone wave's time still matters to a large tile, of which a launch may have few."""
         figures = self.loops[loop]
         return figures.is_full and (self.waves > _FEW_WAVES or figures.lone_cycles <= figures.floor * AT_FLOOR)
+
+    def most_resident_vgprs(self, loop: int) -> int:
+        """At most so many hold values that the loop does not compute, with those that were spilled."""
+        return self.vgprs + self.scratch_bytes // 4 - self.loops[loop].written_vgprs
 
     def is_faster_than(self, other: "TrialBuild", loop: int) -> bool:
         """With every resident wave, or with a lone wave's time counted too."""
@@ -141,9 +147,10 @@ def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> Loop
         for each, op in zip(trip.instructions, trip.operations, strict=True)
     )
     folded = sum(each.unit is Unit.ASYNC and "offset" in each.modifiers for each in trip.instructions)
+    written = sum(map(asm.is_vector, {name for each in trip.instructions for name in each.writes}))
     short = profile.trip(trip.loop, asm.Path.SHORTEST)
     shortest = run if len(short.instructions) == len(trip.instructions) else short.run(occupancy, trips=trips)
-    counts = trip.matrix_instructions, spills, fused, packed, folded
+    counts = trip.matrix_instructions, spills, fused, packed, folded, written
     is_starved = _round_trip(trip, occupancy) > _STARVED * occupancy.waves * run.floor
     return LoopFigures(run.cycles, lone.cycles, run.bound, run.floor, *counts, shortest.cycles, is_starved)
 

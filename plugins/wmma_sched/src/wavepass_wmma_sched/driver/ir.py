@@ -29,6 +29,7 @@ from wavepass_wmma_sched.search.limits import OccupancyLimits
 from wavepass_wmma_sched.search.plans import Plan, record_of
 
 _FAR_FROM_FLOOR = 1.15
+_HOISTED_VGPRS = 40  # a scheduled loop keeps up to so many more values than stock's does
 _WORTHWHILE = 0.97
 """Without trial builds, a plan must beat the model of the input by this much."""
 
@@ -139,13 +140,16 @@ def _plan_loops(
             site.reason = "cannot-launch"
         elif stock and stock.is_finished(index) and site.reason != "author-schedule":
             site.reason = "at-floor"
-    editor, sites = emitter.editor, [site for site in emitter.sites if not site.reason]
+    editor, sites = emitter.editor, {index: site for index, site in enumerate(emitter.sites) if not site.reason}
     timing = timing_for(editor.function.attributes, residency.target, options)
     structure = editor.structure()
     loops = {loop.header: loop for loop in structure.loops}
     is_full = stock is not None and all(loop.is_full for loop in stock.loops)
-    for site in sites:
+    for index, site in sites.items():
         graph = IrGraph(loops[site.loop.header], editor, structure, attrs.evolve(residency.target, timing=timing))
+        if stock:
+            # The IR does not show which values LLVM will fold into offsets, or sink below the loop.
+            graph.resident_vgprs = min(graph.resident_vgprs, stock.most_resident_vgprs(index) + _HOISTED_VGPRS)
         site.search = IrSearch(graph, residency, emitter.context.channel(CHANNEL), pipelining=options.pipelining)
         site.search.is_revised = is_revised
         effort = max(EFFORTS[options.effort].candidates // len(sites), 2)

@@ -25,6 +25,8 @@ _ALLOCATOR_WASTE, _MORE_WASTE = 16, 4
 """VGPRs that LLVM needs beyond those that are live: the first guess, and what is added once that was too few."""
 _OVERLAP_GAIN, _CUT_GAIN = 0.92, 0.98
 """What a deferred softmax gains in the assembly, where it fills the next tile's products and any deferred barriers."""
+_LATE_LOADS_PRICE = 1.05
+"""It gains less if its LDS reads are deferred with it, since the next barrier then waits for them."""
 _SECOND_EFFORT = 3
 """Schedules to model after a build has spilled, which is less work than one more build."""
 
@@ -53,7 +55,8 @@ class IrSearch(Search[IrGraph]):
         stage = plan.schedule.staged.stage
         is_deferred = any(stage[node] for node in self.transcendentals)
         if self.is_revised and is_deferred and not all(stage[node] for node in self.graph.wmmas):
-            return plan.cost * _OVERLAP_GAIN * (1 if plan.settings.cut is None else _CUT_GAIN)
+            cost = plan.cost * _OVERLAP_GAIN * (1 if plan.settings.cut is None else _CUT_GAIN)
+            return cost * (_LATE_LOADS_PRICE if plan.settings.feeders == "loads" else 1)
         return plan.cost
 
     def next_plan(self) -> Plan | None:
@@ -132,7 +135,9 @@ class IrSearch(Search[IrGraph]):
         if start is None or start.vgprs + spare > available:
             return 0
         modest = min(available, start.vgprs + _COMFORT)
-        size = min(start.vgprs + settings.slack, max(available - _COMFORT // 2, modest))
+        size = min(
+            start.vgprs + settings.slack, max(available - _COMFORT // 2, modest), max(start.vgprs, settings.limit)
+        )
         for each in (size, min(size, modest), start.vgprs):
             if agpr_nodes(self.graph, start.order, each, self.residency.target) is not None:
                 return each
