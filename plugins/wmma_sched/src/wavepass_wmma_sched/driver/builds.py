@@ -18,6 +18,7 @@ _LONG_TRIP = 400  # instructions; queues drain within so long a trip, if no bran
 _FUSED = re.compile(r"\bv_(?:dual_)?(pk_)?(?:fma|mad|mac)\w*_(?:b?f\d\d|mix)")
 AT_FLOOR = 1.03  # a gain of under 3% is not worth a build
 _STARVED = 1.1  # by a tenth, which is more than another barrier costs
+_MANY_CONFLICTS = 0.1  # of the matrix pipe's time, in one SIMD's own conflict cycles
 _FEW_WAVES = 4  # tiles that leave room for more waves are small, so a launch has many of them
 NOISE = 1.004  # the model of the same code varies this much with where its trips start
 _PRICE_OF_A_WAVE = 0.97  # a build with fewer waves must be 3% faster
@@ -43,6 +44,8 @@ class LoopFigures:
     """How many VGPRs and AGPRs a trip writes."""
     shortest_cycles: float
     """When its branches skip all that they can."""
+    conflict_free_cycles: float | None
+    """If bank conflicts cost much. What they cost is uncertain, so a build must be no slower without them either."""
     is_starved: bool
     """A workgroup that waits for all its loads before it asks for more cannot keep the busiest unit busy."""
 
@@ -90,6 +93,8 @@ class TrialBuild:
         ours, theirs = self.loops[loop], other.loops[loop]
         allowed = _PRICE_OF_A_WAVE if self.waves < other.waves else NOISE
         is_slower = ours.cycles > theirs.cycles * allowed or ours.shortest_cycles > theirs.shortest_cycles * NOISE
+        if theirs.conflict_free_cycles:
+            is_slower |= (ours.conflict_free_cycles or ours.cycles) > theirs.conflict_free_cycles * NOISE
         return is_slower or ours.merit > theirs.merit * NOISE
 
     def spills_more_than(self, other: "TrialBuild") -> bool:
@@ -152,7 +157,12 @@ def _figures(profile: asm.Profile, trip: asm.Trip, occupancy: Occupancy) -> Loop
     shortest = run if len(short.instructions) == len(trip.instructions) else short.run(occupancy, trips=trips)
     counts = trip.matrix_instructions, spills, fused, packed, folded, written
     is_starved = _round_trip(trip, occupancy) > _STARVED * occupancy.waves * run.floor
-    return LoopFigures(run.cycles, lone.cycles, run.bound, run.floor, *counts, shortest.cycles, is_starved)
+    conflicts = sum(profile.conflicts[each].cycles for each in profile.conflicts.keys() & trip.instructions)
+    conflict_free = None
+    if conflicts > _MANY_CONFLICTS * run.bound:
+        conflict_free = asm.Trip.of(trip.loop, trip.timing).run(occupancy, trips=trips).cycles
+    times = run.cycles, lone.cycles, run.bound, run.floor
+    return LoopFigures(*times, *counts, shortest.cycles, conflict_free, is_starved)
 
 
 def _round_trip(trip: asm.Trip, occupancy: Occupancy) -> float:

@@ -90,6 +90,11 @@ class CandidateEmitter:
         self._rewrite, self.fault = cache(self._new_rewrite), cache(self._fault)
         self._text = str(self.function)
 
+    @property
+    def has_many_loops(self) -> bool:
+        """As attention's backward pass has. A build then takes long, so the first plans are cautious, and final."""
+        return len(self.sites) > 2
+
     def text(self, candidate: Candidate) -> str:
         with installed(self.function, *self._parts(candidate)):
             return self.context.module.render()

@@ -152,6 +152,8 @@ def _plan_loops(
             graph.resident_vgprs = min(graph.resident_vgprs, stock.most_resident_vgprs(index) + _HOISTED_VGPRS)
         site.search = IrSearch(graph, residency, emitter.context.channel(CHANNEL), pipelining=options.pipelining)
         site.search.is_revised = is_revised
+        if emitter.has_many_loops:
+            site.search.allow_for_other_loops()
         effort = max(EFFORTS[options.effort].candidates // len(sites), 2)
         site.search.search(stock.vgprs if stock else None, effort, keeps_waves=is_full)
         site.reason = "nothing-to-gain" if site.search.ranked() else "over-budget"

@@ -181,7 +181,7 @@ class Trials:
         return Candidate.of(plans, self.residency).over({WAVES: "1"} if self._other_waves else {})
 
     def _learn_from(self, candidate: Candidate) -> bool:
-        """Tell the planners how their plans came out. Returns whether all did about as well as they hoped."""
+        """Tell the planners how their plans came out. Returns whether to build no further plan."""
         build, hopes = self.builds[candidate], []
         for index, (site, plan) in enumerate(zip(self.sites, candidate.plans, strict=True)):
             if site.search and plan and build and self.stock:
@@ -193,7 +193,7 @@ class Trials:
                 hopes.append(
                     not is_crowded and is_as_planned and loop.lone_cycles <= plan.schedule.cycles * _AS_PLANNED**2
                 )
-        return bool(hopes) and all(hopes) and self.best is not self.untouched
+        return bool(hopes) and (all(hopes) or self.emitter.has_many_loops) and self.best is not self.untouched
 
     def _try(self, candidate: Candidate) -> None:
         if (build := self._measure(candidate)) is None or self.stock is None:

@@ -23,6 +23,8 @@ _COMFORT = 16
 """VGPRs that the list scheduler needs to get loads ahead."""
 _ALLOCATOR_WASTE, _MORE_WASTE = 16, 4
 """VGPRs that LLVM needs beyond those that are live: the first guess, and what is added once that was too few."""
+_SHARED_WASTE = 44
+"""The first guess in a function with many loops, where what one has computed for another stays live."""
 _OVERLAP_GAIN, _CUT_GAIN = 0.92, 0.98
 """What a deferred softmax gains in the assembly, where it fills the next tile's products and any deferred barriers."""
 _LATE_LOADS_PRICE = 1.05
@@ -64,6 +66,9 @@ class IrSearch(Search[IrGraph]):
         if plan := next((each for each in self.ranked() if not any(_is_like(each, old) for old in self._built)), None):
             self._built.append(plan)
         return plan
+
+    def allow_for_other_loops(self) -> None:
+        self._waste = _SHARED_WASTE
 
     def search(self, stock_vgprs: int | None, effort: int, *, keeps_waves: bool = False) -> None:
         self._vgpr_limits = self._limits(stock_vgprs, keeps_waves=keeps_waves)
