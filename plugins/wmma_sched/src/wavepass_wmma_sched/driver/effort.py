@@ -2,6 +2,8 @@
 
 import attrs
 
+_USUAL_SIZE = 380  # instructions, as in a loop of attention
+
 
 @attrs.frozen
 class Effort:
@@ -16,6 +18,11 @@ class Effort:
     further_candidates: int = 0
     """With any, it goes on after a build that is as good as its plan, and tries all of LLVM's strategies."""
     further_schedules: int = 0
+
+
+def for_size(schedules: int, size: int, fewest: int) -> int:
+    """A schedule takes time by its instructions, so code that is larger than usual gets fewer."""
+    return min(schedules, max(fewest, schedules * _USUAL_SIZE // max(size, 1)))
 
 
 EFFORTS = {

@@ -8,7 +8,7 @@ from wavepass.targets import Target
 from wavepass_wmma_sched import CHANNEL, WmmaSched
 from wavepass_wmma_sched.driver.builds import BuildReader, LoopFigures, TrialBuild
 from wavepass_wmma_sched.driver.candidates import Candidate, CandidateEmitter, LoopState
-from wavepass_wmma_sched.driver.effort import EFFORTS
+from wavepass_wmma_sched.driver.effort import EFFORTS, for_size
 from wavepass_wmma_sched.driver.preparation import prepare_loops
 from wavepass_wmma_sched.driver.timeline import log_timelines
 from wavepass_wmma_sched.driver.timing import timing_for
@@ -29,6 +29,7 @@ from wavepass_wmma_sched.search.limits import OccupancyLimits
 from wavepass_wmma_sched.search.plans import Plan, record_of
 
 _FAR_FROM_FLOOR = 1.15
+_FIRST_GUESSES = 4  # the plans that are enough for a large loop whose assembly will be scheduled too
 _HOISTED_VGPRS = 40  # a scheduled loop keeps up to so many more values than stock's does
 _WORTHWHILE = 0.97
 """Without trial builds, a plan must beat the model of the input by this much."""
@@ -155,6 +156,7 @@ def _plan_loops(
         if emitter.has_many_loops:
             site.search.allow_for_other_loops()
         effort = max(EFFORTS[options.effort].candidates // len(sites), 2)
+        effort = for_size(effort, graph.size, _FIRST_GUESSES) if is_revised else effort
         site.search.search(stock.vgprs if stock else None, effort, keeps_waves=is_full)
         site.reason = "nothing-to-gain" if site.search.ranked() else "over-budget"
 

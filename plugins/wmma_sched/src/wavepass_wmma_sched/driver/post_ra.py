@@ -7,6 +7,7 @@ from wavepass_wmma_sched.asm.surroundings import Surroundings, is_followed
 from wavepass_wmma_sched.asm.wait_states import WaitStates
 from wavepass_wmma_sched.checking import IllegalScheduleError
 from wavepass_wmma_sched.driver.builds import BuildReader
+from wavepass_wmma_sched.driver.effort import for_size
 from wavepass_wmma_sched.driver.post_ra_loop import LoopSearch
 from wavepass_wmma_sched.emit.asm.descriptor import VgprCounts
 from wavepass_wmma_sched.emit.asm.install import Revision, Rewrite
@@ -14,7 +15,6 @@ from wavepass_wmma_sched.emit.asm.nops import Padder
 from wavepass_wmma_sched.search.limits import OccupancyLimits
 
 _LONGEST_FUNCTION = 16_000  # instructions of 8 bytes, which a short branch is sure to reach across
-_USUAL_SIZE = 450  # instructions; a function with more in its loops gets fewer schedules
 _FEWEST_SCHEDULES = 2
 
 
@@ -32,7 +32,7 @@ def best_revision(
     loops = [LoopSearch(trip.loop, profile, around, padder, allowed) for trip in profile.matrix_trips]
     size = sum(len(each.work) for loop in loops for each in loop.schedulers.values())
     for loop in (each for each in loops if each.schedulers):
-        loop.search(max(_FEWEST_SCHEDULES, schedules * _USUAL_SIZE // max(size, _USUAL_SIZE)), log)
+        loop.search(for_size(schedules, size, _FEWEST_SCHEDULES), log)
     if not (chosen := {block: each for loop in loops for block, each in loop.best.blocks.items()}):
         return None
     rewrite = Rewrite.of(chosen, around, rules, target.timing)
