@@ -31,6 +31,7 @@ score = import_module("score_simd").score
 
 DEVICES = {"gfx942": "MI300X", "gfx950": "MI350X", "gfx1250": "MI350X"}
 OPTIONS = ("num_warps", "num_stages", "waves_per_eu")
+FAR_FROM_FLOOR = 1.15
 MFMA_OPTIONS = ("matrix_instr_nonkdim", "kpack")
 
 
@@ -178,7 +179,7 @@ def pace(kernel):
 
 
 def race(function, values, cpu, pipeline, keep):
-    """The ratio to stock, what running both showed (None if nothing changed), and a line to print."""
+    """The ratio to stock, whether stock has room, what running both showed (None if nothing changed), and a line."""
     stock_pace, stock = pace(compile_kernel(function, values, cpu))
     with wavepass_toolchain.enable(pipeline, keep=keep), warnings.catch_warnings(record=True) as told:
         warnings.simplefilter("always", wavepass_toolchain.KernelWarning)
@@ -187,7 +188,7 @@ def race(function, values, cpu, pipeline, keep):
     notes = "".join(f"; {str(each.message).split(': ', 2)[2]}" for each in told)
     bits = f"; {validation['detail']}" if validation.get("outcome") == "same" else ""
     line = f"{ratio:.2f}  stock keeps the matrix pipe {stock.bound / stock.cycles:.0%} busy{bits}{notes}"
-    return ratio, validation.get("outcome"), line
+    return ratio, stock.cycles > FAR_FROM_FLOOR * stock.floor, validation.get("outcome"), line
 
 
 def main():
@@ -198,21 +199,23 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     root, ratios, outcomes = aiter_wheel.unpacked(), defaultdict(list), defaultdict(Counter)
-    functions = load_kernels(root)
+    functions, with_room = load_kernels(root), defaultdict(list)
     for cpu in DEVICES:
         for kernel in KERNELS:
             title = f"{kernel.name.partition('.')[0]} {' '.join(kernel.config.split()[1:])} {cpu}"
             if re.search(args.only, title) and (values := configuration(root, kernel, cpu)):
-                ratio, outcome, line = race(functions[kernel.name], values, cpu, args.passes, args.keep)
+                ratio, has_room, outcome, line = race(functions[kernel.name], values, cpu, args.passes, args.keep)
                 ratios[cpu].append(ratio)
+                with_room[cpu] += [ratio] * has_room
                 outcomes[cpu].update([outcome] if outcome else [])
                 print(f"{title:44}{line}", flush=True)
-    print("\n| Chip | Kernels | Helped | Ratio to stock | Best | Worst | Changed | Same bits | Other bits |")
-    print("|---" * 9 + "|")
+    print("\n| Chip | Kernels | Helped | With room, gain 5% | To stock | Best | Worst | Changed | Same bits | Other |")
+    print("|---" * 10 + "|")
     for cpu, found in ratios.items():
         helped, counts = sum(ratio < 0.99 for ratio in found), outcomes[cpu]
         figures = [f"{each:.2f}" for each in (geometric_mean(found), min(found), max(found))]
-        cells = [cpu, len(found), helped, *figures, counts.total(), counts["same"], counts["differs"]]
+        gained = f"{sum(ratio <= 0.95 for ratio in with_room[cpu])} of {len(with_room[cpu])}"
+        cells = [cpu, len(found), helped, gained, *figures, counts.total(), counts["same"], counts["differs"]]
         print(f"| {' | '.join(map(str, cells))} |")
     total = sum(outcomes.values(), Counter())
     is_slower = any(ratio > 1.01 for found in ratios.values() for ratio in found)

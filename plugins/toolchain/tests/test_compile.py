@@ -123,6 +123,17 @@ def test_features_of_the_target_name_reach_the_assembler(run, backend):
     assert "xnack-" in inspect(result(), "llvm-readelf", "--file-header")
 
 
+@both_backends
+@pytest.mark.parametrize("own", ["", '"target-features"="-load-store-opt"'])
+def test_features_reach_a_function_that_has_its_own(run, backend, own):
+    square = ["%x = load <2 x float>, ptr %p", "%y = fmul <2 x float> %x, %x", "store <2 x float> %y, ptr %p"]
+    lines = ['target triple = "amdgcn-amd-amdhsa"', f"define amdgpu_kernel void @k(ptr %p) {own} {{", *square]
+    Path("k.ll").write_text("\n".join([*lines, "ret void", "}"]))
+    for features, packed in (([], 1), (["--mattr=-packed-fp32-ops"], 0)):
+        run("k.ll", "--mcpu", "gfx950", "--backend", backend, *features, output="k.s")
+        assert Path("k.s").read_text().count("v_pk_mul_f32") == packed
+
+
 def test_a_processor_with_no_mir_route_skips_those_passes(run):
     kernel = variant(' "target-cpu"="gfx1250"', "")
     assert "mark-mir did not run" in run(kernel, "-p", MARKS, "--mcpu", "gfx1250-strict", output="out.s")

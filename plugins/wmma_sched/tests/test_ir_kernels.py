@@ -27,7 +27,9 @@ def figures(path, lds):
     [
         ("cdna/ring_f16_256_w4_gfx950", 0.65),
         ("cdna/attention_f16_w4_gfx942", 0.52),
+        ("cdna/attention_bf16_w4_gfx950", 0.79),
         ("cdna/gemm_fp8_256x128_w4_gfx950", 0.7),
+        ("library/causal_attention_gfx1250", 0.9),
         ("library/clipped_scores_gfx1250", 0.8),
     ],
 )
@@ -68,6 +70,37 @@ def test_priorities_go_only_if_no_author_wrote_them(is_generated):
     assert (
         verdict["cycles"] <= 0.9 * verdict["stock_cycles"] if is_generated else verdict["reason"] == "author-schedule"
     )
+
+
+def test_no_priority_is_set_in_a_kernel_that_has_its_own(tmp_path):
+    """It may hold in the loop, and would be lost there."""
+    text = reference("corpus/cdna/attention_bf16_w4_gfx950.ll").read_text()
+    start = re.search(r"(?m)^define .*\n", text).end()
+    (tmp_path / "k.ll").write_text(f"{text[:start]}  call void @llvm.amdgcn.s.setprio(i16 2)\n{text[start:]}")
+    options = ["--mcpu", "gfx950", "--lds-bytes", "68016", "--stop-after", "asm"]
+    done = wavepass("compile", tmp_path / "k.ll", "-p", "wmma-sched", *options)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert re.findall(r"s_setprio (\d)", done.stdout) == ["2"]
+
+
+def two_loops(first_steps, second_steps):
+    """A kernel that is one tile after another."""
+    first, second = (
+        re.search(r"(?s)entry:\n(.*)  ret void", mfma_tile(each))[1] for each in (first_steps, second_steps)
+    )
+    second = re.sub(r"%(?!(?:in|out|n)\b)([a-z])", r"%x\1", second).replace("%xentry", "%exit")
+    return mfma_tile(first_steps).replace(first, first + re.sub(r"(?m)^(\w+):", r"x\1:", second))
+
+
+def test_a_build_that_spills_is_made_again_without_its_most_crowded_loop():
+    def build(text):
+        assembly = llvm("llc", "-mcpu=gfx942", stdin=text)
+        spills = "sched1.loop" in text
+        return re.sub(r"(private_segment_fixed_size:? +)0", r"\g<1>64", assembly) if spills else assembly
+
+    outcome = run_pass(two_loops(2, 8), "wmma-sched", trial_build=build)
+    assert [each["kept"] for each in outcome.steps("verdict")] == ["schedule", "stock"]
+    assert outcome.steps("verdict", kept="stock", reason="spills")
 
 
 def test_no_more_waves_are_asked_for_than_the_kernels_own_lds_allows(tmp_path):

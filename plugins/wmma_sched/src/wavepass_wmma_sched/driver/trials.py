@@ -134,11 +134,9 @@ class Trials:
             yield fastest.without("load-store-opt", self.emitter.function.attributes)
 
     def _without_loops(self, candidate: Candidate, dropped: Collection[int]) -> Iterator[Candidate]:
-        """The candidate with stock's code in these loops, if that is new and the other loops' gains could make it best."""
-        build, plans = (
-            self.builds[candidate],
-            [None if at in dropped else plan for at, plan in enumerate(candidate.plans)],
-        )
+        """The candidate with stock's code in these loops, if that is new and could still be the best."""
+        plans = [None if index in dropped else plan for index, plan in enumerate(candidate.plans)]
+        build = self.builds[candidate]
         assert build is not None and self.stock is not None
         loops = [(build if plan else self.stock).loops[index] for index, plan in enumerate(plans)]
         if any(plans) and self._is_best(attrs.evolve(build, loops=loops)):
