@@ -23,7 +23,7 @@ BENCHMARKS = Path(__file__).parents[1]
 CORPUS = BENCHMARKS.parent / "tests" / "reference" / "corpus"
 WAVEPASS = shlex.join([sys.executable, "-m", "wavepass"])
 YARDSTICK_RACES = {"serving": "", "cdna": "gfx9", "library": "", "triton": "gfx1250"}
-DEFAULT_RACES = [*YARDSTICK_RACES, "others", "unseen", "mir-corpus", "mir-holdout"]
+DEFAULT_RACES = [*YARDSTICK_RACES, "others", "unseen", "other-serving", "unseen-serving", "mir-corpus", "mir-holdout"]
 FAR_FROM_FLOOR, AT_FLOOR = 1.2, 1.03
 ROW = re.compile(
     r"(?P<name>\S+) +ratio (?P<ratio>\S+) stock (?P<stock>\S+) lone (?P<lone>\S+) busy \S+ over \S+ "
@@ -41,7 +41,8 @@ def run(*command):
 
 def generated(name):
     folder = BENCHMARKS.parent / "build" / "kernels" / name
-    run(sys.executable, BENCHMARKS / "support" / "kernels.py", name, folder)
+    script, *arguments = ["serving_kernels.py"] if name.endswith("-serving") else ["kernels.py", name]
+    run(sys.executable, BENCHMARKS / "support" / script, *arguments, folder)
     return folder
 
 

@@ -8,6 +8,7 @@ from wavepass.llvm import Block, Instruction
 from wavepass_wmma_sched.ir.accesses import BARRIER
 from wavepass_wmma_sched.ir.early_copies import start_copies_early
 from wavepass_wmma_sched.ir.predication import predicate_loads
+from wavepass_wmma_sched.ir.rotation import rotate
 from wavepass_wmma_sched.ir.selection import (
     has_author_schedule,
     matrix_loops,
@@ -34,22 +35,36 @@ def prepare_loops(
     are Triton's own and may go.
     """
     loops, target = matrix_loops(editor.structure().loops), residency.target
-    loops = [loop for loop in loops if len(loop.blocks) > 1 or has_author_schedule(loop) or loop.header in starved]
-    if not loops or editor.obstacle():
+    chosen = [
+        (index, loop.header)
+        for index, loop in enumerate(loops)
+        if len(loop.blocks) > 1 or has_author_schedule(loop) or loop.header in starved
+    ]
+    if not chosen or editor.obstacle():
         return None
     restore, is_changed, is_cdna = editor.checkpoint(), False, "mai-insts" in target.features
-    for loop in loops:
-        is_plain = is_cdna and loop.header in starved and not why_not_loop(loop, editor.symbols)
-        counts = {"early_copies": start_copies_early(editor, loop, target, residency.threads) if is_plain else 0}
-        pins = pins_and_priorities(loop) if loop.header in generated else ping_pong_pins(loop)
+    for index, header in chosen:
+        loop, place = _loop_at(editor, index), {"line": header.line, "loop": header.name}
+        pins = pins_and_priorities(loop) if header in generated else ping_pong_pins(loop)
+        counts = dict.fromkeys(("rotated", "masked_loads", "early_copies"), 0)
         counts["ping_pong_pins"] = _unpin(editor, loop, pins) if is_cdna else 0
-        counts["masked_loads"] = 0 if has_author_schedule(loop) else predicate_loads(editor, loop)
+        if len(loop.blocks) > 1 and not has_author_schedule(loop):
+            counts["rotated"] = int(rotate(editor, loop))
+            counts["masked_loads"] = predicate_loads(editor, _loop_at(editor, index))
+            loop = _loop_at(editor, index)
+        if is_cdna and header in starved and not pins and not why_not_loop(loop, editor.symbols):
+            counts["early_copies"] = start_copies_early(editor, loop, target, residency.threads)
         if any(counts.values()):
-            log("prepared", line=loop.header.line, loop=loop.header.name, **counts)
+            log("prepared", **place, **counts)
             is_changed = True
     if is_changed:
         editor.finish()
     return restore if is_changed else None
+
+
+def _loop_at(editor: llvm.Editor, index: int) -> Loop[Block]:
+    """An edit of its branches leaves a loop's record stale."""
+    return matrix_loops(editor.structure().loops)[index]
 
 
 def _unpin(editor: llvm.Editor, loop: Loop[Block], pins: Sequence[Instruction]) -> int:

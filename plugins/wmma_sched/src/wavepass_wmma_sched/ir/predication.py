@@ -5,7 +5,7 @@
     join:  %r = phi %v, 0
 
 A lane that is masked off reads a constant block of zeros, or points past the end of its buffer, which gives zeros too.
-So no address is touched that was not before.
+So no address is touched that was not before. A masked copy into LDS reads the same zeros.
 """
 
 import re
@@ -13,6 +13,7 @@ import re
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Editor, Instruction
+from wavepass_wmma_sched.ir.masked_copies import COPY, is_zero_fill
 
 _ZEROS, _ZERO_BYTES = "@wavepass.zeros", 64
 _OUT_OF_RANGE = 1 << 31
@@ -28,17 +29,19 @@ _KEPT_ATTACHMENTS = ("!dbg", "!nontemporal", "!alias.scope", "!noalias")
 def predicate_loads(editor: Editor, loop: Loop[Block]) -> int:
     """If all of a loop's inner branches are masked loads, remove them. Return how many there were."""
     masked = [block for block in loop.blocks if _is_masked_load(editor, loop, block)]
-    if not masked or len(loop.blocks) != 2 * len(masked) + 1 or len(loop.exits) != 1:
+    fills = _zero_fills(editor, loop)
+    masked += fills
+    if not masked or len(loop.blocks) != 2 * len(masked) + len(fills) + 1 or len(loop.exits) != 1:
         return 0
     declaration = (
         f"{_ZEROS} = private addrspace(1) constant [{_ZERO_BYTES} x i8] zeroinitializer, align {_ZERO_BYTES}\n"
     )
-    needs_zeros = any(each.opcode == "load" for block in masked for each in block.instructions)
+    needs_zeros = fills or any(each.opcode == "load" for block in masked for each in block.instructions)
     if needs_zeros and _ZEROS not in editor.symbols.globals and declaration not in editor.symbols.appended:
         editor.symbols.appended.append(declaration)
     for block in masked:
-        _hoist(editor, block)
-    llvm.merge_chains(editor, [block for block in loop.blocks if block not in masked and block is not loop.header])
+        _hoist(editor, block, fills.get(block))
+    llvm.merge_chains(editor, [block for block in loop.blocks if block in editor and block is not loop.header])
     return len(masked)
 
 
@@ -47,14 +50,32 @@ def _is_masked_load(editor: Editor, loop: Loop[Block], block: Block) -> bool:
     if len(above) != 1 or len(below) != 1 or below[0] is loop.header or above[0].terminator.opcode != "br":
         return False
     is_triangle = set(editor.successors(above[0])) == {block, below[0]} and len(editor.predecessors(below[0])) == 2
-    work = [each for each in block.instructions[:-1] if not each.is_debug]
-    loads = [each for each in work if not _is_speculatable(each)]
+    loads = _effects(block)
     return (
         is_triangle and bool(loads) and all(_can_read_zeros(editor, each) or _has_bound(editor, each) for each in loads)
     )
 
 
-def _is_speculatable(instruction: Instruction) -> bool:
+def _zero_fills(editor: Editor, loop: Loop[Block]) -> dict[Block, Block]:
+    """For each block that is a masked copy, the other arm of its branch."""
+    fills, uniformity = {}, llvm.Uniformity(editor, editor.structure())
+    for head in loop.blocks:
+        arms = editor.successors(head) if head.terminator.opcode == "br" else []
+        joins = {each for arm in arms for each in editor.successors(arm)}
+        is_diamond = len(arms) == 2 and len(joins) == 1 and all(editor.predecessors(arm) == [head] for arm in arms)
+        if not is_diamond or (join := joins.pop()).phis or len(editor.predecessors(join)) != 2:
+            continue
+        for copy, fill in (arms, arms[::-1]):
+            if len(copies := _effects(copy)) == len(stores := _effects(fill)) == 1:
+                fills |= {copy: fill} if is_zero_fill(editor, uniformity, *copies, *stores) else {}
+    return fills
+
+
+def _effects(block: Block) -> list[Instruction]:
+    return [each for each in block.instructions[:-1] if not (each.is_debug or is_speculatable(each))]
+
+
+def is_speculatable(instruction: Instruction) -> bool:
     if instruction.is_understood and instruction.opcode in ("sdiv", "udiv", "srem", "urem"):
         return (llvm.integer(instruction.operands[1].value) or 0) > 0
     return instruction.is_understood and _SPECULATABLE.fullmatch(instruction.opcode) is not None
@@ -80,7 +101,7 @@ def _can_read_zeros(editor: Editor, load: Instruction) -> bool:
     return fits and not re.search(r"\bload (volatile|atomic)\b", load.code)
 
 
-def _hoist(editor: Editor, block: Block) -> None:
+def _hoist(editor: Editor, block: Block, fill: Block | None) -> None:
     (head,), (join,) = editor.predecessors(block), editor.successors(block)
     condition, is_on_true = head.terminator.operands[0].value, head.terminator.targets[0] == block.label
 
@@ -96,6 +117,13 @@ def _hoist(editor: Editor, block: Block) -> None:
             alignment = "".join(_ALIGNMENT.findall(each.code))
             editor.rewrite(each, f"{each.name} = load {each.type}, {_GLOBAL} {address}, align {alignment}", attachments)
             loads.add(each.name)
+        elif each.callee == COPY:
+            pointer, *others = each.operands
+            arguments = [
+                f"{_GLOBAL} {select(_GLOBAL, pointer.value, _ZEROS)}",
+                *(f"{x.type} {x.value}" for x in others),
+            ]
+            editor.rewrite(each, f"call void {COPY}({', '.join(arguments)})")
         elif each.callee and not each.is_debug:
             resource, offset = (operand.value for operand in each.operands[:2])
             offset = select("i32", offset, str(-_OUT_OF_RANGE))
@@ -109,4 +137,4 @@ def _hoist(editor: Editor, block: Block) -> None:
         editor.replace_uses({phi.name: loaded if is_zero else select(phi.type, loaded, skipped)})
     editor.erase(join.phis)
     llvm.jump(editor, head, join)
-    editor.erase_blocks([block])
+    editor.erase_blocks(filter(None, (block, fill)))

@@ -32,14 +32,14 @@ def waves_keep_step(editor: llvm.Editor, structure: llvm.Structure, loop: Loop[B
     """Whether all of a workgroup's waves meet at the same barriers, up to the loop's end."""
     uniformity, successors = llvm.Uniformity(editor, structure, across_workgroup=True), structure.flow.successors
 
-    def is_skippable(side: Block, join: Block) -> bool:
-        return list(successors[side]) == [join] and not any(
-            each.callee.startswith(BARRIER) for each in side.instructions
-        )
+    def end_of(arm: Block) -> Block:
+        """Where a branch's arm leads, if it is one block with no barrier."""
+        has_barrier = any(each.callee.startswith(BARRIER) for each in arm.instructions)
+        return successors[arm][0] if len(successors[arm]) == 1 and not has_barrier else arm
 
     for block in (each for each in (*blocks_before(loop), *loop.blocks) if len(set(successors[each])) > 1):
         first, second, *others = successors[block]
-        is_triangle = not others and (is_skippable(first, second) or is_skippable(second, first))
-        if not (is_triangle or uniformity.is_uniform(block.terminator.operands[0].value, block)):
+        joins_at_once = not others and not {first, end_of(first)}.isdisjoint({second, end_of(second)})
+        if not (joins_at_once or uniformity.is_uniform(block.terminator.operands[0].value, block)):
             return False
     return True

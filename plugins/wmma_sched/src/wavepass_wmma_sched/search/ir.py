@@ -102,6 +102,8 @@ class IrSearch(Search[IrGraph]):
         """Plan again, since the build of `plan` spilled so many VGPRs, or lost a wave."""
         needed = plan.limit - plan.schedule.vgprs + min(spilled, HEADROOM) + _MORE_WASTE
         self._waste = max(self._waste, needed)
+        # The same plan in fewer VGPRs is worth a build.
+        self._built.remove(plan)
         candidates, self._plans = [each.settings for each in self.ranked()], {}
         self._allowed = len(self._modelled) + _SECOND_EFFORT
         for settings in candidates:
