@@ -58,7 +58,7 @@ def _is_masked_load(editor: Editor, loop: Loop[Block], block: Block) -> bool:
 
 def _zero_fills(editor: Editor, loop: Loop[Block]) -> dict[Block, Block]:
     """For each block that is a masked copy, the other arm of its branch."""
-    fills, uniformity = {}, llvm.Uniformity(editor, editor.structure())
+    fills, uniformity = dict[Block, Block](), llvm.Uniformity(editor, editor.structure())
     for head in loop.blocks:
         arms = editor.successors(head) if head.terminator.opcode == "br" else []
         joins = {each for arm in arms for each in editor.successors(arm)}
