@@ -74,6 +74,10 @@ class TrialBuild:
     def merit(self) -> float:
         return sum(loop.merit for loop in self.loops)
 
+    @property
+    def has_loop_spills(self) -> bool:
+        return any(loop.spills for loop in self.loops)
+
     def is_finished(self, loop: int) -> bool:
         """A lone wave's time still matters to a large tile, of which a launch may have few."""
         figures = self.loops[loop]

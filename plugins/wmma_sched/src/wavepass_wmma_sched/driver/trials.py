@@ -53,7 +53,7 @@ class Trials:
         others = {key: value for key, value in own.items() if key != WAVES}
         free = OccupancyLimits.of(others, residency.target, residency.lds_bytes, residency.requested)
         is_cap = residency.occupancy(0).waves == stock.waves < free.occupancy(0).waves
-        if is_cap or any(loop.spills for loop in stock.loops):
+        if is_cap or stock.has_loop_spills:
             self.residency = attrs.evolve(free, needs_agprs=residency.needs_agprs)
             self._other_waves = {WAVES: str(max(1, stock.waves + (1 if is_cap else -1)))}
 
@@ -61,7 +61,7 @@ class Trials:
         """`may_revise` says whether a candidate's assembly may be scheduled."""
         self._try_each(self._own_candidates(effort, is_prepared=is_prepared), effort)
         # A build that spills is likely to lose to another of LLVM's, whatever is done to its assembly.
-        spills = any(loop.spills for loop in self._best_build.loops)
+        spills = self._best_build.has_loop_spills
         if not spills and may_revise(self.best):
             self._try_post_ra(effort)
         winner = self.best
@@ -120,18 +120,17 @@ class Trials:
             yield from [plain] * is_prepared + [plain.over(self._other_waves)] * bool(self._other_waves)
 
     def _second_chances(self) -> Iterator[Candidate]:
-        """The fastest schedule again, without what spoiled its build."""
-        builds = {each: build for each, build in self.builds.items() if build and any(each.plans)}
-        if not builds or self.stock is None:
+        """The first plans again, without what spoiled their build."""
+        first = next((each for each in self.builds if any(each.plans)), None)
+        if first is None or (build := self.builds[first]) is None or self.stock is None:
             return
-        fastest, build = min(builds.items(), key=lambda each: each[1].merit)
-        plans = list(filter(None, fastest.plans))
+        plans = list(filter(None, first.plans))
         if len(plans) > 1 and build.spills_more_than(self.stock):
             crowded = min(plans, key=lambda plan: plan.limit - plan.schedule.vgprs)
-            yield from self._without_loops(fastest, [fastest.plans.index(crowded)])
+            yield from self._without_loops(first, [first.plans.index(crowded)])
         elif any(loop.folded_copies for loop in build.loops):
             # LLVM folds offsets after the order is fixed, and then each copy waits for its addition to retire.
-            yield fastest.without("load-store-opt", self.emitter.function.attributes)
+            yield first.without("load-store-opt", self.emitter.function.attributes)
 
     def _without_loops(self, candidate: Candidate, dropped: Collection[int]) -> Iterator[Candidate]:
         """The candidate with stock's code in these loops, if that is new and could still be the best."""
@@ -147,12 +146,17 @@ class Trials:
         own, plain = self.emitter.function.attributes, self.untouched.over({})
         if not (effort.further_candidates or self._may_be_behind):
             return
-        if not self.best.revision and any(loop.packed for loop in self._best_build.loops):
+        if not self.best.revision and any(loop.packed and not loop.spills for loop in self._best_build.loops):
             # A packed f32 instruction never runs beside an MFMA, and two single ones do.
             yield self.best.without("packed-fp32-ops", own)
         unfit = () if _COEXEC_FEATURES & self.residency.target.features else ("coexec",)
         others = (each for each in _LLVM_STRATEGIES if each not in (own.get(STRATEGY, "max-occupancy"), *unfit))
-        yield from (plain.over({STRATEGY: strategy}) for strategy in others)
+        spilled = self._best_build.has_loop_spills
+        for strategy in others:
+            yield plain.over({STRATEGY: strategy})
+            # Builds that spill take longest, and the one strategy that does not spill is far ahead.
+            if spilled and not (effort.further_candidates or self._may_be_behind):
+                return
 
     @property
     def _may_be_behind(self) -> bool:
@@ -162,7 +166,7 @@ class Trials:
         has_room = any(loop.cycles > loop.floor * _MUCH_ROOM for loop in best.loops)
         is_near_stock = best.merit > self.stock.merit * (_BEST_STRATEGY if has_room else _USUAL_STRATEGY)
         is_full = all(loop.is_full for loop in best.loops)
-        return (is_near_stock and not is_full) or any(loop.spills for loop in best.loops)
+        return (is_near_stock and not is_full) or best.has_loop_spills
 
     @property
     def _best_build(self) -> TrialBuild:
