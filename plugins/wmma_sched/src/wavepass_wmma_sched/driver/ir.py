@@ -10,6 +10,7 @@ from wavepass_wmma_sched.driver.builds import BuildReader, LoopFigures, TrialBui
 from wavepass_wmma_sched.driver.candidates import Candidate, CandidateEmitter, LoopState
 from wavepass_wmma_sched.driver.effort import EFFORTS, for_size
 from wavepass_wmma_sched.driver.preparation import prepare_loops
+from wavepass_wmma_sched.driver.proposals import Proposals
 from wavepass_wmma_sched.driver.timeline import log_timelines
 from wavepass_wmma_sched.driver.timing import timing_for
 from wavepass_wmma_sched.driver.trials import Trials
@@ -99,11 +100,11 @@ def _schedule_by_trials(
     is_revised = _is_open_after_codegen(emitter)
     _plan_loops(emitter, trials.residency, stock, options, is_revised=is_revised)
     if stock and stock.can_launch:
-        trials.run(
-            effort,
-            is_prepared=restore is not None,
-            may_revise=lambda each: is_revised and not (each.is_stock and is_pinned),
-        )
+
+        def may_revise(candidate: Candidate) -> bool:
+            return is_revised and not (candidate.is_stock and is_pinned)
+
+        Proposals(trials, effort, is_prepared=restore is not None, may_revise=may_revise).try_all()
         for index, site in enumerate(emitter.sites):
             site.reason = trials.why_not(index) if site.reason == "nothing-to-gain" else site.reason
     if trials.best.is_stock and restore:

@@ -7,8 +7,8 @@ from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction
 from wavepass_wmma_sched.ir.accesses import BARRIER
 from wavepass_wmma_sched.ir.early_copies import start_copies_early
+from wavepass_wmma_sched.ir.inversion import invert
 from wavepass_wmma_sched.ir.predication import predicate_loads
-from wavepass_wmma_sched.ir.rotation import rotate
 from wavepass_wmma_sched.ir.selection import (
     has_author_schedule,
     matrix_loops,
@@ -46,10 +46,10 @@ def prepare_loops(
     for index, header in chosen:
         loop, place = _loop_at(editor, index), {"line": header.line, "loop": header.name}
         pins = pins_and_priorities(loop) if header in generated else ping_pong_pins(loop)
-        counts = dict.fromkeys(("rotated", "masked_loads", "early_copies"), 0)
+        counts = dict.fromkeys(("inverted", "masked_loads", "early_copies"), 0)
         counts["ping_pong_pins"] = _unpin(editor, loop, pins) if is_cdna else 0
         if len(loop.blocks) > 1 and not has_author_schedule(loop):
-            counts["rotated"] = int(rotate(editor, loop))
+            counts["inverted"] = int(invert(editor, loop))
             counts["masked_loads"] = predicate_loads(editor, _loop_at(editor, index))
             loop = _loop_at(editor, index)
         if is_cdna and header in starved and not pins and not why_not_loop(loop, editor.symbols):

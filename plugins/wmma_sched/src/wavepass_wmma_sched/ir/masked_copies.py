@@ -13,14 +13,14 @@ import re
 from wavepass import llvm
 from wavepass.llvm import Editor, Instruction
 
-COPY = "@llvm.amdgcn.global.load.async.lds"
+ASYNC_COPY = "@llvm.amdgcn.global.load.async.lds"
 _TRITONS_SCOPE = '!"amdg.AsyncCopies"'
 _LAST_LANE = "63"
 
 
 def is_zero_fill(editor: Editor, uniformity: llvm.Uniformity, copy: Instruction, store: Instruction) -> bool:
     """Whether the store gives zeros to just the bytes that the copy would give its lane."""
-    if copy.callee != COPY or store.opcode != "store" or re.search(r"\bstore (volatile|atomic)\b", store.code):
+    if copy.callee != ASYNC_COPY or store.opcode != "store" or re.search(r"\bstore (volatile|atomic)\b", store.code):
         return False
     _, base, size, offset, policy = (each.value for each in copy.operands)
     data, address = store.operands[0], editor.definition(store.operands[1].value)

@@ -13,7 +13,7 @@ import re
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Editor, Instruction
-from wavepass_wmma_sched.ir.masked_copies import COPY, is_zero_fill
+from wavepass_wmma_sched.ir.masked_copies import ASYNC_COPY, is_zero_fill
 
 _ZEROS, _ZERO_BYTES = "@wavepass.zeros", 64
 _OUT_OF_RANGE = 1 << 31
@@ -117,13 +117,11 @@ def _hoist(editor: Editor, block: Block, fill: Block | None) -> None:
             alignment = "".join(_ALIGNMENT.findall(each.code))
             editor.rewrite(each, f"{each.name} = load {each.type}, {_GLOBAL} {address}, align {alignment}", attachments)
             loads.add(each.name)
-        elif each.callee == COPY:
-            pointer, *others = each.operands
-            arguments = [
-                f"{_GLOBAL} {select(_GLOBAL, pointer.value, _ZEROS)}",
-                *(f"{x.type} {x.value}" for x in others),
-            ]
-            editor.rewrite(each, f"call void {COPY}({', '.join(arguments)})")
+        elif each.callee == ASYNC_COPY:
+            source, *others = each.operands
+            address = select(_GLOBAL, source.value, _ZEROS)
+            rest = ", ".join(f"{operand.type} {operand.value}" for operand in others)
+            editor.rewrite(each, f"call void {ASYNC_COPY}({_GLOBAL} {address}, {rest})")
         elif each.callee and not each.is_debug:
             resource, offset = (operand.value for operand in each.operands[:2])
             offset = select("i32", offset, str(-_OUT_OF_RANGE))

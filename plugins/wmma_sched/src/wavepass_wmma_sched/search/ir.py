@@ -142,9 +142,8 @@ class IrSearch(Search[IrGraph]):
         if start is None or start.vgprs + spare > available:
             return 0
         modest = min(available, start.vgprs + _COMFORT)
-        size = min(
-            start.vgprs + settings.slack, max(available - _COMFORT // 2, modest), max(start.vgprs, settings.limit)
-        )
+        size = min(start.vgprs + settings.slack, max(available - _COMFORT // 2, modest))
+        size = min(size, max(start.vgprs, settings.limit))  # over the limit, each VGPR more is a spill
         for each in (size, min(size, modest), start.vgprs):
             if agpr_nodes(self.graph, start.order, each, self.residency.target) is not None:
                 return each

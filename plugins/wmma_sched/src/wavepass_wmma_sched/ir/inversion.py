@@ -1,4 +1,4 @@
-"""Moving a loop's test from its top to its bottom, so that the loop can be one block.
+"""Loop inversion: moving a loop's test from its top to its bottom, so that the loop can be one block.
 
     header: test; br body, exit     ->     guard: test; br body, exit
     body:   work; br header                body:  work; test; br body, exit
@@ -12,7 +12,7 @@ from wavepass.llvm import Block, Editor
 from wavepass_wmma_sched.ir.predication import is_speculatable
 
 
-def rotate(editor: Editor, loop: Loop[Block]) -> bool:
+def invert(editor: Editor, loop: Loop[Block]) -> bool:
     """Only a header of plain arithmetic is copied, and only if it is the one way out. `loop` is stale afterwards."""
     header = loop.header
     if not _is_tested_at_top(loop):
