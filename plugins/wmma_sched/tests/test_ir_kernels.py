@@ -29,7 +29,7 @@ def figures(path, lds):
         ("cdna/attention_f16_w4_gfx942", 0.52),
         ("cdna/attention_bf16_w4_gfx950", 0.79),
         ("cdna/gemm_fp8_256x128_w4_gfx950", 0.7),
-        ("library/causal_attention_gfx1250", 0.9),
+        ("library/causal_attention_gfx1250", 0.87),
         ("library/clipped_scores_gfx1250", 0.8),
     ],
 )

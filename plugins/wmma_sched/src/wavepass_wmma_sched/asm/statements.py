@@ -60,16 +60,14 @@ class Statement:
     """The `.loc` directive that holds for it."""
     comment: str = ""
     """LLVM marks its spills with one."""
+    unit: Unit = attrs.field(init=False)
     reads: frozenset[str] = attrs.field(init=False)
     writes: frozenset[str] = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
+        self.unit = self.operation.unit
         self.reads = frozenset(self.scalar_reads).union(*self.operands[0 if self.is_tied else self.results :])
         self.writes = frozenset(self.scalar_writes).union(*self.operands[: self.results])
-
-    @property
-    def unit(self) -> Unit:
-        return self.operation.unit
 
     @property
     def is_filler(self) -> bool:

@@ -8,6 +8,7 @@ import attrs
 from wavepass import Context, llvm
 from wavepass.ir import Loop
 from wavepass_wmma_sched.checking import IllegalScheduleError
+from wavepass_wmma_sched.driver.effort import FEW_LOOPS
 from wavepass_wmma_sched.emit.asm.install import Revision
 from wavepass_wmma_sched.emit.ir.install import install, installed
 from wavepass_wmma_sched.emit.ir.rewrite import Rewrite
@@ -92,8 +93,8 @@ class CandidateEmitter:
 
     @property
     def has_many_loops(self) -> bool:
-        """As attention's backward pass has. A build then takes long, so the first plans are cautious, and final."""
-        return len(self.sites) > 2
+        """Then the first plans are cautious, and are final unless their build is refused."""
+        return len(self.sites) > FEW_LOOPS
 
     def text(self, candidate: Candidate) -> str:
         with installed(self.function, *self._parts(candidate)):

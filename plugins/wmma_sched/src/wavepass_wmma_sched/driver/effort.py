@@ -2,6 +2,8 @@
 
 import attrs
 
+FEW_LOOPS = 2
+"""A function with more matrix loops, such as attention's backward pass, takes long to build and to schedule."""
 _USUAL_SIZE = 380  # instructions, as in a loop of attention
 
 

@@ -7,7 +7,7 @@ from wavepass_wmma_sched.asm.surroundings import Surroundings, is_followed
 from wavepass_wmma_sched.asm.wait_states import WaitStates
 from wavepass_wmma_sched.checking import IllegalScheduleError
 from wavepass_wmma_sched.driver.builds import BuildReader
-from wavepass_wmma_sched.driver.effort import for_size
+from wavepass_wmma_sched.driver.effort import FEW_LOOPS, for_size
 from wavepass_wmma_sched.driver.post_ra_loop import LoopSearch
 from wavepass_wmma_sched.emit.asm.descriptor import VgprCounts
 from wavepass_wmma_sched.emit.asm.install import Revision, Rewrite
@@ -15,7 +15,6 @@ from wavepass_wmma_sched.emit.asm.nops import Padder
 from wavepass_wmma_sched.search.limits import OccupancyLimits
 
 _LONGEST_FUNCTION = 16_000  # instructions of 8 bytes, which a short branch is sure to reach across
-_FEWEST_SCHEDULES = 2
 
 
 def best_revision(
@@ -32,7 +31,7 @@ def best_revision(
     loops = [LoopSearch(trip.loop, profile, around, padder, allowed) for trip in profile.matrix_trips]
     size = sum(len(each.work) for loop in loops for each in loop.schedulers.values())
     for loop in (each for each in loops if each.schedulers):
-        loop.search(for_size(schedules, size, _FEWEST_SCHEDULES), log)
+        loop.search(for_size(schedules, size, fewest=1 if len(loops) > FEW_LOOPS else 2), log)
     if not (chosen := {block: each for loop in loops for block, each in loop.best.blocks.items()}):
         return None
     rewrite = Rewrite.of(chosen, around, rules, target.timing)

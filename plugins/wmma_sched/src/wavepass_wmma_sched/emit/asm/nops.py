@@ -61,7 +61,7 @@ class Padder:
         for other in reversed(earlier):
             if distance >= REACH:
                 break
-            if distance < SHORT_REACH or other.operation.unit is _MATRIX:
+            if distance < SHORT_REACH or other.unit is _MATRIX:
                 lacking = max(lacking, self.rules.between(other, statement) - distance)
             distance += self._states(other) if other.mnemonic == "s_nop" else 1
         return lacking
