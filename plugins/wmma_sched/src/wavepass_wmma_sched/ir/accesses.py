@@ -31,6 +31,7 @@ COPY = re.compile(r"@llvm\.amdgcn\.[\w.]*load\.[\w.]*\blds\b")
 MARK, MARK_WAIT = "@llvm.amdgcn.asyncmark", "@llvm.amdgcn.wait.asyncmark"
 BARRIER = "@llvm.amdgcn.s.barrier"
 WAIT = "@llvm.amdgcn.s.wait"
+MARKED_ACCESS = re.compile(r"\b(?:load|store) (?:atomic|volatile)\b")
 
 _COPY_WAIT = re.compile(r"@llvm\.amdgcn\.(?:wait\.asyncmark|s\.wait\.(?:async|tensor)cnt)$")
 _PLAIN_ACCESS = re.compile(
@@ -76,7 +77,7 @@ class Accesses:
 
     def of(self, instruction: Instruction) -> Access:
         effects, callee = llvm.effects_of(instruction, self._symbols), instruction.callee
-        if COPY.match(callee) and not _is_volatile(instruction):
+        if COPY.match(callee) and not is_volatile(instruction):
             return self._scoped(instruction, Ordering.BARRIER, Place.GLOBAL, Place.LDS | Place.COPY_QUEUE)
         if callee == MARK:
             return Access(Ordering.BARRIER, writes=int(Place.COPY_QUEUE))
@@ -86,7 +87,7 @@ class Accesses:
         if is_harmless or not (effects.reads or effects.writes or effects.is_ordered):
             return NO_ACCESS
         plain = _PLAIN_ACCESS.match(callee)
-        if effects.is_ordered or not (instruction.pointer or plain) or _is_volatile(instruction):
+        if effects.is_ordered or not (instruction.pointer or plain) or is_volatile(instruction):
             return _FULL_BARRIER
         pointer = instruction.pointer or next(each for each in instruction.operands if each.type.startswith("ptr"))
         place = _SPACES.get(llvm.address_space(pointer.type) or 0, _ANY_MEMORY)
@@ -125,7 +126,7 @@ def awaits_lds(instruction: Instruction, symbols: Symbols) -> bool:
     return not tags or '!"local"' in tags
 
 
-def _is_volatile(call: Instruction) -> bool:
+def is_volatile(call: Instruction) -> bool:
     """The top bit of the last argument, which is the cache policy."""
     policy = llvm.integer(call.operands[-1].value) if call.opcode == "call" and call.operands else None
     return policy is not None and not 0 <= policy < 1 << 31

@@ -12,6 +12,7 @@ import re
 
 from wavepass import llvm
 from wavepass.llvm import Editor, Instruction
+from wavepass_wmma_sched.ir.accesses import MARKED_ACCESS, is_volatile
 
 ASYNC_COPY = "@llvm.amdgcn.global.load.async.lds"
 _TRITONS_SCOPE = '!"amdg.AsyncCopies"'
@@ -20,12 +21,12 @@ _LAST_LANE = "63"
 
 def is_zero_fill(editor: Editor, uniformity: llvm.Uniformity, copy: Instruction, store: Instruction) -> bool:
     """Whether the store gives zeros to just the bytes that the copy would give its lane."""
-    if copy.callee != ASYNC_COPY or store.opcode != "store" or re.search(r"\bstore (volatile|atomic)\b", store.code):
+    if copy.callee != ASYNC_COPY or store.opcode != "store" or MARKED_ACCESS.search(store.code):
         return False
-    _, base, size, offset, policy = (each.value for each in copy.operands)
+    _, base, size, offset, _ = (each.value for each in copy.operands)
     data, address = store.operands[0], editor.definition(store.operands[1].value)
     is_zero = data.value in ("zeroinitializer", "0") and editor.symbols.layout.size(data.type) == llvm.integer(size)
-    if not (is_zero and size in ("4", "16") and offset == "0" and (llvm.integer(policy) or 0) >= 0 and address):
+    if not (is_zero and size in ("4", "16") and offset == "0" and not is_volatile(copy) and address):
         return False
     is_uniform = uniformity.is_uniform(base, editor.block_of(store))
     return is_uniform and _is_of_triton(editor, copy, store) and _is_lanes_own(editor, address, base, size)

@@ -13,6 +13,7 @@ import re
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Editor, Instruction
+from wavepass_wmma_sched.ir.accesses import MARKED_ACCESS
 from wavepass_wmma_sched.ir.masked_copies import ASYNC_COPY, is_zero_fill
 
 _ZEROS, _ZERO_BYTES = "@wavepass.zeros", 64
@@ -98,7 +99,7 @@ def _can_read_zeros(editor: Editor, load: Instruction) -> bool:
         return False
     size, alignment = editor.symbols.layout.size(load.type), _ALIGNMENT.search(load.code)
     fits = size is not None and alignment is not None and max(size, int(alignment[1])) <= _ZERO_BYTES
-    return fits and not re.search(r"\bload (volatile|atomic)\b", load.code)
+    return fits and not MARKED_ACCESS.search(load.code)
 
 
 def _hoist(editor: Editor, block: Block, fill: Block | None) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from wavepass import llvm
 from wavepass.ir import Loop
 from wavepass.llvm import Block, Instruction, Symbols
+from wavepass_wmma_sched.ir.accesses import MARKED_ACCESS
 
 MATRIX = re.compile(r"@llvm\.amdgcn\.(?:mfma|smfmac|wmma|swmmac)\.")
 _AUTHOR_SCHEDULE = re.compile(r"@llvm\.amdgcn\.(?:sched\.|iglp\.|s\.setprio)")
@@ -15,7 +16,6 @@ _UNDERSTOOD = re.compile(
     r"@llvm\.(?:assume|amdgcn\.(?:(?:wait\.)?asyncmark|s\.(?:wait|(?:cluster\.)?barrier)|wave\.barrier"
     r"|(?:raw|struct|global|ds|tensor|cluster|load)\.))"
 )
-_MARKED_ACCESS = re.compile(r"\b(?:load|store) (?:atomic|volatile)\b")
 _AGPR_CONSTRAINT = re.compile(r'[",][=&~^*]*(?:\{a|[a-z]*a[a-z]*[",]|VA)[^"]*"?$')
 _BEYOND_REGISTERS = re.compile(
     r'(?:^|"|\\0[A9]|\s)(?:s|ds|global|buffer|flat|scratch|tensor)_|exec|cmpx|~\{memory|[",]=?\*?m[",]'
@@ -67,7 +67,7 @@ def pins_and_priorities(loop: Loop[Block]) -> list[Instruction]:
 def is_plain_in_assembly(loop: Loop[Block], symbols: Symbols) -> bool:
     """Whether its assembly shows all that must keep its order. An atomic or volatile load looks like any other."""
     code = [each for block in loop.blocks for each in block.instructions]
-    return not any(_MARKED_ACCESS.search(each.code) or _wall(each, symbols) for each in code)
+    return not any(MARKED_ACCESS.search(each.code) or _wall(each, symbols) for each in code)
 
 
 def why_not_loop(loop: Loop[Block], symbols: Symbols) -> str | None:
